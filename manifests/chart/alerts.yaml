@@ -1,0 +1,110 @@
+# A plain Prometheus rule file, which the chart wraps in a PrometheusRule.
+groups:
+  - name: berth
+    rules:
+      - alert: BerthDown
+        expr: absent(berth_policy_valid)
+        for: 3m
+        labels: {severity: critical}
+        annotations:
+          summary: No berth replica is reporting.
+          description: While berth is down, tenants' pods are refused and other pods go unchecked. Look at its Deployment.
+
+      # The API server's own counters, since berth cannot count the calls that never reach it.
+      - alert: BerthCallsFailingClosed
+        expr: sum by (name) (rate(apiserver_admission_webhook_rejection_count{name=~".+\\.berth\\.dev", error_type="calling_webhook_error"}[5m])) > 0
+        for: 6m
+        labels: {severity: critical}
+        annotations:
+          summary: The API server refuses requests because it cannot call berth.
+          description: Calls to {{ $labels.name }} fail. Run `berth doctor`.
+
+      - alert: BerthCallsFailingOpen
+        expr: sum by (name) (rate(apiserver_admission_webhook_fail_open_count{name=~".+\\.berth\\.dev"}[5m])) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: The API server admits requests unchecked because it cannot call berth.
+          description: Calls to {{ $labels.name }} fail. Run `berth doctor`.
+
+      - alert: BerthSlow
+        expr: histogram_quantile(0.99, sum by (le, phase) (rate(berth_request_duration_seconds_bucket[5m]))) > 0.5
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: berth is slow to answer.
+          description: One {{ $labels.phase }} call in 100 takes {{ $value | humanizeDuration }} or more, and the API server waits 3 s. Look for CPU starvation and slow live reads.
+
+      - alert: BerthCacheStale
+        expr: berth_cache_stale == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: berth has lost its watch on the cluster.
+          description: "{{ $labels.instance }} admits unschedulable pods, and holds isolation on the last known state. berth_cache_age_seconds shows which resource is behind."
+
+      - alert: BerthLiveReadsFailing
+        expr: sum(rate(berth_live_reads_total{result="error"}[5m])) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: berth cannot read from the API server what its cache lacks.
+          description: Pods in new namespaces, or bound to new nodes, may be refused. berth's log has the error.
+
+      - alert: BerthAskingForRetries
+        expr: sum(rate(berth_decisions_total{code="retry", outcome="denied", dry_run="false"}[5m])) > 0
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: berth refuses pods whose isolation it cannot check.
+          description: Live reads of namespaces or nodes fail. Check berth's RBAC and its connection to the API server.
+
+      - alert: BerthRefusingRequests
+        expr: sum by (reason) (rate(berth_refused_requests_total[5m])) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: berth turns requests away without deciding them.
+          description: The reason is {{ $labels.reason }}. Either a limit is reached, or something other than the API server is calling.
+
+      - alert: BerthDenyingPods
+        expr: sum by (code) (increase(berth_decisions_total{outcome="denied", code!="retry", dry_run="false"}[20m])) > 0
+        for: 1h
+        labels: {severity: info}
+        annotations:
+          summary: berth has been denying pods for an hour.
+          description: A controller is probably retrying a pod denied as {{ $labels.code }}. Look for FailedCreate events, or run `berth audit`.
+
+      - alert: BerthPolicyInvalid
+        expr: berth_policy_valid == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: berth has refused its policy.
+          description: "{{ $labels.instance }} keeps the last good policy, which a restart would lose. Its log names the line at fault."
+
+      # A group that scales from zero is empty by design, hence the low severity.
+      - alert: BerthGroupEmpty
+        expr: max by (group) (berth_group_nodes) == 0
+        for: 30m
+        labels: {severity: info}
+        annotations:
+          summary: A dedicated group has no nodes.
+          description: The pods of {{ $labels.group }} have nowhere to run, unless it scales from zero.
+
+      # Renewal is due with 30 days left, so at 21 it has been failing for over a week.
+      - alert: BerthCertificateNotRenewed
+        expr: min by (certificate) (berth_certificate_expiry_timestamp_seconds) - time() < 21 * 86400
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: A berth certificate is overdue for renewal.
+          description: The {{ $labels.certificate }} certificate expires in {{ $value | humanizeDuration }}. Run `berth doctor`.
+
+      - alert: BerthCertificateExpiring
+        expr: min by (certificate) (berth_certificate_expiry_timestamp_seconds) - time() < 3 * 86400
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: A berth certificate is about to expire.
+          description: The {{ $labels.certificate }} certificate expires in {{ $value | humanizeDuration }}, and tenants' pods will then be refused.

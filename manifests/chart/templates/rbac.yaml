@@ -1,0 +1,106 @@
+{{- $builtin := eq .Values.tls.source "builtin" -}}
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: berth
+  namespace: {{ quote .Release.Namespace }}
+  labels:
+    {{- include "berth.labels" . | nindent 4 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: berth
+  labels:
+    {{- include "berth.labels" . | nindent 4 }}
+rules:
+  - apiGroups: [""]
+    resources: [nodes, namespaces]
+    verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [limitranges{{ if .Values.watchPods }}, pods{{ end }}]
+    verbs: [list, watch]
+  - apiGroups: [node.k8s.io]
+    resources: [runtimeclasses]
+    verbs: [list, watch]
+  - apiGroups: [karpenter.sh]
+    resources: [nodepools]
+    verbs: [list, watch]
+  - apiGroups: [cluster.x-k8s.io]
+    resources: [machinedeployments, machinesets, machinepools]
+    verbs: [list, watch]
+  {{- if $builtin }}
+  # To keep caBundle current.
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+    resourceNames: [berth]
+    verbs: [get, patch]
+  {{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: berth
+  labels:
+    {{- include "berth.labels" . | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: berth}
+subjects:
+  - {kind: ServiceAccount, name: berth, namespace: {{ quote .Release.Namespace }}}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: berth
+  namespace: {{ quote .Release.Namespace }}
+  labels:
+    {{- include "berth.labels" . | nindent 4 }}
+rules:
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [berth-policy]
+    verbs: [get, list, watch]
+  {{- if $builtin }}
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [berth-tls]
+    verbs: [get, update]
+  # To replace that Secret if it is deleted. RBAC cannot limit create to one name.
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [create]
+  {{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: berth
+  namespace: {{ quote .Release.Namespace }}
+  labels:
+    {{- include "berth.labels" . | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: berth}
+subjects:
+  - {kind: ServiceAccount, name: berth, namespace: {{ quote .Release.Namespace }}}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: berth-autoscaler-status
+  namespace: kube-system
+  labels:
+    {{- include "berth.labels" . | nindent 4 }}
+rules:
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [cluster-autoscaler-status]
+    verbs: [get, list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: berth-autoscaler-status
+  namespace: kube-system
+  labels:
+    {{- include "berth.labels" . | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: berth-autoscaler-status}
+subjects:
+  - {kind: ServiceAccount, name: berth, namespace: {{ quote .Release.Namespace }}}

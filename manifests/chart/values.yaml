@@ -1,0 +1,155 @@
+# The ConfigMap berth-policy and the webhook registrations are both rendered from this section, so they cannot
+# disagree. Change the policy here rather than in the ConfigMap.
+policy:
+  # The key of the node label, the node taint and the namespace label that together make a group.
+  key: dedicated
+  # enforce, warn or audit. The last two change and deny nothing. A namespace overrides this by its label
+  # berth.dev/mode.
+  mode: enforce
+  # What is denied beside breaches of isolation: any of never, oversized, waits and workloads.
+  deny: [never]
+  # Never sent to berth, so that a cluster can start without it. berth's own namespace is always added.
+  exemptNamespaces:
+    - kube-system
+    - kube-node-lease
+    - berth-system
+    - calico-system
+    - calico-apiserver
+    - tigera-operator
+    - cilium
+    - kube-flannel
+    - kube-ovn
+    - cert-manager
+    - karpenter
+    - cluster-autoscaler
+    - gpu-operator
+    - nvidia-device-plugin
+    - longhorn-system
+    - rook-ceph
+    - openebs
+    - vmware-system-csi
+    - gke-managed-system
+    - gke-gmp-system
+    - gmp-system
+    - amazon-cloudwatch
+    - aks-command
+  # Added to the list above, so that you need not repeat it.
+  extraExemptNamespaces: []
+  # The schedulerNames that filter as kube-scheduler does. Another's pods are warned about, not denied, when no
+  # node suits them.
+  schedulers: [default-scheduler]
+  # Keys of taints that go away by themselves, beside those that berth knows.
+  passingTaints: []
+  # Tolerate the taint named after each extended resource that a pod requests.
+  hardwareTolerations: false
+  # Honour the scheduler.alpha.kubernetes.io namespace annotations. Changing them then needs the verb `configure`.
+  legacyAnnotations: false
+  # The group of a namespace with no label. Every namespace is then a tenant, so while berth is down no pod is
+  # admitted in any enforcing namespace.
+  defaultGroup: null
+  # Optional settings for each group:
+  #   team-a:
+  #     placement: required   # preferred: may spill onto shared nodes
+  #     guests: [monitoring]  # namespaces that may opt in by their own toleration
+  #     tolerations: []       # added to the group's pods as well
+  #     scalesFromZero: false
+  groups: {}
+  # Node pools that an autoscaler can grow from zero:
+  #   - name: gpu
+  #     labels: {pool: gpu}
+  #     anyValue: [topology.kubernetes.io/zone]
+  #     taints: [{key: nvidia.com/gpu, effect: NoSchedule}]
+  pools: []
+  # Whether berth knows of every pool that cluster-autoscaler can grow.
+  poolsComplete: false
+
+# Users whose Bindings are never sent to berth, so that scheduling goes on while it is down. They are trusted to
+# honour taints and node affinity.
+schedulerUsers: [system:kube-scheduler]
+
+# Watch every pod, to warn when the nodes that suit a pod are full. It costs memory.
+watchPods: false
+
+# error, warn, info or debug.
+logLevel: info
+
+image:
+  # No image is published: build one with `make image` and push it where your nodes can pull it.
+  repository: berth
+  # Defaults to the chart's appVersion.
+  tag: ""
+  # sha256:..., which takes the place of the tag.
+  digest: ""
+  pullPolicy: IfNotPresent
+  # [{name: my-pull-secret}]
+  pullSecrets: []
+
+tls:
+  # builtin:     the replicas keep a CA and a serving pair in the Secret berth-tls, and rotate both.
+  # certManager: cert-manager issues the pair into that Secret and injects the CA.
+  # secret:      you create that Secret, with tls.crt and tls.key, and give caBundle below.
+  source: builtin
+  # For certManager: an issuer that fills ca.crt, as {name, kind, group}. When empty, the chart makes a private CA.
+  issuerRef: {}
+  # For secret: the PEM of the CA that signed the pair (--set-file tls.caBundle=certs/ca.crt).
+  caBundle: ""
+  # The PEM of a CA that must have signed the API server's client certificate. The API server sends one only if
+  # its --admission-control-config-file names one, for both webhook plugins.
+  clientCA: ""
+  # The common name that this client certificate must have. When empty, any will do.
+  clientName: ""
+
+# "::" on an IPv6 cluster.
+bindAddress: 0.0.0.0
+
+# For a control plane that cannot reach pod addresses. The namespace must then allow privileged pods.
+hostNetwork: false
+
+ports:
+  # Defaults to 10250, which the control plane of a private GKE cluster can reach with no firewall rule. Under
+  # hostNetwork that port is the kubelet's, and the default is 9443.
+  webhook: null
+  # Plain HTTP: /healthz, /readyz and /metrics.
+  admin: 8080
+
+service:
+  # When empty, Kubernetes chooses.
+  clusterIP: ""
+
+replicas: 2
+
+# No CPU limit: a throttled webhook delays every pod in the cluster.
+resources:
+  requests:
+    cpu: 50m
+    memory: 64Mi
+  limits:
+    memory: 384Mi
+
+# For berth's own pods. With no priorityClassName, the chart makes the class `berth`.
+priorityClassName: ""
+nodeSelector:
+  kubernetes.io/os: linux
+tolerations: []
+affinity: {}
+podAnnotations: {}
+podLabels: {}
+
+# Render the Namespace too, for `helm template`. With `helm install`, use --create-namespace instead.
+createNamespace: false
+
+# These two need the Prometheus Operator. `labels` are those by which your Prometheus selects such objects.
+serviceMonitor:
+  enabled: false
+  interval: 30s
+  labels: {}
+prometheusRule:
+  enabled: false
+  labels: {}
+
+# Limits who may connect to berth. Each list holds NetworkPolicy peers, and an empty one allows anyone on that port.
+networkPolicy:
+  enabled: false
+  # The API server, which is not a pod on most clusters: use an ipBlock.
+  webhookFrom: []
+  metricsFrom: []

@@ -1,0 +1,46 @@
+# Turns on what the defaults leave off, so that `make lint` renders those templates too.
+policy:
+  key: node-restriction.kubernetes.io/dedicated
+  mode: audit
+  deny: [never, oversized, waits, workloads]
+  extraExemptNamespaces: [storage]
+  passingTaints: [example.com/warming-up]
+  hardwareTolerations: true
+  legacyAnnotations: true
+  defaultGroup: general
+  groups:
+    team-a:
+      placement: preferred
+      guests: [monitoring]
+      tolerations: [{key: example.com/spot, operator: Exists, effect: NoExecute, tolerationSeconds: 3600000}]
+      scalesFromZero: true
+  pools:
+    - name: gpu
+      labels: {pool: gpu}
+      anyValue: [topology.kubernetes.io/zone]
+      taints: [{key: nvidia.com/gpu, effect: NoSchedule}]
+  poolsComplete: true
+watchPods: true
+image:
+  repository: example.com/berth
+  pullSecrets: [{name: pull}]
+tls:
+  source: certManager
+  clientCA: |
+    -----BEGIN CERTIFICATE-----
+    placeholder
+    -----END CERTIFICATE-----
+  clientName: kube-apiserver
+bindAddress: "::"
+hostNetwork: true
+priorityClassName: system-cluster-critical
+tolerations: [{key: CriticalAddonsOnly, operator: Exists}]
+podLabels: {team: platform}
+podAnnotations: {example.com/owner: platform}
+createNamespace: true
+serviceMonitor: {enabled: true, labels: {release: prometheus}}
+prometheusRule: {enabled: true, labels: {release: prometheus}}
+networkPolicy:
+  enabled: true
+  webhookFrom: [{ipBlock: {cidr: 192.0.2.0/28}}]
+  metricsFrom: [{namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: monitoring}}}]
