@@ -1,0 +1,70 @@
+SHELL := bash
+.SHELLFLAGS := -euo pipefail -c
+.DEFAULT_GOAL := help
+
+IMAGE ?= berth:$(shell sed -n 's/^appVersion: "\(.*\)"/\1/p' manifests/chart/Chart.yaml)
+BUILDER ?= $(shell for tool in docker podman buildah; do command -v $$tool && break; done)
+SCRIPTS := .ci/run certs/generate $(wildcard scripts/*)
+
+.PHONY: help build test demo differential bench certs manifests image check-image lint lint-rust lint-packaging
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-15s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+build: ## Build target/release/berth
+	cargo build --release --locked
+
+# A BERTH_TEST_TOOLS that lacks a program is a mistake to report, not a reason to skip tests.
+test: ## Run every test, fetching a Kubernetes control plane for those that need one
+	@if tools=$$(scripts/fetch-tools); then \
+	  BERTH_TEST_TOOLS="$$tools" cargo test --locked; \
+	elif [[ $${CI:-} == true || -n $${BERTH_TEST_TOOLS:-} ]]; then \
+	  echo "make test: no control plane, and with CI=true or BERTH_TEST_TOOLS set no test may be skipped" >&2; \
+	  exit 1; \
+	else \
+	  skipped() { printf '\n%s\n%s\n\n' \
+	    '!!! SKIPPED: every cluster:: test, because etcd and kube-apiserver could not be fetched.' \
+	    '!!! Nothing is tested against a real API server. Install micromamba or set BERTH_TEST_TOOLS.' >&2; }; \
+	  skipped; trap skipped EXIT; \
+	  cargo test --locked -- --skip cluster::; \
+	fi
+
+demo: ## Show a pod pinned, one warned about and one denied, with no cluster
+	cargo build --locked && cargo run --locked --quiet --example demo
+
+differential: ## Compare berth with the real kube-scheduler on 20,000 random pods
+	tools=$$(scripts/fetch-tools); BERTH_TEST_TOOLS="$$tools" BERTH_DIFFERENTIAL_PODS=20000 \
+	  cargo test --locked --test it cluster::differential -- --nocapture
+
+bench: ## Run the benchmarks (needs wrk)
+	@command -v wrk >/dev/null || { echo "make bench: wrk is not on PATH: install it with your package manager" >&2; exit 1; }
+	tools=$$(scripts/fetch-tools bench); BERTH_TEST_TOOLS="$$tools" cargo bench --locked --bench berth
+
+certs: ## Write a local CA and serving pair to certs/
+	certs/generate
+
+# The schema is written only once it is whole, so that a failed build does not empty it.
+manifests: ## Regenerate manifests/install.yaml and manifests/policy.schema.json
+	scripts/render-install
+	schema=$$(cargo run --locked --quiet -- policy-schema); printf '%s\n' "$$schema" >manifests/policy.schema.json
+
+image: ## Build the container image, named by IMAGE, with docker, podman or buildah
+	$(or $(BUILDER),$(error make image needs docker, podman or buildah)) build --tag $(IMAGE) .
+
+check-image: ## Check the image's user and size, and that it runs (needs buildah)
+	scripts/check-image
+
+lint: lint-packaging lint-rust ## Run both of the following
+
+lint-rust: ## Check formatting, and run clippy
+	cargo fmt --check
+	cargo clippy --all-targets --locked -- -D warnings
+
+lint-packaging: ## Check the scripts, the chart, install.yaml and the alert rules
+	tools=$$(scripts/fetch-tools lint); PATH="$$tools:$$PATH"; \
+	  shellcheck $(SCRIPTS); \
+	  helm lint --strict --quiet manifests/chart; \
+	  for values in manifests/tests/*.values.yaml; do helm lint --strict --quiet --values "$$values" manifests/chart; done; \
+	  scripts/render-install --check; \
+	  promtool check rules manifests/chart/alerts.yaml; \
+	  promtool test rules manifests/tests/alerts.yaml
