@@ -1,0 +1,100 @@
+//! What the API server does to a pod before any webhook sees it. A template or a file has had none of it yet.
+
+use super::Snapshot;
+use crate::explain::words::quote;
+use crate::explain::{Code, Field, Finding};
+use crate::model::{Effect, Pod, PodSpec, Toleration, names};
+use crate::scheduling::container_requests;
+
+const DEFAULT_TOLERATION_SECONDS: i64 = 300;
+
+/// Trouble with the pod's RuntimeClass.
+pub enum ClassProblem {
+    /// Perhaps it is only missing from the cluster file.
+    Unknown(Finding),
+    /// The API server refuses the pod.
+    Conflict(Finding),
+}
+
+fn default_fields(pod: &mut PodSpec) {
+    let host_network = pod.host_network;
+    for container in pod.all_containers_mut() {
+        container.resources.requests.fill_from(&container.resources.limits);
+        for port in container.ports.iter_mut().filter(|port| host_network && port.host_port == 0) {
+            port.host_port = port.container_port;
+        }
+    }
+    // With pod-level limits, a missing pod-level request is what the containers ask for, or else the limit.
+    if !pod.resources.limits.is_empty() {
+        let asked = container_requests(pod);
+        let asked = asked.iter().filter(|(name, _)| matches!(name.as_str(), "cpu" | "memory"));
+        pod.resources.requests.fill_from(&asked.map(|(name, quantity)| (name.clone(), *quantity)).collect());
+        pod.resources.requests.fill_from(&pod.resources.limits);
+    }
+}
+
+fn default_tolerations(pod: &mut PodSpec) {
+    for key in [names::NOT_READY, names::UNREACHABLE] {
+        if !pod.tolerations.iter().any(|toleration| toleration.applies_to(key, &Effect::NoExecute)) {
+            let toleration_seconds = Some(DEFAULT_TOLERATION_SECONDS);
+            pod.tolerations.push(Toleration { toleration_seconds, ..Toleration::exists(key, Effect::NoExecute) });
+        }
+    }
+}
+
+/// Appends each toleration that none of the pod's covers.
+pub(super) fn merge_tolerations(pod: &mut PodSpec, tolerations: impl IntoIterator<Item = Toleration>) {
+    for toleration in tolerations {
+        if !pod.tolerations.iter().any(|present| present.covers(&toleration)) {
+            pod.tolerations.push(toleration);
+        }
+    }
+}
+
+impl Snapshot {
+    /// API defaulting, then the LimitRanger, DefaultTolerationSeconds and RuntimeClass plugins, in that order.
+    pub(super) fn apply_defaults(&self, pod: &mut Pod) -> Result<(), ClassProblem> {
+        default_fields(&mut pod.spec);
+        let limits = self.limit_ranges(&pod.metadata.namespace).flat_map(|range| &range.spec.limits);
+        for limit in limits.filter(|limit| limit.kind == "Container") {
+            for needs in pod.spec.all_containers_mut().map(|container| &mut container.resources) {
+                // A stored LimitRange has these fallbacks filled in already, but one from a file does not.
+                [&limit.default, &limit.max].into_iter().for_each(|defaults| needs.limits.fill_from(defaults));
+                let requests = [&limit.default_request, &limit.default, &limit.max, &limit.min];
+                requests.into_iter().for_each(|defaults| needs.requests.fill_from(defaults));
+            }
+        }
+        default_tolerations(&mut pod.spec);
+        self.apply_runtime_class(pod)
+    }
+
+    fn apply_runtime_class(&self, pod: &mut Pod) -> Result<(), ClassProblem> {
+        let name = quote(&pod.spec.runtime_class_name).into_owned();
+        let finding = |text| Finding::new(Code::RuntimeClass, Field::at("/spec/runtimeClassName"), text);
+        let class = match self.runtime_class(pod) {
+            Some(class) => class,
+            None if name.is_empty() => return Ok(()),
+            None => {
+                let text =
+                    format!("berth knows no RuntimeClass {name}: the API server refuses the pod until it exists");
+                return Err(ClassProblem::Unknown(finding(text)));
+            }
+        };
+        let (spec, scheduling) = (&mut pod.spec, &class.scheduling);
+        let clash = scheduling
+            .node_selector
+            .iter()
+            .find(|(key, value)| spec.node_selector.get(key).is_some_and(|own| own != *value));
+        spec.node_selector.fill_from(&scheduling.node_selector);
+        spec.overhead.fill_from(&class.overhead.pod_fixed);
+        merge_tolerations(spec, scheduling.tolerations.iter().cloned());
+        clash.map_or(Ok(()), |(key, value)| {
+            let text = format!(
+                "spec.nodeSelector conflicts with RuntimeClass {name}, which requires {}={}",
+                quote(key),
+                quote(value)
+            );
+            Err(ClassProblem::Conflict(finding(text)))
+        })
+    }
+}

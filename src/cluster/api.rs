@@ -1,0 +1,196 @@
+//! Requests to the API server. Each has a deadline, and none is retried here: a retry would hide an outage.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use arc_swap::ArcSwap;
+use bytes::Bytes;
+use http::{Method, Request, Response, StatusCode, header};
+use kube::client::Body;
+use kube::config::{KubeConfigOptions, Kubeconfig};
+use kube::{Client, Config};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::explain::words;
+
+const DEFAULT_DEADLINE: Duration = Duration::from_secs(20);
+
+#[derive(Clone, Debug, Default)]
+pub struct Connection {
+    pub kubeconfig: Option<PathBuf>,
+    pub context: Option<String>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum ApiError {
+    #[error("cannot find a cluster: {0}")]
+    Config(String),
+    #[error("cannot reach the API server: {0}")]
+    Transport(String),
+    #[error("the API server did not answer within {0:?}")]
+    Silent(Duration),
+    #[error("the API server answered {code}: {message}")]
+    Status { code: u16, message: String },
+    #[error("cannot read the API server's answer: {0}")]
+    Decode(#[from] serde_json::Error),
+}
+
+impl ApiError {
+    pub fn code(&self) -> Option<u16> {
+        if let Self::Status { code, .. } = self { Some(*code) } else { None }
+    }
+
+    pub(super) fn transport(error: impl std::error::Error) -> Self {
+        Self::Transport(with_causes(&error))
+    }
+
+    /// From a `Status` object, or from whatever a proxy sent in its place.
+    pub(super) fn status(code: u16, body: &[u8]) -> Self {
+        #[derive(Deserialize)]
+        struct Status {
+            code: Option<u16>,
+            message: String,
+        }
+        match serde_json::from_slice::<Status>(body) {
+            Ok(status) => Self::Status { code: status.code.unwrap_or(code), message: status.message },
+            Err(_) => Self::Status { code, message: words::quote(String::from_utf8_lossy(body).trim()).into_owned() },
+        }
+    }
+}
+
+fn with_causes(error: &dyn std::error::Error) -> String {
+    let mut text = error.to_string();
+    for cause in std::iter::successors(error.source(), |cause| cause.source()).map(ToString::to_string) {
+        if !text.contains(&cause) {
+            text = format!("{text}: {cause}");
+        }
+    }
+    text
+}
+
+pub struct Reply {
+    pub status: StatusCode,
+    pub warnings: Vec<String>,
+    pub body: Bytes,
+}
+
+impl Reply {
+    pub fn success(self) -> Result<Bytes, ApiError> {
+        if self.status.is_success() { Ok(self.body) } else { Err(ApiError::status(self.status.as_u16(), &self.body)) }
+    }
+
+    pub fn json<T: DeserializeOwned>(self) -> Result<T, ApiError> {
+        Ok(serde_json::from_slice(&self.success()?)?)
+    }
+}
+
+#[derive(Clone)]
+pub struct Api {
+    config: Arc<Config>,
+    client: Arc<ArcSwap<Client>>,
+    deadline: Duration,
+}
+
+impl Api {
+    pub async fn connect(connection: &Connection) -> Result<Self, ApiError> {
+        let options = KubeConfigOptions { context: connection.context.clone(), ..KubeConfigOptions::default() };
+        let failed = |error: &dyn std::error::Error| ApiError::Config(with_causes(error));
+        let mut config = match &connection.kubeconfig {
+            Some(path) => {
+                let file = Kubeconfig::read_from(path).map_err(|error| failed(&error))?;
+                Config::from_custom_kubeconfig(file, &options).await.map_err(|error| failed(&error))?
+            }
+            None if options.context.is_some() => {
+                Config::from_kubeconfig(&options).await.map_err(|error| failed(&error))?
+            }
+            None => Config::infer().await.map_err(|_| {
+                ApiError::Config(
+                    "no usable kubeconfig, and not in a pod. Give --kubeconfig FILE, or --cluster FILE".to_owned(),
+                )
+            })?,
+        };
+        config.default_retry = false;
+        config.connect_timeout = Some(Duration::from_secs(5));
+        let client = Client::try_from(config.clone()).map_err(|error| failed(&error))?;
+        Ok(Self {
+            config: Arc::new(config),
+            client: Arc::new(ArcSwap::from_pointee(client)),
+            deadline: DEFAULT_DEADLINE,
+        })
+    }
+
+    pub fn default_namespace(&self) -> &str {
+        &self.config.default_namespace
+    }
+
+    pub fn within(&self, deadline: Duration) -> Self {
+        Self { deadline, ..self.clone() }
+    }
+
+    /// Bounds some I/O by the deadline. When it passes, the pooled connections may be as dead as this one, so the
+    /// next request gets a new pool.
+    pub(super) async fn timed<T>(&self, io: impl Future<Output = Result<T, ApiError>>) -> Result<T, ApiError> {
+        tokio::time::timeout(self.deadline, io).await.unwrap_or_else(|_| {
+            Client::try_from(Config::clone(&self.config))
+                .into_iter()
+                .for_each(|client| self.client.store(Arc::new(client)));
+            Err(ApiError::Silent(self.deadline))
+        })
+    }
+
+    /// Returns as soon as the headers are in.
+    pub(super) async fn open(
+        &self,
+        method: Method,
+        path: &str,
+        body: Option<(&str, Vec<u8>)>,
+    ) -> Result<Response<Body>, ApiError> {
+        let request = Request::builder().method(method).uri(path).header(header::ACCEPT, "application/json");
+        let request = request.header(header::USER_AGENT, concat!("berth/", env!("CARGO_PKG_VERSION")));
+        let request = match body {
+            Some((content_type, body)) => request.header(header::CONTENT_TYPE, content_type).body(Body::from(body)),
+            None => request.body(Body::empty()),
+        };
+        self.client.load_full().send(request.map_err(ApiError::transport)?).await.map_err(ApiError::transport)
+    }
+
+    pub(super) async fn send(
+        &self,
+        method: Method,
+        path: &str,
+        body: Option<(&str, Vec<u8>)>,
+    ) -> Result<Reply, ApiError> {
+        self.timed(async {
+            let (head, body) = self.open(method, path, body).await?.into_parts();
+            let warnings = head.headers.get_all(header::WARNING).iter();
+            let warnings = warnings.map(|value| String::from_utf8_lossy(value.as_bytes()).into_owned()).collect();
+            Ok(Reply { status: head.status, warnings, body: body.collect_bytes().await.map_err(ApiError::transport)? })
+        })
+        .await
+    }
+
+    /// `None` if there is no such object.
+    pub async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<Option<T>, ApiError> {
+        match self.send(Method::GET, path, None).await? {
+            reply if reply.status == StatusCode::NOT_FOUND => Ok(None),
+            reply => reply.json().map(Some),
+        }
+    }
+
+    pub async fn create(&self, path: &str, object: &impl Serialize) -> Result<Reply, ApiError> {
+        self.send(Method::POST, path, Some(("application/json", serde_json::to_vec(object)?))).await
+    }
+
+    pub async fn update(&self, path: &str, object: &impl Serialize) -> Result<Reply, ApiError> {
+        self.send(Method::PUT, path, Some(("application/json", serde_json::to_vec(object)?))).await
+    }
+
+    /// An array is sent as a JSON Patch, and an object as a merge patch.
+    pub async fn patch(&self, path: &str, patch: &serde_json::Value) -> Result<Reply, ApiError> {
+        let content_type =
+            if patch.is_array() { "application/json-patch+json" } else { "application/merge-patch+json" };
+        self.send(Method::PATCH, path, Some((content_type, serde_json::to_vec(patch)?))).await
+    }
+}

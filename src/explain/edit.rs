@@ -1,0 +1,157 @@
+//! Single changes to a pod, of which a fix is made.
+
+use super::words::{self, quote};
+use crate::model::{Needs, PodSpec, Quantity, Requirement, Text, Toleration};
+use crate::scheduling::TopologyField;
+
+/// Where in the required node affinity a requirement stands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Spot {
+    pub term: usize,
+    pub at: usize,
+    pub is_field: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Requester {
+    Pod,
+    Container(usize),
+    Init(usize),
+}
+
+/// Where an edit has a `new`, `None` removes.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Edit {
+    Selector { key: Text, value: Text, new: Option<(Text, Text)> },
+    Requirement { spot: Spot, old: Requirement, new: Option<Requirement> },
+    RemoveAffinity,
+    TopologyKey { field: TopologyField, key: Text, new: Option<Text> },
+    Tolerate { replaces: Option<usize>, toleration: Toleration },
+    Request { requester: Requester, resource: Text, amount: i64 },
+}
+
+impl Requester {
+    pub fn all(pod: &PodSpec) -> impl Iterator<Item = (Self, &Needs)> {
+        let containers = pod.containers.iter().enumerate().map(|(at, c)| (Self::Container(at), &c.resources));
+        let init = pod.init_containers.iter().enumerate().map(|(at, c)| (Self::Init(at), &c.resources));
+        containers.chain(init).chain([(Self::Pod, &pod.resources)])
+    }
+
+    fn needs(self, pod: &mut PodSpec) -> Option<&mut Needs> {
+        match self {
+            Self::Pod => Some(&mut pod.resources),
+            Self::Container(at) => pod.containers.get_mut(at).map(|container| &mut container.resources),
+            Self::Init(at) => pod.init_containers.get_mut(at).map(|container| &mut container.resources),
+        }
+    }
+}
+
+fn set_or_remove<T>(list: &mut Vec<T>, at: usize, set: Option<impl FnOnce(&mut T)>) {
+    match (list.get_mut(at), set) {
+        (Some(item), Some(set)) => set(item),
+        (Some(_), None) => drop(list.remove(at)),
+        (None, _) => {}
+    }
+}
+
+impl Edit {
+    /// Edits are listed in the pod's order, so applying them backwards keeps their positions true.
+    pub fn apply_all(edits: &[Self], pod: &mut PodSpec) {
+        edits.iter().rev().for_each(|edit| edit.apply(pod));
+    }
+
+    pub fn apply(&self, pod: &mut PodSpec) {
+        match self {
+            Self::Selector { key, new, .. } => {
+                pod.node_selector.remove(key);
+                new.iter().cloned().for_each(|(key, value)| pod.node_selector.insert(key, value));
+            }
+            Self::Requirement { spot, new, .. } => {
+                if let Some(term) = pod.terms_mut().get_mut(spot.term) {
+                    let list = if spot.is_field { &mut term.match_fields } else { &mut term.match_expressions };
+                    set_or_remove(list, spot.at, new.as_ref().map(|new| |old: &mut Requirement| old.clone_from(new)));
+                }
+            }
+            Self::RemoveAffinity => pod.node_affinity_mut().required = None,
+            Self::TopologyKey { field: TopologyField::PodAffinity(at), new, .. } => {
+                let terms = &mut pod.affinity.get_or_insert_default().pod_affinity.get_or_insert_default().required;
+                set_or_remove(
+                    terms,
+                    *at,
+                    new.clone().map(|key| |term: &mut crate::model::PodTerm| term.topology_key = key),
+                );
+            }
+            Self::TopologyKey { field: TopologyField::Spread(at), new, .. } => {
+                let set = new.clone().map(|key| |spread: &mut crate::model::Spread| spread.topology_key = key);
+                set_or_remove(&mut pod.topology_spread_constraints, *at, set);
+            }
+            Self::Tolerate { replaces, toleration } => match replaces.and_then(|at| pod.tolerations.get_mut(at)) {
+                Some(old) => old.clone_from(toleration),
+                None => pod.tolerations.push(toleration.clone()),
+            },
+            Self::Request { requester, resource, amount } => {
+                let Some(needs) = requester.needs(pod) else { return };
+                let quantity = Quantity::from_amount(resource, *amount);
+                // The API server wants request and limit equal for whatever cannot be overcommitted.
+                let overcommits = matches!(resource.as_str(), "cpu" | "memory" | "ephemeral-storage");
+                if !overcommits && needs.limits.get(resource).is_some() {
+                    needs.limits.insert(resource.clone(), quantity);
+                }
+                needs.requests.insert(resource.clone(), quantity);
+            }
+        }
+    }
+
+    /// How far the edit strays from what the author wanted. Mending a slip comes first, and giving a wish up last.
+    pub fn cost(&self) -> usize {
+        match self {
+            Self::Selector { new: Some(_), .. }
+            | Self::Requirement { new: Some(_), .. }
+            | Self::TopologyKey { new: Some(_), .. }
+            | Self::Tolerate { replaces: Some(_), .. } => 2,
+            Self::Tolerate { .. } => 3,
+            _ => 7,
+        }
+    }
+
+    pub fn describe(&self) -> String {
+        let pair = |key: &Text, value: &Text| format!("{}={}", quote(key), words::value(value));
+        match self {
+            Self::Selector { key, new: Some((same, value)), .. } if same == key => {
+                format!("change {} to {}", quote(key), words::value(value))
+            }
+            Self::Selector { key, value, new: Some(new) } => {
+                format!("change {} to {}", pair(key, value), pair(&new.0, &new.1))
+            }
+            Self::Selector { key, new: None, .. } => format!("remove {} from spec.nodeSelector", quote(key)),
+            Self::Requirement { old, new: Some(new), .. } => {
+                format!("change {} to {}", words::requirement(old), words::requirement(new))
+            }
+            Self::Requirement { spot, old, new: None } => {
+                format!("remove {} from nodeSelectorTerms[{}]", words::requirement(old), spot.term)
+            }
+            Self::RemoveAffinity => "remove the required node affinity".to_owned(),
+            Self::TopologyKey { key, new: Some(new), .. } => {
+                format!("change topologyKey {} to {}", quote(key), quote(new))
+            }
+            Self::TopologyKey { field: TopologyField::Spread(at), .. } => {
+                format!("remove spec.topologySpreadConstraints[{at}]")
+            }
+            Self::TopologyKey { key, .. } => format!("remove the pod affinity term with topologyKey {}", quote(key)),
+            Self::Tolerate { replaces: None, toleration } => {
+                format!("add the toleration {}", words::toleration(toleration))
+            }
+            Self::Tolerate { replaces: Some(at), toleration } => {
+                format!("change spec.tolerations[{at}] to {}", words::toleration(toleration))
+            }
+            Self::Request { requester, resource, amount } => {
+                let place = match requester {
+                    Requester::Pod => "spec.resources".to_owned(),
+                    Requester::Container(at) => format!("spec.containers[{at}]"),
+                    Requester::Init(at) => format!("spec.initContainers[{at}]"),
+                };
+                format!("lower {} in {place} to {}", quote(resource), words::amount(resource, *amount))
+            }
+        }
+    }
+}

@@ -1,0 +1,123 @@
+//! Findings about isolation: breaches, and what berth adds to prevent them.
+
+use super::words::{self, count, quote};
+use super::{Code, Field, Finding};
+use crate::model::Operator;
+use crate::tenancy::{Additions, Breach, Standing};
+
+pub fn breach(standing: &Standing, breach: &Breach) -> Finding {
+    let (namespace, key) = (quote(standing.name), standing.key());
+    let closed = |group| format!("{key}={}, a group that namespace {namespace} may not use", quote(group));
+    let guest = "or ask a cluster administrator to make this namespace a guest of that group";
+    let node = |field: Field, name| {
+        let text = format!(
+            "{field} names {}, which does not exist or is a node that namespace {namespace} may not use",
+            quote(name)
+        );
+        Finding::new(Code::ForeignNode, field, text)
+    };
+    match breach {
+        Breach::ForeignToleration { at, group } => {
+            let text = format!("spec.tolerations[{at}] tolerates {}", closed(group));
+            Finding::new(Code::ForeignToleration, Field::toleration(*at), text)
+                .note(format!("remove the toleration, {guest}"))
+        }
+        Breach::ForeignSelector { group } => {
+            let (field, text) =
+                (Field::at("/spec/nodeSelector").child(key), format!("spec.nodeSelector requires {}", closed(group)));
+            Finding::new(Code::ForeignSelector, field, text).note(format!("remove {key} from the selector, {guest}"))
+        }
+        Breach::ForeignAffinity { group } => {
+            let text = format!("spec.affinity.nodeAffinity requires {}", closed(group));
+            Finding::new(Code::ForeignSelector, Field::at(Field::REQUIRED_AFFINITY), text)
+                .note(format!("remove the requirement, {guest}"))
+        }
+        Breach::NodeName(name) => {
+            node(Field::at("/spec/nodeName"), name).note("remove spec.nodeName, and the scheduler picks a node")
+        }
+        Breach::Binding(name) => Finding {
+            headline: format!("the Binding's {}", node(Field::at("/target/name"), name).headline),
+            ..node(Field::at("/target/name"), name)
+        },
+        Breach::Unconfined(requirement) => {
+            let (code, text) = match requirement.operator {
+                Operator::In => {
+                    let pin = words::requirement(requirement);
+                    (
+                        Code::NotPinned,
+                        format!(
+                            "the pod is not pinned to the nodes of namespace {namespace}: every term of spec.affinity.nodeAffinity must require {pin}"
+                        ),
+                    )
+                }
+                _ => (
+                    Code::NotFenced,
+                    format!(
+                        "spec.tolerations tolerates every {key} taint, and spec.affinity.nodeAffinity does not fence the pod off the dedicated nodes that namespace {namespace} may not use"
+                    ),
+                ),
+            };
+            Finding::new(code, Field::at(Field::REQUIRED_AFFINITY), text).note(
+                "berth adds this itself: retry, and if that fails too, a later mutating webhook is undoing berth's patch",
+            )
+        }
+        Breach::BroadToleration { at } => {
+            let text = format!(
+                "the new spec.tolerations[{at}] tolerates every {key} taint, which opens dedicated nodes that namespace {namespace} may not use"
+            );
+            Finding::new(Code::ForeignToleration, Field::toleration(*at), text)
+                .note("name the taint's key and value, or create the pod anew with this toleration, so that berth can fence it")
+        }
+        Breach::TooManyTerms(terms) => {
+            let text =
+                format!("spec.affinity.nodeAffinity has {terms} terms, too many for berth to pin or fence each one");
+            Finding::new(Code::TooManyTerms, Field::at(Field::REQUIRED_AFFINITY), text)
+                .note("merge the terms, using In with several values")
+        }
+        Breach::LegacySelector { key, value } => {
+            let text = format!(
+                "spec.nodeSelector conflicts with the node-selector annotation of namespace {namespace}, which requires {key}={value}"
+            );
+            Finding::new(Code::LegacySelector, Field::at("/spec/nodeSelector").child(key), text)
+                .note(format!("leave {key} out of the selector, and berth adds it"))
+        }
+        Breach::LegacyWhitelist { at } => {
+            let text = format!(
+                "spec.tolerations[{at}] is not on the whitelist (tolerationsWhitelist) of namespace {namespace}"
+            );
+            Finding::new(Code::LegacyWhitelist, Field::toleration(*at), text).note(
+                "the whitelist must also cover the not-ready and unreachable tolerations that the API server adds",
+            )
+        }
+        Breach::LegacyAnnotation { name, problem } => {
+            let text = format!("the annotation {name} of namespace {namespace} cannot be read: {}", quote(problem));
+            Finding::new(Code::LegacyAnnotation, Field::default(), text)
+        }
+    }
+}
+
+/// `what` is the object that berth needed to read.
+pub fn retry(what: &str, name: &str) -> Finding {
+    let text = format!(
+        "berth could not read {what} {} from the API server, and isolation depends on it: retry in a moment",
+        quote(name)
+    );
+    Finding::new(Code::Retry, Field::default(), text)
+}
+
+/// `pin it to dedicated=team-a and add 1 toleration`. A fence's groups stay unnamed.
+pub fn additions(additions: &Additions) -> String {
+    let confinement = additions.confinement().map(|requirement| match requirement.operator {
+        Operator::In => format!("pin it to {}={}", requirement.key, words::some(requirement.values.iter(), 4)),
+        _ => "fence it off other tenants' nodes".to_owned(),
+    });
+    let preference = additions.preferred.as_ref().map(|_| "make it prefer its group's nodes".to_owned());
+    let selector = (!additions.node_selector.is_empty()).then(|| "add the namespace's node selector".to_owned());
+    let tolerations = additions.tolerations.len();
+    let tolerations = (tolerations > 0).then(|| format!("add {}", count(tolerations, "toleration")));
+    [confinement, preference, selector, tolerations].into_iter().flatten().collect::<Vec<_>>().join(" and ")
+}
+
+pub fn would_patch(added: &Additions) -> Finding {
+    Finding::new(Code::WouldPatch, Field::default(), format!("enforce mode would {}", additions(added)))
+}

@@ -1,0 +1,10 @@
+//! x
+mod admission;
+mod cluster;
+mod explain;
+mod manifest;
+mod model;
+mod scheduling;
+mod server;
+mod survey;
+mod tenancy;

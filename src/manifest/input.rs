@@ -1,0 +1,153 @@
+//! The manifests that `check` and `test` are given.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::lists::{self, Document};
+use super::{Error, Source, fields};
+use crate::admission::{Fact, Review};
+use crate::explain::{Field, Finding};
+use crate::model::{Body, Kind, Labels, Metadata, Object, Text, names};
+use crate::scheduling::Sharing;
+
+pub enum Subject {
+    /// A pod or a workload, with what is wrong in its spelling: errors, then doubts.
+    Object {
+        object: Object,
+        errors: Vec<Finding>,
+        doubts: Vec<Finding>,
+    },
+    Review,
+    /// A kind that berth does not know, with the field in it that holds a pod template.
+    Unchecked {
+        metadata: Metadata,
+        template: Field,
+    },
+}
+
+pub struct Entry {
+    pub source: Arc<Source>,
+    document: Document,
+    pub subject: Subject,
+}
+
+#[derive(Default)]
+pub struct Input {
+    pub entries: Vec<Entry>,
+    /// The Namespaces, LimitRanges, RuntimeClasses and pools among the manifests. They count for every entry.
+    pub context: Vec<Object>,
+    pub errors: Vec<Error>,
+    /// How many documents had anything in them.
+    pub documents: usize,
+}
+
+impl Entry {
+    pub fn value(&self) -> &Value {
+        &self.document.value
+    }
+
+    pub fn kind_name(&self) -> &str {
+        self.document.kind_name()
+    }
+
+    pub fn locate(&self, field: &Field) -> usize {
+        self.document.locate(&self.source, field)
+    }
+}
+
+/// A pod spec is known by its list of containers.
+fn find_pod_spec(value: &Value, field: &Field) -> Option<Field> {
+    let has_containers = |list: &Value| list.as_array().is_some_and(|list| list.iter().any(Value::is_object));
+    match value {
+        Value::Object(fields) if fields.get("containers").is_some_and(has_containers) => Some(field.clone()),
+        Value::Object(fields) => fields
+            .iter()
+            .filter(|(_, v)| v.is_object() || v.is_array())
+            .find_map(|(key, v)| find_pod_spec(v, &field.child(key))),
+        Value::Array(items) => {
+            items.iter().enumerate().find_map(|(at, item)| find_pod_spec(item, &field.child(&at.to_string())))
+        }
+        _ => None,
+    }
+}
+
+impl Input {
+    /// Adds a file's manifests, giving `namespace` to those that name none. A bad object hides no other, and a
+    /// syntax error only those after it.
+    pub fn read(&mut self, source: Source, namespace: &str) {
+        let source = Arc::new(source);
+        let read = lists::each_object(&source, |document| {
+            match self.subject(&source, &document, namespace) {
+                Ok(Some(subject)) => self.entries.push(Entry { source: source.clone(), document, subject }),
+                Ok(None) => {}
+                Err(error) => self.errors.push(error),
+            }
+            Ok(())
+        });
+        match read {
+            Ok(documents) => self.documents += documents,
+            Err(error) => self.errors.push(error),
+        }
+    }
+
+    fn subject(&mut self, source: &Source, document: &Document, namespace: &str) -> Result<Option<Subject>, Error> {
+        let kind = match document.kind() {
+            None if document.kind_name() == "AdmissionReview" => {
+                let review = Review::parse(document.value.to_string().as_bytes());
+                return review
+                    .map(|_| Some(Subject::Review))
+                    .map_err(|error| document.error(source, &Field::default(), &error.to_string()));
+            }
+            None | Some(Kind::ConfigMap) => {
+                let Some(template) = find_pod_spec(&document.value, &Field::default()) else { return Ok(None) };
+                let mut metadata = document
+                    .value
+                    .get("metadata")
+                    .and_then(|value| serde_json::from_value::<Metadata>(value.clone()).ok())
+                    .unwrap_or_default();
+                if metadata.namespace.is_empty() {
+                    metadata.namespace = namespace.into();
+                }
+                return Ok(Some(Subject::Unchecked { metadata, template }));
+            }
+            // A manifest cannot add a node to the cluster that it is checked against.
+            Some(Kind::Node) => return Ok(None),
+            Some(kind) => kind,
+        };
+        let mut object = document.decode(source, kind)?;
+        object.default_namespace(namespace);
+        let (workload, template) = match (&object.body, kind) {
+            (Body::Pod(pod), _) => (None, Some(pod.as_ref())),
+            (Body::Workload(workload), Kind::Workload(kind)) => (Some(kind), workload.template()),
+            _ => {
+                self.context.push(object);
+                return Ok(None);
+            }
+        };
+        let fields::Problems { errors, doubts } = fields::check(&document.value, workload);
+        if template.is_none_or(|pod| pod.spec.containers.is_empty()) && (errors.is_empty() || template.is_none()) {
+            let field = Field::at("/spec/containers").under(workload.map_or("", |kind| kind.template_pointer()));
+            let hint = errors.first().map_or("Is the file truncated, or only a patch?", |error| &error.headline);
+            return Err(document.error(source, &field, &format!("missing, so there is no pod to check. {hint}")));
+        }
+        Ok(Some(Subject::Object { object, errors, doubts }))
+    }
+
+    /// What the context objects mean once applied to a cluster whose namespaces have these labels.
+    pub fn facts<'a>(&self, present: impl Fn(&str) -> Option<&'a Metadata>) -> Vec<Fact> {
+        let mut sharing = Sharing::default();
+        let applied = |object: &Object| {
+            let mut object = object.clone();
+            if let Body::Namespace(namespace) = &mut object.body {
+                let Metadata { name, labels, annotations, .. } = &mut namespace.metadata;
+                labels.insert(Text::new_static(names::NAMESPACE_NAME), name.clone());
+                // `kubectl apply` leaves alone the labels that someone else set, such as the group's.
+                labels.fill_from(present(name).map_or(&Labels::default(), |old| &old.labels));
+                *annotations = annotations.take().or_else(|| present(name)?.annotations.clone());
+            }
+            Fact::of(&object, &mut sharing)
+        };
+        self.context.iter().filter_map(applied).collect()
+    }
+}

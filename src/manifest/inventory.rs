@@ -1,0 +1,162 @@
+//! A cluster as a plain list of objects: what `--cluster` reads and `berth snapshot` writes.
+
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::lists::{self, Document};
+use super::{Error, Source, policy};
+use crate::admission::{AUTOSCALER_CONFIG_MAP, Fact, Snapshot};
+use crate::explain::Field;
+use crate::model::{Body, Kind, Metadata, Object, Pod, Text, Workload, WorkloadKind};
+use crate::scheduling::{Residents, Sharing};
+use crate::tenancy::{POLICY_CONFIG_MAP, Policy};
+
+const SNAPSHOT_API_VERSION: &str = "berth.dev/v1";
+/// Raised only when an older berth would misread the file.
+const FORMAT_VERSION: u64 = 1;
+
+#[derive(Default)]
+pub struct Inventory {
+    pub objects: Vec<Object>,
+    /// Of several snapshots, the oldest.
+    pub taken_at: Option<Timestamp>,
+    snapshot_policy: Option<Policy>,
+    positions: HashMap<(Kind, Text, Text), usize>,
+}
+
+impl Inventory {
+    /// Adds an object, or replaces the one of the same name.
+    pub fn insert(&mut self, object: Object) {
+        let Metadata { namespace, name, .. } = object.metadata();
+        if object.kind == Kind::ConfigMap && name != POLICY_CONFIG_MAP && name != AUTOSCALER_CONFIG_MAP {
+            return;
+        }
+        let at = *self.positions.entry((object.kind, namespace.clone(), name.clone())).or_insert(self.objects.len());
+        match self.objects.get_mut(at) {
+            Some(old) => *old = object,
+            None => self.objects.push(object),
+        }
+    }
+
+    /// Adds the objects of a file, passing over kinds that berth has no use for. `progress` hears the running total.
+    pub fn read(&mut self, source: &Source, mut progress: impl FnMut(usize)) -> Result<(), Error> {
+        let documents = lists::each_object(source, |document| {
+            if document.kind_name() == "Snapshot" && document.api_version().starts_with("berth.dev/") {
+                let (taken_at, policy) = read_header(source, &document)?;
+                self.snapshot_policy = Some(policy);
+                self.taken_at = Some(self.taken_at.map_or(taken_at, |other| other.min(taken_at)));
+            } else if let Some(kind) = document.kind() {
+                let mut object = document.decode(source, kind)?;
+                if object.metadata().name.is_empty() {
+                    return Err(document.error(
+                        source,
+                        &Field::at("/metadata/name"),
+                        "an object of a cluster needs a name",
+                    ));
+                }
+                object.default_namespace("default");
+                self.insert(object);
+                progress(self.objects.len());
+            }
+            Ok(())
+        })?;
+        if documents == 0 { Err(Error::in_file(&source.name, "it is empty")) } else { Ok(()) }
+    }
+
+    /// The policy in berth's namespace, or else a snapshot's. A ConfigMap of that name anywhere else is anyone's to
+    /// write.
+    pub fn policy(&self, namespace: &str) -> Result<Policy, Error> {
+        match self.find(Kind::ConfigMap, namespace, POLICY_CONFIG_MAP).map(|object| &object.body) {
+            Some(Body::ConfigMap(map)) => policy::from_config_map(map),
+            _ => Ok(self.snapshot_policy.clone().unwrap_or_default()),
+        }
+    }
+
+    pub fn find(&self, kind: Kind, namespace: &str, name: &str) -> Option<&Object> {
+        self.objects.get(*self.positions.get(&(kind, namespace.into(), name.into()))?)
+    }
+
+    pub fn pods(&self) -> impl Iterator<Item = &Pod> {
+        self.objects.iter().filter_map(|object| match &object.body {
+            Body::Pod(pod) if !pod.is_finished() => Some(pod.as_ref()),
+            _ => None,
+        })
+    }
+
+    pub fn workloads(&self) -> impl Iterator<Item = (&Object, WorkloadKind, &Workload)> {
+        self.objects.iter().filter_map(|object| match (object.kind, &object.body) {
+            (Kind::Workload(kind), Body::Workload(workload)) => Some((object, kind, workload.as_ref())),
+            _ => None,
+        })
+    }
+
+    /// For a DaemonSet's pod, that DaemonSet's template.
+    pub fn daemon_template(&self, pod: &Pod) -> Option<&Pod> {
+        let owner = pod.metadata.controller().filter(|owner| owner.kind == "DaemonSet")?;
+        match &self.find(Kind::Workload(WorkloadKind::DaemonSet), &pod.metadata.namespace, &owner.name)?.body {
+            Body::Workload(daemon_set) => daemon_set.template(),
+            _ => None,
+        }
+    }
+
+    pub fn snapshot(&self, policy: Policy, with_pods: bool) -> Snapshot {
+        let mut sharing = Sharing::default();
+        let mut snapshot = Snapshot::default();
+        snapshot.cluster.residents = with_pods.then(Residents::default);
+        let objects = self.objects.iter().filter(|object| with_pods || object.kind != Kind::Pod);
+        snapshot
+            .with(objects.filter_map(|object| Fact::of(object, &mut sharing)).chain([Fact::Policy(Arc::new(policy))]))
+    }
+
+    /// The snapshot file: the objects' slim views under a header.
+    pub fn to_file(&self, policy: &Policy) -> impl Serialize {
+        #[derive(Serialize)]
+        #[serde(rename_all = "camelCase")]
+        struct File<'a> {
+            api_version: &'static str,
+            kind: &'static str,
+            format_version: u64,
+            taken_at: Timestamp,
+            policy: Policy,
+            items: Vec<&'a Object>,
+        }
+        let is_kept = |object: &&Object| match &object.body {
+            Body::Pod(pod) => !pod.is_finished(),
+            Body::ConfigMap(map) => map.metadata.name != POLICY_CONFIG_MAP,
+            _ => true,
+        };
+        File {
+            api_version: SNAPSHOT_API_VERSION,
+            kind: "Snapshot",
+            format_version: FORMAT_VERSION,
+            taken_at: self
+                .taken_at
+                .unwrap_or_else(|| Timestamp::from_second(Timestamp::now().as_second()).unwrap_or_default()),
+            policy: policy.clone(),
+            items: self.objects.iter().filter(is_kept).collect(),
+        }
+    }
+}
+
+fn read_header(source: &Source, document: &Document) -> Result<(Timestamp, Policy), Error> {
+    #[derive(Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Header {
+        taken_at: Timestamp,
+        policy: Policy,
+    }
+    let version = document.value.get("formatVersion").unwrap_or(&Value::Null);
+    if version.as_u64() != Some(FORMAT_VERSION) {
+        let message = format!(
+            "this berth reads snapshots of format {FORMAT_VERSION}, not {version}: upgrade berth, or take a new one"
+        );
+        return Err(document.error(source, &Field::at("/formatVersion"), &message));
+    }
+    let Header { taken_at, policy } = document.decode(source, PhantomData)?;
+    Ok((taken_at, policy::checked(policy, source, document, Field::at("/policy"))?))
+}

@@ -1,0 +1,16 @@
+//! Files to objects: encodings, YAML and JSON as kubectl reads them, lists, and positions.
+
+mod fields;
+mod input;
+mod inventory;
+mod json;
+mod lists;
+pub mod policy;
+mod scalar;
+mod source;
+pub mod stored;
+mod yaml;
+
+pub use input::{Entry, Input, Subject};
+pub use inventory::Inventory;
+pub use source::{Error, Source, expand};

@@ -1,0 +1,30 @@
+//! Reading a policy. A bad one is refused whole, naming the line.
+
+use std::marker::PhantomData;
+
+use super::lists::{self, Document};
+use super::{Error, Source};
+use crate::explain::Field;
+use crate::model::ConfigMap;
+use crate::tenancy::{POLICY_CONFIG_MAP, Policy};
+
+pub fn parse(source: &Source) -> Result<Policy, Error> {
+    let document = lists::only_document(source)?;
+    if !document.value.is_object() {
+        return Err(document.error(source, &Field::default(), "a policy is a mapping"));
+    }
+    checked(document.decode(source, PhantomData)?, source, &document, Field::default())
+}
+
+/// `root` is where in the document the policy stands.
+pub(super) fn checked(policy: Policy, source: &Source, document: &Document, root: Field) -> Result<Policy, Error> {
+    policy.check().map(|()| policy).map_err(|(steps, message)| {
+        document.error(source, &steps.iter().fold(root, |field, step| field.child(step)), &message)
+    })
+}
+
+pub fn from_config_map(map: &ConfigMap) -> Result<Policy, Error> {
+    let name = format!("ConfigMap {}/{POLICY_CONFIG_MAP}", map.metadata.namespace);
+    let text = map.data.policy.clone().ok_or_else(|| Error::in_file(&name, "it has no key policy.yaml"))?;
+    parse(&Source::new(format!("{name}, policy.yaml"), text))
+}

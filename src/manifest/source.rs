@@ -1,0 +1,122 @@
+//! A file's text, and errors that point into it.
+
+use std::fmt;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use crate::explain::words::inert;
+
+#[derive(Debug)]
+pub struct Source {
+    pub name: String,
+    pub text: String,
+}
+
+/// A file that cannot be used, with the line and column where that is known.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Error {
+    pub file: String,
+    pub position: Option<(usize, usize)>,
+    pub message: String,
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let (file, message) = (inert(&self.file), inert(&self.message));
+        match self.position {
+            Some((line, column)) => write!(f, "{file}:{line}:{column}: {message} (line {line})"),
+            None => write!(f, "{file}: {message}"),
+        }
+    }
+}
+
+impl std::error::Error for Error {}
+
+impl Error {
+    pub fn in_file(file: impl fmt::Display, message: impl fmt::Display) -> Self {
+        Self { file: file.to_string(), position: None, message: message.to_string() }
+    }
+}
+
+/// UTF-8, or the UTF-16 that PowerShell's `>` writes. A manifest begins in ASCII, so a zero byte gives the order away
+/// where there is no byte-order mark.
+fn decode(bytes: Vec<u8>) -> Result<String, String> {
+    let unit: fn([u8; 2]) -> u16 = match bytes.as_slice() {
+        [0xff, 0xfe, 0, 0, ..] | [0, 0, 0xfe, 0xff, ..] => return Err("it is UTF-32: save it as UTF-8".to_owned()),
+        [0x1f, 0x8b, ..] => return Err("it is compressed: unpack it with gunzip first".to_owned()),
+        [0xff, 0xfe, ..] | [1..=0x7f, 0, ..] => u16::from_le_bytes,
+        [0xfe, 0xff, ..] | [0, 1..=0x7f, ..] => u16::from_be_bytes,
+        _ => {
+            return String::from_utf8(bytes).map_err(|error| {
+                let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
+                format!("line {} is not UTF-8: save the file as UTF-8", valid.split(|byte| *byte == b'\n').count())
+            });
+        }
+    };
+    let (pairs, rest) = bytes.as_chunks::<2>();
+    let text = char::decode_utf16(pairs.iter().copied().map(unit)).collect::<Result<String, _>>();
+    text.ok().filter(|_| rest.is_empty()).ok_or_else(|| "it is UTF-16, but truncated or damaged".to_owned())
+}
+
+impl Source {
+    pub fn new(name: impl Into<String>, mut text: String) -> Self {
+        // Files that were joined with `cat` have a byte-order mark at the start of each.
+        if text.contains('\u{feff}') {
+            text = text.trim_start_matches('\u{feff}').replace("\n\u{feff}", "\n");
+        }
+        Self { name: name.into(), text }
+    }
+
+    /// `-` is standard input.
+    pub fn read(path: &Path) -> Result<Self, Error> {
+        let (name, bytes) = if path == Path::new("-") {
+            let mut bytes = Vec::new();
+            ("<stdin>".to_owned(), std::io::stdin().read_to_end(&mut bytes).map(|_| bytes))
+        } else {
+            (path.display().to_string(), std::fs::read(path))
+        };
+        let text = bytes.map_err(|error| error.to_string()).and_then(decode);
+        text.map_err(|problem| Error::in_file(&name, problem)).map(|text| Self::new(name, text))
+    }
+
+    /// The line and column of a byte offset, both counted from 1.
+    pub fn position(&self, offset: usize) -> (usize, usize) {
+        let before = &self.text[..self.text.floor_char_boundary(offset)];
+        let line_start = before.rfind('\n').map_or(0, |at| at + 1);
+        (before.bytes().filter(|byte| *byte == b'\n').count() + 1, before[line_start..].chars().count() + 1)
+    }
+
+    pub fn error(&self, offset: usize, message: impl fmt::Display) -> Error {
+        Error { position: Some(self.position(offset)), ..Error::in_file(&self.name, message) }
+    }
+}
+
+/// The path itself, or for a folder every YAML and JSON file below it, in order. Hidden entries are passed over, and
+/// so are links to folders, which could loop.
+pub fn expand(path: &Path) -> Vec<Result<PathBuf, Error>> {
+    fn walk(folder: &Path, found: &mut Vec<Result<PathBuf, Error>>) {
+        let mut entries = match std::fs::read_dir(folder).and_then(Iterator::collect::<Result<Vec<_>, _>>) {
+            Ok(entries) => entries,
+            Err(error) => return found.push(Err(Error::in_file(folder.display(), error))),
+        };
+        entries.sort_by_key(std::fs::DirEntry::file_name);
+        for entry in entries.iter().filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b".")) {
+            let path = entry.path();
+            let extension = path.extension().unwrap_or_default();
+            if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+                walk(&path, found);
+            } else if ["yaml", "yml", "json"].iter().any(|known| extension.eq_ignore_ascii_case(known)) {
+                found.push(Ok(path));
+            }
+        }
+    }
+    if !path.is_dir() {
+        return vec![Ok(path.to_owned())];
+    }
+    let mut found = Vec::new();
+    walk(path, &mut found);
+    if found.is_empty() {
+        found.push(Err(Error::in_file(path.display(), "the folder holds no .yaml, .yml or .json file")));
+    }
+    found
+}

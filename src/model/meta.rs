@@ -1,0 +1,65 @@
+//! Object metadata.
+
+use super::{Labels, Text};
+
+api_structs! {
+    pub struct Metadata {
+        pub name: Text,
+        pub generate_name: Text,
+        pub namespace: Text,
+        pub labels: Labels,
+        pub annotations: Option<Box<Annotations>>,
+        pub owner_references: Vec<Owner>,
+        pub deletion_timestamp: Option<Text>,
+    }
+
+    /// The annotations that mean something to berth. No other is ever held.
+    pub struct Annotations {
+        #[serde(rename = "berth.dev/allow-pending")]
+        pub allow_pending: Text,
+        #[serde(rename = "berth.dev/expect")]
+        pub expect: Option<Text>,
+        #[serde(rename = "berth.dev/probe")]
+        pub probe: Option<Text>,
+        #[serde(rename = "kubernetes.io/config.mirror")]
+        pub mirror: Option<Text>,
+        #[serde(rename = "scheduler.alpha.kubernetes.io/node-selector")]
+        pub node_selector: Text,
+        #[serde(rename = "scheduler.alpha.kubernetes.io/defaultTolerations")]
+        pub default_tolerations: Text,
+        #[serde(rename = "scheduler.alpha.kubernetes.io/tolerationsWhitelist")]
+        pub tolerations_whitelist: Text,
+        #[serde(rename = "cluster.x-k8s.io/cluster-api-autoscaler-node-group-max-size")]
+        pub group_max_size: Text,
+        #[serde(rename = "capacity.cluster-autoscaler.kubernetes.io/labels")]
+        pub group_labels: Text,
+        #[serde(rename = "capacity.cluster-autoscaler.kubernetes.io/taints")]
+        pub group_taints: Text,
+    }
+
+    pub struct Owner {
+        pub kind: Text,
+        pub name: Text,
+        pub controller: bool,
+    }
+}
+
+impl Metadata {
+    pub fn annotations(&self) -> &Annotations {
+        static NONE: std::sync::LazyLock<Annotations> = std::sync::LazyLock::new(Annotations::default);
+        self.annotations.as_deref().unwrap_or(&NONE)
+    }
+
+    pub fn controller(&self) -> Option<&Owner> {
+        self.owner_references.iter().find(|owner| owner.controller)
+    }
+
+    pub fn is_controlled_by(&self, kind: &str) -> bool {
+        self.controller().is_some_and(|owner| owner.kind == kind)
+    }
+
+    /// The name, or for an object that has none yet, the prefix of the one that it will get.
+    pub fn display_name(&self) -> &Text {
+        if self.name.is_empty() { &self.generate_name } else { &self.name }
+    }
+}

@@ -1,0 +1,94 @@
+//! Slim views of Kubernetes objects: only the fields that berth reads, decoded the way Go decodes them.
+//!
+//! Everything else in an object is skipped unread, which is what keeps environment variables and commands out of
+//! memory, logs and snapshots. Objects are never written back through these types: changes are JSON Patches.
+
+/// Declares structs in which a missing field, a `null` and a zero value all mean the same, as they do in Go.
+macro_rules! api_structs {
+    ($($(#[$meta:meta])* pub struct $name:ident { $($(#[$field_meta:meta])* pub $field:ident: $type:ty,)* })*) => {$(
+        #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, serde::Deserialize, serde::Serialize)]
+        #[serde(rename_all = "camelCase", expecting = "a mapping")]
+        $(#[$meta])*
+        pub struct $name {$(
+            #[serde(default, deserialize_with = "crate::model::nullable")]
+            #[serde(skip_serializing_if = "crate::model::is_default")]
+            $(#[$field_meta])*
+            pub $field: $type,
+        )*}
+    )*};
+}
+
+/// Declares a string enum that keeps values it does not know, since a newer Kubernetes may add them.
+macro_rules! open_enum {
+    ($(#[$meta:meta])* pub enum $name:ident { $($variant:ident),* }) => {
+        $(#[$meta])*
+        #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Deserialize, serde::Serialize)]
+        #[serde(from = "crate::model::Text", into = "crate::model::Text")]
+        pub enum $name {
+            #[default]
+            Unset,
+            $($variant,)*
+            Other(crate::model::Text),
+        }
+
+        impl $name {
+            pub fn as_str(&self) -> &str {
+                match self {
+                    Self::Unset => "",
+                    $(Self::$variant => stringify!($variant),)*
+                    Self::Other(text) => text,
+                }
+            }
+        }
+
+        impl From<crate::model::Text> for $name {
+            fn from(text: crate::model::Text) -> Self {
+                match text.as_str() {
+                    "" => Self::Unset,
+                    $(stringify!($variant) => Self::$variant,)*
+                    _ => Self::Other(text),
+                }
+            }
+        }
+
+        impl From<$name> for crate::model::Text {
+            fn from(value: $name) -> Self {
+                value.as_str().into()
+            }
+        }
+    };
+}
+
+mod affinity;
+mod map;
+mod meta;
+pub mod names;
+mod objects;
+mod pod;
+mod quantity;
+mod taint;
+mod workload;
+
+pub use affinity::*;
+pub use map::{Labels, Map};
+pub use meta::*;
+pub use objects::*;
+pub use pod::*;
+pub use quantity::{Quantity, Resources};
+pub use taint::*;
+pub use workload::*;
+
+/// A string that is stored inline when short and shared when long, so a clone never allocates.
+pub type Text = smol_str::SmolStr;
+
+pub fn nullable<'de, D, T>(deserializer: D) -> Result<T, D::Error>
+where
+    D: serde::Deserializer<'de>,
+    T: serde::Deserialize<'de> + Default,
+{
+    <Option<T> as serde::Deserialize>::deserialize(deserializer).map(Option::unwrap_or_default)
+}
+
+pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

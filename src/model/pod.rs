@@ -1,0 +1,111 @@
+//! Pods.
+
+use super::{Affinity, Labels, Metadata, NodeAffinity, PodTerm, Resources, Spread, Term, Text, Toleration};
+
+api_structs! {
+    pub struct Pod {
+        pub metadata: Metadata,
+        pub spec: PodSpec,
+        pub status: PodStatus,
+    }
+
+    pub struct PodStatus {
+        pub phase: Text,
+    }
+
+    pub struct PodSpec {
+        pub node_name: Text,
+        pub node_selector: Labels,
+        pub affinity: Option<Box<Affinity>>,
+        pub tolerations: Vec<Toleration>,
+        pub topology_spread_constraints: Vec<Spread>,
+        pub scheduler_name: Text,
+        pub scheduling_gates: Vec<Named>,
+        pub runtime_class_name: Text,
+        pub host_network: bool,
+        pub containers: Vec<Container>,
+        pub init_containers: Vec<Container>,
+        pub resources: Needs,
+        pub overhead: Resources,
+    }
+
+    pub struct Named {
+        pub name: Text,
+    }
+
+    pub struct Container {
+        pub resources: Needs,
+        pub ports: Vec<Port>,
+        pub restart_policy: Text,
+    }
+
+    pub struct Needs {
+        pub requests: Resources,
+        pub limits: Resources,
+    }
+
+    pub struct Port {
+        pub container_port: i32,
+        pub host_port: i32,
+        #[serde(rename = "hostIP")]
+        pub host_ip: Text,
+        pub protocol: Text,
+    }
+
+    pub struct Binding {
+        pub metadata: Metadata,
+        pub target: Named,
+    }
+}
+
+impl Pod {
+    /// A finished pod holds nothing on its node.
+    pub fn is_finished(&self) -> bool {
+        matches!(self.status.phase.as_str(), "Succeeded" | "Failed")
+    }
+}
+
+impl Container {
+    /// For an init container: whether it keeps running beside the others.
+    pub fn is_sidecar(&self) -> bool {
+        self.restart_policy == "Always"
+    }
+}
+
+impl PodSpec {
+    pub fn node_affinity(&self) -> Option<&NodeAffinity> {
+        self.affinity.as_ref()?.node_affinity.as_ref()
+    }
+
+    pub fn node_affinity_mut(&mut self) -> &mut NodeAffinity {
+        self.affinity.get_or_insert_default().node_affinity.get_or_insert_default()
+    }
+
+    /// The required node affinity. `None` matches every node, and an empty list matches none.
+    pub fn terms(&self) -> Option<&[Term]> {
+        Some(&self.node_affinity()?.required.as_ref()?.node_selector_terms)
+    }
+
+    pub fn terms_mut(&mut self) -> &mut Vec<Term> {
+        &mut self.node_affinity_mut().required.get_or_insert_default().node_selector_terms
+    }
+
+    pub fn pod_affinity(&self) -> &[PodTerm] {
+        self.affinity.as_ref().and_then(|affinity| affinity.pod_affinity.as_ref()).map_or(&[], |terms| &terms.required)
+    }
+
+    pub fn pod_anti_affinity(&self) -> &[PodTerm] {
+        self.affinity
+            .as_ref()
+            .and_then(|affinity| affinity.pod_anti_affinity.as_ref())
+            .map_or(&[], |terms| &terms.required)
+    }
+
+    pub fn all_containers(&self) -> impl Iterator<Item = &Container> {
+        self.containers.iter().chain(&self.init_containers)
+    }
+
+    pub fn all_containers_mut(&mut self) -> impl Iterator<Item = &mut Container> {
+        self.containers.iter_mut().chain(&mut self.init_containers)
+    }
+}

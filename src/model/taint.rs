@@ -1,0 +1,111 @@
+//! Taints and tolerations.
+
+use std::fmt;
+use std::str::FromStr;
+
+use super::{Text, names};
+
+open_enum! {
+    pub enum Effect { NoSchedule, PreferNoSchedule, NoExecute }
+}
+
+open_enum! {
+    pub enum TolerationOperator { Equal, Exists }
+}
+
+api_structs! {
+    pub struct Taint {
+        pub key: Text,
+        pub value: Text,
+        pub effect: Effect,
+    }
+
+    pub struct Toleration {
+        pub key: Text,
+        pub operator: TolerationOperator,
+        pub value: Text,
+        pub effect: Effect,
+        pub toleration_seconds: Option<i64>,
+    }
+}
+
+impl Effect {
+    /// Whether a taint with this effect keeps the scheduler off a node.
+    pub fn blocks(&self) -> bool {
+        matches!(self, Self::NoSchedule | Self::NoExecute)
+    }
+}
+
+impl Toleration {
+    pub fn exists(key: &str, effect: Effect) -> Self {
+        Self { key: key.into(), operator: TolerationOperator::Exists, effect, ..Self::default() }
+    }
+
+    pub fn equal(key: &str, value: &str, effect: Effect) -> Self {
+        Self { key: key.into(), operator: TolerationOperator::Equal, value: value.into(), effect, ..Self::default() }
+    }
+
+    /// The narrowest toleration of a taint.
+    pub fn of(taint: &Taint) -> Self {
+        match taint.value.as_str() {
+            "" => Self::exists(&taint.key, taint.effect.clone()),
+            value => Self::equal(&taint.key, value, taint.effect.clone()),
+        }
+    }
+
+    /// The one value that this tolerates, unless it tolerates many.
+    pub fn named_value(&self) -> Option<&Text> {
+        matches!(self.operator, TolerationOperator::Unset | TolerationOperator::Equal).then_some(&self.value)
+    }
+
+    /// An empty key matches every key, and an empty effect every effect.
+    pub fn applies_to(&self, key: &str, effect: &Effect) -> bool {
+        (self.effect == Effect::Unset || self.effect == *effect) && (self.key.is_empty() || self.key == key)
+    }
+
+    pub fn tolerates(&self, taint: &Taint) -> bool {
+        self.applies_to(&taint.key, &taint.effect)
+            && (self.operator == TolerationOperator::Exists || self.named_value() == Some(&taint.value))
+    }
+
+    /// Whether this tolerates everything that `other` does, for at least as long.
+    pub fn covers(&self, other: &Self) -> bool {
+        let long_enough = match (self.toleration_seconds, other.toleration_seconds) {
+            (None, _) => true,
+            (Some(limit), other) => other.is_some_and(|seconds| seconds <= limit),
+        };
+        let values = self.operator == TolerationOperator::Exists
+            || (self.named_value().is_some() && self.named_value() == other.named_value());
+        self == other || (self.applies_to(&other.key, &other.effect) && long_enough && values)
+    }
+}
+
+impl Taint {
+    pub fn is_tolerated_by(&self, tolerations: &[Toleration]) -> bool {
+        tolerations.iter().any(|toleration| toleration.tolerates(self))
+    }
+}
+
+impl fmt::Display for Taint {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let equals = if self.value.is_empty() { "" } else { "=" };
+        write!(f, "{}{equals}{}:{}", self.key, self.value, self.effect.as_str())
+    }
+}
+
+/// Reads kubectl's `key[=value]:Effect`.
+impl FromStr for Taint {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let (pair, effect) = text.split_once(':').ok_or("a taint is written key[=value]:Effect")?;
+        let (key, value) = pair.split_once('=').unwrap_or((pair, ""));
+        let taint = Self { key: key.into(), value: value.into(), effect: Text::from(effect).into() };
+        match taint.effect {
+            Effect::Unset | Effect::Other(_) => Err("the effect is NoSchedule, PreferNoSchedule or NoExecute"),
+            _ if !names::is_label_key(key) => Err("the key is not a valid label key"),
+            _ if !names::is_label_value(value) => Err("the value is not a valid label value"),
+            _ => Ok(taint),
+        }
+    }
+}

@@ -1,0 +1,46 @@
+//! Pods that no node of any cluster could run, found from the pod alone.
+
+use foldhash::HashMap;
+
+use super::values::Values;
+use super::{Constraint, node_affinity};
+use crate::model::{PodSpec, Term, Text, names};
+
+/// Requirements that cannot hold together. None at all stands for a term that is empty, or for a lack of terms.
+pub type Clash<'a> = Vec<Constraint<'a>>;
+
+/// Why the first term can match nothing, if no term can match anything.
+pub fn find(pod: &PodSpec) -> Option<Clash<'_>> {
+    let mut first = None;
+    for (at, term) in pod.terms()?.iter().enumerate().filter(|(_, term)| !term.is_empty()) {
+        let clash = in_term(pod, at, term)?;
+        first.get_or_insert(clash);
+    }
+    Some(first.unwrap_or_default())
+}
+
+fn in_term<'a>(pod: &'a PodSpec, at: usize, term: &'a Term) -> Option<Clash<'a>> {
+    // A label may be called `metadata.name` too, so the node's name is kept under the key `None`.
+    let mut seen = HashMap::<Option<&Text>, (Values, Clash)>::default();
+    for constraint in Constraint::of_term(at, term) {
+        let (Constraint::Expression { requirement, .. } | Constraint::Field { requirement, .. }) = constraint else {
+            continue;
+        };
+        let key = constraint.label_key();
+        if !requirement.is_well_formed() || (key.is_none() && node_affinity::field_value(requirement).is_none()) {
+            return Some(vec![constraint]);
+        }
+        let (values, clash) = seen.entry(key).or_insert_with(|| match key {
+            Some(key) => match pod.node_selector.get(key) {
+                Some(value) => (Values::exactly(value), vec![Constraint::Selector { key, value }]),
+                None => (Values::anything(), Vec::new()),
+            },
+            None if pod.node_name.is_empty() => (Values::present(), Vec::new()),
+            None => (Values::exactly(&pod.node_name), vec![Constraint::NodeName(&pod.node_name)]),
+        });
+        values.require(requirement);
+        clash.push(constraint);
+    }
+    let clashes = seen.into_iter().filter(|(_, (values, _))| values.is_empty());
+    clashes.min_by_key(|(key, _)| key.map_or(names::NODE_NAME_FIELD, Text::as_str)).map(|(_, (_, clash))| clash)
+}

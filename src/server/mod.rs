@@ -1,0 +1,121 @@
+//! The webhook server: routes, TLS, limits, metrics and shutdown.
+
+mod admin;
+mod certificates;
+mod limits;
+mod listener;
+mod live;
+pub mod logging;
+mod metrics;
+pub mod pki;
+mod reviews;
+mod tls;
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use tokio::net::TcpListener;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::{Semaphore, watch};
+
+pub use pki::Lifetimes;
+pub use tls::ClientCheck;
+
+use crate::cluster::{Api, Store};
+
+/// How long requests in flight get once the listener has closed.
+const DRAIN: Duration = Duration::from_secs(15);
+
+pub enum Certificates {
+    Files {
+        cert: PathBuf,
+        key: PathBuf,
+    },
+    /// Agreed with the other replicas through a Secret, or with no cluster, made in memory.
+    Own(Lifetimes),
+}
+
+pub struct Settings {
+    pub listen: SocketAddr,
+    pub admin_listen: SocketAddr,
+    /// berth's own namespace.
+    pub namespace: String,
+    pub certificates: Certificates,
+    pub client_check: Option<ClientCheck>,
+    pub shutdown_delay: Duration,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("cannot listen on {0}: {1}")]
+    Listen(SocketAddr, std::io::Error),
+    #[error("cannot set up TLS: {0}")]
+    Tls(String),
+    #[error("cannot handle signals: {0}")]
+    Signals(std::io::Error),
+}
+
+struct State {
+    store: Arc<Store>,
+    /// For live reads. Missing when the cluster comes from a file.
+    api: Option<Api>,
+    tls: Arc<tls::Tls>,
+    metrics: metrics::Metrics,
+    draining: AtomicBool,
+    bytes_in_flight: Semaphore,
+    large_reviews: Semaphore,
+    live_reads: Semaphore,
+}
+
+async fn bind(address: SocketAddr) -> Result<(TcpListener, SocketAddr), Error> {
+    let bound = async {
+        let listener = TcpListener::bind(address).await?;
+        listener.local_addr().map(|local| (listener, local))
+    };
+    bound.await.map_err(|error| Error::Listen(address, error))
+}
+
+/// Serves until SIGTERM or SIGINT.
+pub async fn serve(settings: Settings, store: Arc<Store>, api: Option<Api>) -> Result<(), Error> {
+    let mut terminate = signal(SignalKind::terminate()).map_err(Error::Signals)?;
+    let mut interrupt = signal(SignalKind::interrupt()).map_err(Error::Signals)?;
+    let tls = Arc::new(tls::Tls::new(settings.client_check).map_err(Error::Tls)?);
+    let (webhook, listen) = bind(settings.listen).await?;
+    let (admin, admin_listen) = bind(settings.admin_listen).await?;
+    certificates::start(settings.certificates, &settings.namespace, &tls, api.clone()).map_err(Error::Tls)?;
+    let state = Arc::new(State {
+        store,
+        api,
+        tls,
+        metrics: metrics::Metrics::new(),
+        draining: AtomicBool::new(false),
+        bytes_in_flight: Semaphore::new(limits::BYTES_IN_FLIGHT),
+        large_reviews: Semaphore::new(1),
+        live_reads: Semaphore::new(limits::LIVE_READS),
+    });
+    let (stop, stopping) = watch::channel(false);
+    let (_keep_admin, never) = watch::channel(false);
+    tokio::spawn(listener::accept(webhook, listener::Role::Webhook, reviews::router(&state), state.clone(), stopping));
+    tokio::spawn(listener::accept(admin, listener::Role::Admin, admin::router(&state), state.clone(), never));
+    tracing::info!(%listen, %admin_listen, version = env!("CARGO_PKG_VERSION"), "listening");
+
+    // Endpoints take a while to forget a pod, so after SIGTERM berth goes on serving, closing each connection as it
+    // answers on it. Ctrl-C is a person, who has no endpoints to wait for.
+    let delay = tokio::select! {
+        _ = terminate.recv() => settings.shutdown_delay,
+        _ = interrupt.recv() => Duration::ZERO,
+    };
+    state.draining.store(true, Ordering::Relaxed);
+    tracing::info!(delay_seconds = delay.as_secs_f64(), "shutting down");
+    tokio::select! {
+        () = tokio::time::sleep(delay) => {}
+        _ = interrupt.recv() => {}
+    }
+    stop.send_replace(true);
+    let drained = tokio::time::timeout(DRAIN, stop.closed()).await.is_ok();
+    tracing::info!(drained, "stopped");
+    Ok(())
+}

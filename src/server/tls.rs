@@ -1,0 +1,106 @@
+//! The TLS configuration in force, and replacing it.
+
+use std::io;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use arc_swap::ArcSwapOption;
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::server::WebPkiClientVerifier;
+use rustls::server::danger::ClientCertVerifier;
+use rustls::{RootCertStore, ServerConfig};
+use tokio::net::TcpStream;
+use tokio_rustls::TlsAcceptor;
+use tokio_rustls::server::TlsStream;
+
+use super::pki::{self, Certificate, Pair};
+
+/// Who may connect.
+pub struct ClientCheck {
+    /// The CAs that a client's certificate must chain to.
+    pub authority: PathBuf,
+    /// The common name that it must have. A cluster's CA signs for every node and user too.
+    pub name: Option<String>,
+}
+
+pub struct Serving {
+    config: Arc<ServerConfig>,
+    pub pair: Pair,
+}
+
+impl Serving {
+    pub fn expiries(&self) -> impl Iterator<Item = (&'static str, i64)> {
+        let first = |pem: &str| Certificate::all_in(pem).first().map(|certificate| certificate.not_after);
+        let expiries = [("serving", first(&self.pair.cert)), ("ca", self.pair.authority.as_deref().and_then(first))];
+        expiries.into_iter().filter_map(|(name, expiry)| Some((name, expiry?)))
+    }
+}
+
+pub struct Tls {
+    client_check: Option<ClientCheck>,
+    serving: ArcSwapOption<Serving>,
+    /// The last pair and client CA offered, good or bad, so that each is built and complained of once.
+    offered: Mutex<Option<(Pair, Option<String>)>>,
+}
+
+pub fn read_pem(path: &std::path::Path) -> Result<String, String> {
+    std::fs::read_to_string(path).map_err(|error| format!("{}: {error}", path.display()))
+}
+
+fn client_verifier(pem: &str) -> Result<Arc<dyn ClientCertVerifier>, String> {
+    let mut roots = RootCertStore::empty();
+    roots.add_parsable_certificates(CertificateDer::pem_slice_iter(pem.as_bytes()).flatten());
+    WebPkiClientVerifier::builder(Arc::new(roots))
+        .build()
+        .map_err(|error| format!("the client CA is unusable: {error}"))
+}
+
+fn configure(pair: &Pair, client_authority: Option<&str>) -> Result<ServerConfig, String> {
+    let chain: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(pair.cert.as_bytes()).collect();
+    let chain = chain.ok().filter(|chain| !chain.is_empty()).ok_or("the certificate is not PEM")?;
+    let key = PrivateKeyDer::from_pem_slice(pair.key.as_bytes())
+        .map_err(|_| "the key is not an unencrypted PEM private key")?;
+    let verifier = client_authority.map_or(Ok(WebPkiClientVerifier::no_client_auth()), client_verifier)?;
+    let config = ServerConfig::builder().with_client_cert_verifier(verifier).with_single_cert(chain, key);
+    let mut config = config.map_err(|error| format!("the certificate and the key do not make a pair: {error}"))?;
+    config.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
+    Ok(config)
+}
+
+impl Tls {
+    pub fn new(client_check: Option<ClientCheck>) -> Result<Self, String> {
+        client_check.iter().try_for_each(|check| client_verifier(&read_pem(&check.authority)?).map(drop))?;
+        Ok(Self { client_check, serving: ArcSwapOption::empty(), offered: Mutex::new(None) })
+    }
+
+    pub fn serving(&self) -> Option<Arc<Serving>> {
+        self.serving.load_full()
+    }
+
+    /// Serves this pair from the next connection on, with the client CA as it is now. On error the last good ones stay.
+    pub fn offer(&self, pair: Pair) -> Result<(), String> {
+        let client_authority = self.client_check.as_ref().map(|check| read_pem(&check.authority)).transpose()?;
+        let offer = Some((pair.clone(), client_authority.clone()));
+        if std::mem::replace(&mut *self.offered.lock().unwrap_or_else(PoisonError::into_inner), offer.clone()) == offer
+        {
+            return Ok(());
+        }
+        let serving = Serving { config: Arc::new(configure(&pair, client_authority.as_deref())?), pair };
+        tracing::info!(expires = serving.expiries().next().map(|(_, expiry)| pki::date(expiry)), "certificate loaded");
+        self.serving.store(Some(Arc::new(serving)));
+        Ok(())
+    }
+
+    pub async fn accept(&self, stream: TcpStream) -> io::Result<TlsStream<TcpStream>> {
+        let serving = self.serving().ok_or_else(|| io::Error::other("no certificate yet"))?;
+        let stream = TlsAcceptor::from(serving.config.clone()).accept(stream).await?;
+        if let Some(name) = self.client_check.as_ref().and_then(|check| check.name.as_ref()) {
+            let presented = stream.get_ref().1.peer_certificates().and_then(<[_]>::first);
+            if presented.and_then(|der| Certificate::from_der(der)).is_none_or(|client| client.common_name != *name) {
+                return Err(io::Error::other("the client's certificate has another name"));
+            }
+        }
+        Ok(stream)
+    }
+}

@@ -1,0 +1,123 @@
+//! What berth adds to a pod. It never changes or removes anything.
+
+use std::collections::BTreeSet;
+
+use super::{Breach, Standing};
+use crate::model::{Effect, Labels, Operator, PodSpec, PreferredTerm, Requirement, Term, Toleration, names};
+
+/// A fence repeats every guarded group in every term. Past this many values the pod would not fit in etcd anyway.
+pub(super) const MAX_ADDED_VALUES: usize = 200_000;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Additions {
+    pub tolerations: Vec<Toleration>,
+    pub node_selector: Labels,
+    /// The only required term of a pod that had none.
+    pub first_term: Option<Term>,
+    /// Requirements to AND into the required terms at these positions.
+    pub requirements: Vec<(usize, Requirement)>,
+    pub preferred: Option<PreferredTerm>,
+}
+
+impl Additions {
+    pub fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+
+    /// The pin or the fence.
+    pub fn confinement(&self) -> Option<&Requirement> {
+        let first = self.first_term.iter().flat_map(|term| &term.match_expressions);
+        first.chain(self.requirements.iter().map(|(_, requirement)| requirement)).next()
+    }
+
+    pub fn apply(&self, pod: &mut PodSpec) {
+        pod.tolerations.extend_from_slice(&self.tolerations);
+        pod.node_selector.fill_from(&self.node_selector);
+        if let Some(term) = &self.first_term {
+            pod.terms_mut().push(term.clone());
+        }
+        for (at, requirement) in &self.requirements {
+            if let Some(term) = pod.terms_mut().get_mut(*at) {
+                term.match_expressions.push(requirement.clone());
+            }
+        }
+        if let Some(term) = &self.preferred {
+            pod.node_affinity_mut().preferred.push(term.clone());
+        }
+    }
+
+    pub(super) fn tolerate(&mut self, pod: &PodSpec, toleration: Toleration) {
+        if !pod.tolerations.iter().chain(&self.tolerations).any(|present| present.covers(&toleration)) {
+            self.tolerations.push(toleration);
+        }
+    }
+}
+
+impl Standing<'_> {
+    /// The tolerations that the namespace's group gives its pods.
+    pub(super) fn group_tolerations(&self) -> impl Iterator<Item = Toleration> {
+        let own = self.group.map(|group| Toleration::equal(self.key(), group, Effect::Unset));
+        own.into_iter().chain(self.settings.iter().flat_map(|group| &group.tolerations).map(Toleration::from))
+    }
+
+    /// What a new pod gets. A pod that has it all already gets nothing.
+    pub fn additions(&self, pod: &PodSpec) -> Result<Additions, Breach> {
+        let mut additions = Additions::default();
+        if self.exempt {
+            return Ok(additions);
+        }
+        self.add_legacy(pod, &mut additions)?;
+        if self.policy().hardware_tolerations {
+            let needs = pod.all_containers().map(|container| &container.resources);
+            let resources = needs.flat_map(|needs| needs.requests.iter().chain(needs.limits.iter()));
+            let hardware: BTreeSet<_> =
+                resources.map(|(name, _)| name).filter(|n| names::is_extended_resource(n)).collect();
+            let present = pod.tolerations.iter().filter(|present| present.named_value().is_none());
+            let tolerated: BTreeSet<_> =
+                present.filter(|t| t.applies_to(&t.key, &Effect::NoSchedule)).map(|t| t.key.as_str()).collect();
+            let wanted =
+                hardware.into_iter().filter(|name| !tolerated.contains("") && !tolerated.contains(name.as_str()));
+            additions.tolerations.extend(wanted.map(|name| Toleration::exists(name, Effect::NoSchedule)));
+        }
+        self.confine(pod, additions)
+    }
+
+    /// What a DaemonSet's template gets: the controller picks nodes from it before any pod exists.
+    pub fn template_additions(&self, template: &PodSpec) -> Result<Additions, Breach> {
+        if self.exempt { Ok(Additions::default()) } else { self.confine(template, Additions::default()) }
+    }
+
+    fn confine(&self, pod: &PodSpec, mut additions: Additions) -> Result<Additions, Breach> {
+        for toleration in self.group_tolerations() {
+            // A wildcard does not stand in for these: the pod should say which group it belongs to.
+            let mut present = pod.tolerations.iter().chain(&additions.tolerations);
+            let alike = |other: &Toleration| other.key == toleration.key && other.value == toleration.value;
+            if !present.any(|other| alike(other) && other.covers(&toleration)) {
+                additions.tolerations.push(toleration);
+            }
+        }
+        if let Some(group) = self.group.filter(|_| self.pinned_to().is_none()) {
+            let preference = Term::of(Requirement::new(self.key(), Operator::In, [group.clone()]));
+            let mut present = pod.node_affinity().into_iter().flat_map(|affinity| &affinity.preferred);
+            if !present.any(|term| term.preference == preference) {
+                additions.preferred = Some(PreferredTerm { weight: 100, preference });
+            }
+        }
+        let Some(confinement) = self.confinement(pod.tolerations.iter().chain(&additions.tolerations)) else {
+            return Ok(additions);
+        };
+        let Some(terms) = pod.terms() else {
+            additions.first_term = Some(Term::of(confinement.requirement));
+            return Ok(additions);
+        };
+        let mut values = 0;
+        for (at, gap) in terms.iter().enumerate().filter_map(|(at, term)| Some((at, confinement.gap(term)?))) {
+            values += gap.values.len();
+            if values > MAX_ADDED_VALUES {
+                return Err(Breach::TooManyTerms(terms.len()));
+            }
+            additions.requirements.push((at, gap));
+        }
+        Ok(additions)
+    }
+}

@@ -1,0 +1,120 @@
+//! The checks that hold the invariant. They look at the final pod alone and trust no earlier mutation.
+
+use foldhash::HashSet;
+
+use super::Standing;
+use crate::model::{Operator, PodSpec, Requirement, Term, Text, Toleration};
+use crate::scheduling::IndexedNode;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Breach {
+    ForeignToleration {
+        at: usize,
+        group: Text,
+    },
+    ForeignSelector {
+        group: Text,
+    },
+    ForeignAffinity {
+        group: Text,
+    },
+    /// A node that the namespace may not use, or one that does not exist: the author is not told which.
+    NodeName(Text),
+    Binding(Text),
+    /// The final pod lacks this pin or fence.
+    Unconfined(Requirement),
+    /// An update adds a wildcard or key-only toleration to a pod that no affinity holds back.
+    BroadToleration {
+        at: usize,
+    },
+    TooManyTerms(usize),
+    LegacySelector {
+        key: Text,
+        value: Text,
+    },
+    LegacyWhitelist {
+        at: usize,
+    },
+    LegacyAnnotation {
+        name: &'static str,
+        problem: String,
+    },
+}
+
+impl Standing<'_> {
+    /// Checks a new pod. `node` is the one that its `nodeName` names, if that exists.
+    pub fn admit(&self, pod: &PodSpec, node: Option<&IndexedNode>) -> Result<(), Breach> {
+        if self.exempt {
+            return Ok(());
+        }
+        self.names_no_foreign_group(pod.tolerations.iter().enumerate())?;
+        if let Some(group) = pod.node_selector.get(self.key()).filter(|group| self.is_foreign(group)) {
+            return Err(Breach::ForeignSelector { group: group.clone() });
+        }
+        if let Some(group) = self.required_foreign_group(pod) {
+            return Err(Breach::ForeignAffinity { group: group.clone() });
+        }
+        if !pod.node_name.is_empty() && !node.is_some_and(|node| self.may_use(node)) {
+            return Err(Breach::NodeName(pod.node_name.clone()));
+        }
+        self.check_legacy_selector(pod)?;
+        self.check_legacy_whitelist(pod.tolerations.iter().enumerate())?;
+        match self.confinement(pod.tolerations.iter()).filter(|confinement| !confinement.holds(pod)) {
+            // The mutator leaves a pod alone when it cannot patch it. Its reason is then the one to give.
+            Some(confinement) => self.additions(pod).and(Err(Breach::Unconfined(confinement.requirement))),
+            None => Ok(()),
+        }
+    }
+
+    /// Checks only the tolerations that an update adds, so a pod older than its namespace's label can still be
+    /// edited and finalized. `node` is the one that the pod is bound to.
+    pub fn admit_update(&self, old: &PodSpec, pod: &PodSpec, node: Option<&IndexedNode>) -> Result<(), Breach> {
+        if self.exempt {
+            return Ok(());
+        }
+        let identity = |t: &Toleration| (t.key.clone(), t.named_value().cloned(), t.effect.clone());
+        let before: HashSet<_> = old.tolerations.iter().map(identity).collect();
+        let added =
+            pod.tolerations.iter().enumerate().filter(|(_, toleration)| !before.contains(&identity(toleration)));
+        self.names_no_foreign_group(added.clone())?;
+        if let Some((at, _)) = added.clone().find(|(_, toleration)| self.is_broad(toleration))
+            && self.foreign_groups().next().is_some()
+        {
+            // Affinity is ignored once a pod runs, so on a node that it may not use only the taint could remove it.
+            let misplaced = node.is_some_and(|node| !self.may_use(node));
+            if misplaced || self.confinement(pod.tolerations.iter()).is_some_and(|held| !held.holds(pod)) {
+                return Err(Breach::BroadToleration { at });
+            }
+        }
+        self.check_legacy_whitelist(added)
+    }
+
+    pub fn admit_binding(&self, target: &Text, node: Option<&IndexedNode>) -> Result<(), Breach> {
+        let permitted = self.exempt || node.is_some_and(|node| self.may_use(node));
+        if permitted { Ok(()) } else { Err(Breach::Binding(target.clone())) }
+    }
+
+    fn names_no_foreign_group<'t>(
+        &self,
+        tolerations: impl Iterator<Item = (usize, &'t Toleration)>,
+    ) -> Result<(), Breach> {
+        let mut named = tolerations.filter_map(|(at, toleration)| Some((at, toleration, self.foreign_in(toleration)?)));
+        // The policy's own tolerations are not the author's doing. Under a pin they open nothing.
+        let is_given = |t: &Toleration| self.pinned_to().is_some() && self.group_tolerations().any(|given| given == *t);
+        match named.find(|(_, toleration, _)| !is_given(toleration)) {
+            Some((at, _, group)) => Err(Breach::ForeignToleration { at, group: group.clone() }),
+            None => Ok(()),
+        }
+    }
+
+    /// A foreign group, if every term that can match at all is for foreign groups only.
+    fn required_foreign_group<'p>(&self, pod: &'p PodSpec) -> Option<&'p Text> {
+        let only_foreign = |term: &'p Term| {
+            let mut listed =
+                term.match_expressions.iter().filter(|r| r.key == *self.key() && r.operator == Operator::In);
+            listed.find(|requirement| requirement.values.iter().all(|group| self.is_foreign(group)))?.values.first()
+        };
+        let mut groups = pod.terms()?.iter().filter(|term| !term.is_empty()).map(only_foreign);
+        groups.next()?.filter(|_| groups.all(|group| group.is_some()))
+    }
+}

@@ -1,0 +1,16 @@
+//! Who may use which nodes: the policy, groups, the pin, the fence and the invariant.
+//!
+//! The invariant: every node that an admitted pod could ever be placed on is one that its namespace may use.
+
+mod additions;
+mod confine;
+mod invariant;
+mod legacy;
+mod policy;
+mod policy_rules;
+mod standing;
+
+pub use additions::Additions;
+pub use invariant::Breach;
+pub use policy::{Deny, MODE_LABEL, Mode, POLICY_CONFIG_MAP, Policy};
+pub use standing::{Standing, Tenancy};

@@ -1,0 +1,271 @@
+//! The policy file. The doc comments here are the descriptions in its JSON Schema.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::model::{self, Effect, Labels, Text, nullable};
+use crate::scheduling::{OpenLabels, Pool};
+
+pub const POLICY_CONFIG_MAP: &str = "berth-policy";
+pub const MODE_LABEL: &str = "berth.dev/mode";
+
+/// What a cluster needs to start: its CNI, CSI, certificates, autoscalers and GPU operators, and berth.
+const EXEMPT_BY_DEFAULT: &[&str] = &[
+    "kube-system",
+    "kube-node-lease",
+    "berth-system",
+    "calico-system",
+    "calico-apiserver",
+    "tigera-operator",
+    "cilium",
+    "kube-flannel",
+    "kube-ovn",
+    "cert-manager",
+    "karpenter",
+    "cluster-autoscaler",
+    "gpu-operator",
+    "nvidia-device-plugin",
+    "longhorn-system",
+    "rook-ceph",
+    "openebs",
+    "vmware-system-csi",
+    "gke-managed-system",
+    "gke-gmp-system",
+    "gmp-system",
+    "amazon-cloudwatch",
+    "aks-command",
+];
+
+/// berth's policy. Every field is optional.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase", expecting = "a mapping")]
+pub struct Policy {
+    api_version: ApiVersion,
+    kind: PolicyKind,
+    /// The key of the node label, node taint and namespace label that make a group.
+    pub key: Text,
+    /// The mode of a namespace that has no `berth.dev/mode` label.
+    pub mode: Mode,
+    /// What is denied beside breaches of isolation.
+    pub deny: Vec<Deny>,
+    /// Namespaces that berth leaves alone.
+    pub exempt_namespaces: Vec<Text>,
+    /// The schedulers that filter as kube-scheduler does. Pods of any other are only warned about.
+    pub schedulers: Vec<Text>,
+    /// Keys of taints that go away by themselves. A key may begin or end with `*`.
+    #[serde(deserialize_with = "nullable")]
+    pub passing_taints: Vec<Text>,
+    /// Tolerate the NoSchedule taint named after each extended resource that a pod requests.
+    pub hardware_tolerations: bool,
+    /// Honour the `scheduler.alpha.kubernetes.io` namespace annotations.
+    pub legacy_annotations: bool,
+    /// The group of a namespace that has no group label.
+    pub default_group: Option<Text>,
+    /// Settings by group. A group named here is guarded even if no namespace belongs to it.
+    #[serde(deserialize_with = "nullable")]
+    pub groups: BTreeMap<Text, Option<Group>>,
+    /// Node pools that can grow from nothing.
+    #[serde(deserialize_with = "nullable")]
+    pub pools: Vec<DeclaredPool>,
+    /// No autoscaler can add a node unlike those that exist and the pools that berth knows.
+    pub pools_complete: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+enum ApiVersion {
+    #[serde(rename = "berth.dev/v1")]
+    V1,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+enum PolicyKind {
+    Policy,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Mode {
+    /// Patch and deny.
+    Enforce,
+    /// Change and deny nothing, and tell the author what enforce would have done.
+    Warn,
+    /// Change and deny nothing, and tell only the audit annotations and the log.
+    Audit,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Deny {
+    /// Pods that no node can ever run.
+    Never,
+    /// Pods whose only fault is a request above every suitable node's size.
+    Oversized,
+    /// Pods that no node can run now.
+    Waits,
+    /// Workloads whose pods would be denied.
+    Workloads,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase", expecting = "a mapping")]
+pub struct Group {
+    pub placement: GroupPlacement,
+    /// Namespaces whose pods may use the group's nodes by tolerating its taint.
+    #[serde(deserialize_with = "nullable")]
+    pub guests: Vec<Text>,
+    /// Added to the group's pods beside the toleration of its taint.
+    #[serde(deserialize_with = "nullable")]
+    pub tolerations: Vec<Toleration>,
+    /// An autoscaler adds the group's nodes on demand.
+    pub scales_from_zero: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum GroupPlacement {
+    /// The group's pods run on its nodes only.
+    #[default]
+    Required,
+    /// The group's pods may spill onto shared nodes.
+    Preferred,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase", expecting = "a mapping")]
+pub struct DeclaredPool {
+    pub name: Text,
+    /// The labels that every node of the pool has.
+    #[serde(default, deserialize_with = "nullable")]
+    pub labels: BTreeMap<Text, Text>,
+    /// Keys of labels that its nodes have with a value that varies, such as the zone.
+    #[serde(default, deserialize_with = "nullable")]
+    pub any_value: Vec<Text>,
+    #[serde(default, deserialize_with = "nullable")]
+    pub taints: Vec<Taint>,
+}
+
+/// A taint, as in a node's spec.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "a mapping")]
+pub struct Taint {
+    pub key: Text,
+    #[serde(default)]
+    pub value: Text,
+    pub effect: KnownEffect,
+}
+
+/// A toleration, as in a pod's spec.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase", expecting = "a mapping")]
+pub struct Toleration {
+    pub key: Text,
+    pub operator: Option<KnownOperator>,
+    pub value: Text,
+    pub effect: Option<KnownEffect>,
+    pub toleration_seconds: Option<i64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+pub enum KnownEffect {
+    NoSchedule,
+    PreferNoSchedule,
+    NoExecute,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+pub enum KnownOperator {
+    Equal,
+    Exists,
+}
+
+impl Default for Policy {
+    fn default() -> Self {
+        Self {
+            api_version: ApiVersion::V1,
+            kind: PolicyKind::Policy,
+            key: "dedicated".into(),
+            mode: Mode::Enforce,
+            deny: vec![Deny::Never],
+            exempt_namespaces: EXEMPT_BY_DEFAULT.iter().copied().map(Text::new_static).collect(),
+            schedulers: vec!["default-scheduler".into()],
+            passing_taints: Vec::new(),
+            hardware_tolerations: false,
+            legacy_annotations: false,
+            default_group: None,
+            groups: BTreeMap::new(),
+            pools: Vec::new(),
+            pools_complete: false,
+        }
+    }
+}
+
+impl Mode {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Enforce => "enforce",
+            Self::Warn => "warn",
+            Self::Audit => "audit",
+        }
+    }
+
+    pub fn parse(text: &str) -> Option<Self> {
+        [Self::Enforce, Self::Warn, Self::Audit].into_iter().find(|mode| mode.as_str() == text)
+    }
+}
+
+impl From<KnownEffect> for Effect {
+    fn from(effect: KnownEffect) -> Self {
+        match effect {
+            KnownEffect::NoSchedule => Self::NoSchedule,
+            KnownEffect::PreferNoSchedule => Self::PreferNoSchedule,
+            KnownEffect::NoExecute => Self::NoExecute,
+        }
+    }
+}
+
+impl From<&Toleration> for model::Toleration {
+    fn from(toleration: &Toleration) -> Self {
+        Self {
+            key: toleration.key.clone(),
+            operator: match toleration.operator {
+                Some(KnownOperator::Exists) => model::TolerationOperator::Exists,
+                _ => model::TolerationOperator::Equal,
+            },
+            value: toleration.value.clone(),
+            effect: toleration.effect.map(Effect::from).unwrap_or_default(),
+            toleration_seconds: toleration.toleration_seconds,
+        }
+    }
+}
+
+impl Policy {
+    pub fn denies(&self, what: Deny) -> bool {
+        self.deny.contains(&what)
+    }
+
+    pub fn configured_groups(&self) -> impl Iterator<Item = (&Text, &Group)> {
+        self.groups.iter().filter_map(|(name, group)| Some((name, group.as_ref()?)))
+    }
+
+    /// The declared pools, and one of unknown shape for each `scalesFromZero` group that none of them serves.
+    pub fn growing_pools(&self) -> impl Iterator<Item = Arc<Pool>> {
+        let declared = self.pools.iter().map(|pool| {
+            let labels = pool.labels.clone().into_iter().collect();
+            let taint =
+                |t: &Taint| model::Taint { key: t.key.clone(), value: t.value.clone(), effect: t.effect.into() };
+            let taints = pool.taints.iter().map(taint).collect();
+            Pool::new(pool.name.clone(), &labels, &pool.any_value, taints, OpenLabels::Kubelet)
+        });
+        let is_served = |name: &Text| self.pools.iter().any(|pool| pool.labels.get(&self.key) == Some(name));
+        let implied = self.configured_groups().filter(move |(name, group)| group.scales_from_zero && !is_served(name));
+        let implied = implied.map(|(name, _)| {
+            let labels: Labels = [(self.key.clone(), name.clone())].into_iter().collect();
+            let taint = model::Taint { key: self.key.clone(), value: name.clone(), effect: Effect::NoSchedule };
+            Pool::new(name.clone(), &labels, &[], vec![taint], OpenLabels::All)
+        });
+        declared.chain(implied).map(Arc::new)
+    }
+}

@@ -1,0 +1,91 @@
+//! What a policy must satisfy beyond its shape. A value that the API server would refuse in a pod is refused here,
+//! before berth patches it into every pod of a group.
+
+use super::Policy;
+use super::policy::{KnownEffect, KnownOperator, Toleration};
+use crate::model::{Text, names};
+
+/// The steps to a field, and what is wrong with it.
+pub type Violation = (Vec<String>, String);
+
+struct Rule(fn(&str) -> bool, &'static str);
+
+const KEY: Rule = Rule(names::is_label_key, "label key");
+const VALUE: Rule = Rule(names::is_label_value, "label value");
+const GROUP: Rule = Rule(|name| !name.is_empty() && names::is_label_value(name), "group name (a label value)");
+const NAMESPACE: Rule = Rule(names::is_namespace_name, "namespace name");
+const PATTERN: Rule = Rule(is_taint_pattern, "taint key (write the key alone, with no value or effect)");
+
+fn is_taint_pattern(pattern: &str) -> bool {
+    let filled = pattern.strip_suffix('*').map(|prefix| format!("{prefix}a"));
+    let filled = filled.or_else(|| pattern.strip_prefix('*').map(|suffix| format!("a{suffix}")));
+    names::is_label_key(filled.as_deref().unwrap_or(pattern))
+}
+
+fn violation(path: &[&str], message: String) -> Result<(), Violation> {
+    Err((path.iter().map(|step| (*step).to_owned()).collect(), message))
+}
+
+impl Rule {
+    fn check(&self, path: &[&str], text: &str) -> Result<(), Violation> {
+        if self.0(text) { Ok(()) } else { violation(path, format!("{text:?} is not a valid {}", self.1)) }
+    }
+
+    fn check_each(&self, path: &[&str], texts: &[Text]) -> Result<(), Violation> {
+        texts.iter().enumerate().try_for_each(|(at, text)| self.check(&[path, &[&at.to_string()]].concat(), text))
+    }
+}
+
+fn check_toleration(path: &[&str], toleration: &Toleration) -> Result<(), Violation> {
+    let exists = toleration.operator == Some(KnownOperator::Exists);
+    let problem = match toleration {
+        Toleration { key, .. } if key.is_empty() && !exists => "a toleration with no key needs `operator: Exists`",
+        Toleration { value, .. } if exists && !value.is_empty() => "`operator: Exists` takes no value",
+        Toleration { toleration_seconds: Some(_), effect, .. } if *effect != Some(KnownEffect::NoExecute) => {
+            "`tolerationSeconds` needs `effect: NoExecute`"
+        }
+        Toleration { key, .. } if key.is_empty() => return Ok(()),
+        Toleration { key, value, .. } => return KEY.check(path, key).and(VALUE.check(path, value)),
+    };
+    violation(path, problem.to_owned())
+}
+
+impl Policy {
+    pub fn check(&self) -> Result<(), Violation> {
+        KEY.check(&["key"], &self.key)?;
+        NAMESPACE.check_each(&["exemptNamespaces"], &self.exempt_namespaces)?;
+        PATTERN.check_each(&["passingTaints"], &self.passing_taints)?;
+        self.default_group.iter().try_for_each(|group| GROUP.check(&["defaultGroup"], group))?;
+        self.groups.keys().try_for_each(|name| GROUP.check(&["groups", name], name))?;
+        for (name, group) in self.configured_groups() {
+            NAMESPACE.check_each(&["groups", name, "guests"], &group.guests)?;
+            for (at, toleration) in group.tolerations.iter().enumerate() {
+                let path = ["groups", name, "tolerations", &at.to_string()];
+                check_toleration(&path, toleration)?;
+                let other = &toleration.value;
+                if toleration.key == self.key && other != name && self.groups.contains_key(other) {
+                    return violation(
+                        &path,
+                        format!("this tolerates group {other}: use that group's `guests` instead"),
+                    );
+                }
+            }
+        }
+        for (at, pool) in self.pools.iter().enumerate() {
+            let place = at.to_string();
+            if self.pools.iter().take(at).any(|other| other.name == pool.name) {
+                return violation(&["pools", &place, "name"], format!("two pools are called {:?}", pool.name));
+            }
+            for (key, value) in &pool.labels {
+                let path = ["pools", &place, "labels", key];
+                KEY.check(&path, key).and(VALUE.check(&path, value))?;
+            }
+            KEY.check_each(&["pools", &place, "anyValue"], &pool.any_value)?;
+            for (at, taint) in pool.taints.iter().enumerate() {
+                let path = ["pools", &place, "taints", &at.to_string()];
+                KEY.check(&path, &taint.key).and(VALUE.check(&path, &taint.value))?;
+            }
+        }
+        Ok(())
+    }
+}
