@@ -53,7 +53,7 @@ pub(super) fn merge_tolerations(pod: &mut PodSpec, tolerations: impl IntoIterato
 
 impl Snapshot {
     /// API defaulting, then the LimitRanger, DefaultTolerationSeconds and RuntimeClass plugins, in that order.
-    pub(super) fn apply_defaults(&self, pod: &mut Pod) -> Result<(), ClassProblem> {
+    pub(super) fn apply_defaults(&self, pod: &mut Pod) -> Option<ClassProblem> {
         default_fields(&mut pod.spec);
         let limits = self.limit_ranges(&pod.metadata.namespace).flat_map(|range| &range.spec.limits);
         for limit in limits.filter(|limit| limit.kind == "Container") {
@@ -68,16 +68,16 @@ impl Snapshot {
         self.apply_runtime_class(pod)
     }
 
-    fn apply_runtime_class(&self, pod: &mut Pod) -> Result<(), ClassProblem> {
+    fn apply_runtime_class(&self, pod: &mut Pod) -> Option<ClassProblem> {
         let name = quote(&pod.spec.runtime_class_name).into_owned();
         let finding = |text| Finding::new(Code::RuntimeClass, Field::at("/spec/runtimeClassName"), text);
         let class = match self.runtime_class(pod) {
             Some(class) => class,
-            None if name.is_empty() => return Ok(()),
+            None if name.is_empty() => return None,
             None => {
                 let text =
                     format!("berth knows no RuntimeClass {name}: the API server refuses the pod until it exists");
-                return Err(ClassProblem::Unknown(finding(text)));
+                return Some(ClassProblem::Unknown(finding(text)));
             }
         };
         let (spec, scheduling) = (&mut pod.spec, &class.scheduling);
@@ -88,13 +88,13 @@ impl Snapshot {
         spec.node_selector.fill_from(&scheduling.node_selector);
         spec.overhead.fill_from(&class.overhead.pod_fixed);
         merge_tolerations(spec, scheduling.tolerations.iter().cloned());
-        clash.map_or(Ok(()), |(key, value)| {
+        clash.map(|(key, value)| {
             let text = format!(
                 "spec.nodeSelector conflicts with RuntimeClass {name}, which requires {}={}",
                 quote(key),
                 quote(value)
             );
-            Err(ClassProblem::Conflict(finding(text)))
+            ClassProblem::Conflict(finding(text))
         })
     }
 }

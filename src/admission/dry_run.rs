@@ -30,17 +30,17 @@ impl Snapshot {
     fn dry_run_pod(&self, written: &Pod, mut pod: Pod) -> DryRun {
         let namespace = pod.metadata.namespace.clone();
         let standing = self.standing(&namespace);
-        let defaulted = self.apply_defaults(&mut pod);
+        let class_problem = self.apply_defaults(&mut pod);
         let additions = pod::additions(&standing, &pod);
         if standing.mode == Mode::Enforce {
             additions.apply(&mut pod.spec);
         }
         let mut decision = self.validate_pod(&standing, &pod);
         decision.patch = Decision::patched(&standing, &additions, written, "").patch;
-        match defaulted {
-            Ok(()) => {}
-            Err(ClassProblem::Conflict(finding)) => decision.refusal = Some(finding),
-            Err(ClassProblem::Unknown(finding)) => {
+        match class_problem {
+            None => {}
+            Some(ClassProblem::Conflict(finding)) => decision.refusal = Some(finding),
+            Some(ClassProblem::Unknown(finding)) => {
                 // The class may bring the very toleration that the pod lacks.
                 let doubtful = decision.refusal.take_if(|refusal| refusal.code == Code::UntoleratedTaint);
                 decision.findings.extend([finding].into_iter().chain(doubtful));

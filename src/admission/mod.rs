@@ -15,5 +15,5 @@ mod workload;
 pub use decision::Decision;
 pub use dry_run::DryRun;
 pub use freshness::{Fired, Unread};
-pub use review::{MAX_DEPTH, NotAReview, Phase, Review};
+pub use review::{Phase, Review};
 pub use snapshot::{AUTOSCALER_CONFIG_MAP, AUTOSCALER_NAMESPACE, Fact, Snapshot};

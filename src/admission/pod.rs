@@ -76,7 +76,7 @@ impl Snapshot {
     }
 
     /// The verdict on a pod as it stands, and whether the policy denies for it.
-    pub fn judge(&self, standing: &Standing, pod: &Pod) -> Decision {
+    fn judge(&self, standing: &Standing, pod: &Pod) -> Decision {
         let placement = Placement::of(&self.cluster, pod);
         let mut decision = Decision::admit(standing.mode);
         if let Some(finding) = self.explain(standing, pod, &placement).filter(|_| !standing.exempt) {
@@ -87,6 +87,19 @@ impl Snapshot {
             }
         }
         Decision { placement: Some(placement), ..decision }
+    }
+
+    /// Why a stored pod is where it is. It is explained even in an exempt namespace, because someone has asked.
+    pub fn judge_stored(&self, pod: &Pod) -> Decision {
+        let standing = self.standing(&pod.metadata.namespace);
+        let mut decision = self.judge(&standing, pod);
+        if let Some(placement) = decision.placement.as_ref().filter(|_| standing.exempt) {
+            decision.findings.extend(self.explain(&standing, pod, placement));
+        }
+        if self.node(&pod.spec.node_name).is_some_and(|node| !standing.may_use(node)) {
+            decision.refusal = Some(isolation::breach(&standing, &Breach::NodeName(pod.spec.node_name.clone())));
+        }
+        decision
     }
 
     /// Whatever the mode and the policy make of it.

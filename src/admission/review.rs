@@ -10,7 +10,7 @@ use crate::model::{Binding, Kind, Pod, Text, Workload, WorkloadKind, nullable};
 use crate::tenancy::{Mode, Standing};
 
 /// Far deeper than any pod, its managed fields included.
-pub const MAX_DEPTH: usize = 200;
+const MAX_DEPTH: usize = 200;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Phase {

@@ -55,7 +55,7 @@ pub struct Store {
 }
 
 impl Store {
-    /// A store that is ready at once, unless feeds are expected before it first publishes.
+    /// The store is ready once it publishes with no feed left to wait for.
     pub fn new(snapshot: Snapshot) -> Self {
         Self {
             published: ArcSwap::from_pointee(snapshot.clone()),
@@ -94,7 +94,7 @@ impl Store {
     }
 
     /// Everything that one call changes is published together.
-    pub(super) fn edit(&self, edit: impl FnOnce(&mut Snapshot)) {
+    pub fn edit(&self, edit: impl FnOnce(&mut Snapshot)) {
         edit(&mut self.draft().snapshot);
         self.changed.notify_one();
     }
@@ -132,7 +132,7 @@ impl Store {
             }
             Err(error) => {
                 health.policy_errors += 1;
-                tracing::error!(%error, "policy refused; the last good one stays");
+                tracing::error!(%error, line = error.position.map(|(line, _)| line), "policy refused; the last good one stays");
                 None
             }
         }

@@ -80,7 +80,7 @@ impl<'a> Scene<'a> {
         let (index, spec) = (&self.cluster.nodes, &self.pod.spec);
         let mut base = self.scope.clone();
         let mut constraints = Vec::new();
-        for constraint in self.constraints(route).map(|c| -> Constraint { c }).chain(Constraint::of_demand(demand)) {
+        for constraint in self.constraints(route).chain(Constraint::of_demand(demand)) {
             if self.imposed_by(&constraint).is_some() {
                 constraint.keep(index, &mut base)
             } else {

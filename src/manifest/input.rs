@@ -51,6 +51,15 @@ impl Entry {
         self.document.kind_name()
     }
 
+    /// The line and the column of a field.
+    pub fn position(&self, field: &Field) -> (usize, usize) {
+        self.source.position(self.locate(field))
+    }
+
+    pub fn error(&self, field: &Field, message: &str) -> Error {
+        self.document.error(&self.source, field, message)
+    }
+
     pub fn locate(&self, field: &Field) -> usize {
         self.document.locate(&self.source, field)
     }

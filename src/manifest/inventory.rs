@@ -108,7 +108,10 @@ impl Inventory {
         let mut sharing = Sharing::default();
         let mut snapshot = Snapshot::default();
         snapshot.cluster.residents = with_pods.then(Residents::default);
-        let objects = self.objects.iter().filter(|object| with_pods || object.kind != Kind::Pod);
+        let mut objects: Vec<_> = self.objects.iter().filter(|object| with_pods || object.kind != Kind::Pod).collect();
+        // Nodes take their slots in the order of their names, so every list of them comes out sorted.
+        objects.sort_by_key(|object| (object.kind == Kind::Node).then(|| &object.metadata().name));
+        let objects = objects.into_iter();
         snapshot
             .with(objects.filter_map(|object| Fact::of(object, &mut sharing)).chain([Fact::Policy(Arc::new(policy))]))
     }

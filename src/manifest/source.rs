@@ -3,6 +3,7 @@
 use std::fmt;
 use std::io::Read;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use crate::explain::words::inert;
 
@@ -10,6 +11,8 @@ use crate::explain::words::inert;
 pub struct Source {
     pub name: String,
     pub text: String,
+    /// The offset of each line, worked out when a position is first wanted.
+    lines: OnceLock<Vec<usize>>,
 }
 
 /// A file that cannot be used, with the line and column where that is known.
@@ -24,7 +27,7 @@ impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let (file, message) = (inert(&self.file), inert(&self.message));
         match self.position {
-            Some((line, column)) => write!(f, "{file}:{line}:{column}: {message} (line {line})"),
+            Some((line, column)) => write!(f, "{file}:{line}:{column}: {message}"),
             None => write!(f, "{file}: {message}"),
         }
     }
@@ -64,7 +67,7 @@ impl Source {
         if text.contains('\u{feff}') {
             text = text.trim_start_matches('\u{feff}').replace("\n\u{feff}", "\n");
         }
-        Self { name: name.into(), text }
+        Self { name: name.into(), text, lines: OnceLock::new() }
     }
 
     /// `-` is standard input.
@@ -79,11 +82,20 @@ impl Source {
         text.map_err(|problem| Error::in_file(&name, problem)).map(|text| Self::new(name, text))
     }
 
+    /// The number of the line that holds a byte offset, counted from 1, and the offset at which that line starts.
+    pub fn line(&self, offset: usize) -> (usize, usize) {
+        let starts = self
+            .lines
+            .get_or_init(|| [0].into_iter().chain(self.text.match_indices('\n').map(|(at, _)| at + 1)).collect());
+        let number = starts.partition_point(|start| *start <= offset);
+        (number, starts.get(number.saturating_sub(1)).copied().unwrap_or(0))
+    }
+
     /// The line and column of a byte offset, both counted from 1.
     pub fn position(&self, offset: usize) -> (usize, usize) {
-        let before = &self.text[..self.text.floor_char_boundary(offset)];
-        let line_start = before.rfind('\n').map_or(0, |at| at + 1);
-        (before.bytes().filter(|byte| *byte == b'\n').count() + 1, before[line_start..].chars().count() + 1)
+        let offset = self.text.floor_char_boundary(offset);
+        let (line, start) = self.line(offset);
+        (line, self.text[start..offset].chars().count() + 1)
     }
 
     pub fn error(&self, offset: usize, message: impl fmt::Display) -> Error {

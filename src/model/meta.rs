@@ -17,8 +17,6 @@ api_structs! {
     pub struct Annotations {
         #[serde(rename = "berth.dev/allow-pending")]
         pub allow_pending: Text,
-        #[serde(rename = "berth.dev/expect")]
-        pub expect: Option<Text>,
         #[serde(rename = "berth.dev/probe")]
         pub probe: Option<Text>,
         #[serde(rename = "kubernetes.io/config.mirror")]

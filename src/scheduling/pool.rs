@@ -77,11 +77,6 @@ impl Pool {
         self.labels.get(names::stable_label(key)).into_iter().flat_map(Values::listed)
     }
 
-    /// Whether the pool gives its nodes this label, whatever its value.
-    pub fn sets(&self, key: &str) -> bool {
-        self.labels.contains_key(key)
-    }
-
     /// Whether a new node could pass all of these at once. A pool's node size is not known, so requests pass.
     pub fn allows<'a>(&self, constraints: impl IntoIterator<Item = Constraint<'a>>) -> bool {
         self.allows_beside(&Labels::default(), constraints)

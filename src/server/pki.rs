@@ -111,6 +111,11 @@ impl Certificate {
         KeyPair::from_pem(pem).is_ok_and(|key| key.subject_public_key_info() == self.public_key)
     }
 
+    /// Half of the time for renewal has passed unused.
+    pub fn is_overdue(&self, now: i64) -> bool {
+        (self.not_after - now) * 6 < self.not_after - self.not_before
+    }
+
     /// Renewal starts with a third of the lifetime left.
     fn is_due(&self, now: i64) -> bool {
         (self.not_after - now) * 3 < self.not_after - self.not_before

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use arc_swap::ArcSwapOption;
+use rustls::crypto::aws_lc_rs::default_provider;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::server::WebPkiClientVerifier;
@@ -51,7 +52,7 @@ pub fn read_pem(path: &std::path::Path) -> Result<String, String> {
 fn client_verifier(pem: &str) -> Result<Arc<dyn ClientCertVerifier>, String> {
     let mut roots = RootCertStore::empty();
     roots.add_parsable_certificates(CertificateDer::pem_slice_iter(pem.as_bytes()).flatten());
-    WebPkiClientVerifier::builder(Arc::new(roots))
+    WebPkiClientVerifier::builder_with_provider(Arc::new(roots), Arc::new(default_provider()))
         .build()
         .map_err(|error| format!("the client CA is unusable: {error}"))
 }
@@ -62,7 +63,10 @@ fn configure(pair: &Pair, client_authority: Option<&str>) -> Result<ServerConfig
     let key = PrivateKeyDer::from_pem_slice(pair.key.as_bytes())
         .map_err(|_| "the key is not an unencrypted PEM private key")?;
     let verifier = client_authority.map_or(Ok(WebPkiClientVerifier::no_client_auth()), client_verifier)?;
-    let config = ServerConfig::builder().with_client_cert_verifier(verifier).with_single_cert(chain, key);
+    let builder =
+        ServerConfig::builder_with_provider(Arc::new(default_provider())).with_safe_default_protocol_versions();
+    let config =
+        builder.map_err(|error| error.to_string())?.with_client_cert_verifier(verifier).with_single_cert(chain, key);
     let mut config = config.map_err(|error| format!("the certificate and the key do not make a pair: {error}"))?;
     config.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
     Ok(config)

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use serde_json::{Value, json};
+
 use super::change::NodeChange;
 use crate::admission::{Fact, Snapshot};
 use crate::model::{Effect, Namespace, Taint, Text};
@@ -61,7 +63,7 @@ impl Plan {
     }
 
     /// The taint is NoSchedule, which evicts nothing.
-    pub fn applied_to(&self, node: &IndexedNode) -> IndexedNode {
+    fn applied_to(&self, node: &IndexedNode) -> IndexedNode {
         let (key, mut node) = (self.key.clone(), node.clone());
         NodeChange::Label { key: key.clone(), value: self.label() }.apply(&mut node);
         let taint = match self.undo {
@@ -70,6 +72,15 @@ impl Plan {
         };
         taint.apply(&mut node);
         node
+    }
+
+    /// A node's taints after the change. Those that stay are kept as they are, with the time that they were added.
+    pub fn taints(&self, stored: &[Value]) -> Vec<Value> {
+        let read = |taint: &Value| serde_json::from_value::<Taint>(taint.clone()).unwrap_or_default();
+        let node = IndexedNode { taints: stored.iter().map(read).collect(), ..IndexedNode::default() };
+        let write =
+            |taint: &Taint| stored.iter().find(|old| read(old) == *taint).cloned().unwrap_or_else(|| json!(taint));
+        self.applied_to(&node).taints.iter().map(write).collect()
     }
 
     pub fn label(&self) -> Option<Text> {

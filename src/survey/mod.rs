@@ -1,8 +1,12 @@
-//! Questions about a whole cluster: what is wrong today, and what a change would do. No I/O.
+//! What the commands ask of a cluster: whether manifests would be admitted, what is wrong today, and what a change
+//! would do. No I/O.
 
 pub mod audit;
 pub mod change;
+pub mod check;
 pub mod dedicate;
+pub mod expect;
+pub mod report;
 pub mod whatif;
 
 use serde::Serialize;

@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::{Problem, active_workloads, misplaced, pending_pods, stuck_pod, stuck_workload};
 use crate::admission::{Fact, Snapshot};
 use crate::manifest::Inventory;
-use crate::model::{Pod, Text};
+use crate::model::{Object, Pod, Text};
 use crate::scheduling::{Placement, Reason, Resident, Sharing, Verdict, node_affinity, taints};
 use crate::tenancy::Mode;
 
@@ -41,13 +41,15 @@ pub struct Effects {
     pub evictions: Vec<Eviction>,
     /// Workloads and Pending pods that could run before and cannot after.
     pub stranded: Vec<Problem>,
+    /// Workloads whose next pod fits before and has to wait after, as under a cordon.
+    pub waiting: Vec<Problem>,
     /// Pods that keep running, on a node that they may no longer use.
     pub misplaced: Vec<Problem>,
 }
 
 impl Effects {
     pub fn is_empty(&self) -> bool {
-        self.evictions.is_empty() && self.stranded.is_empty() && self.misplaced.is_empty()
+        self.evictions.is_empty() && self.stranded.is_empty() && self.waiting.is_empty() && self.misplaced.is_empty()
     }
 }
 
@@ -75,7 +77,16 @@ pub fn effects(inventory: &Inventory, before: &Snapshot, after: &Snapshot) -> Ef
         .filter_map(|w| stuck_workload(after, w).filter(|_| stuck_workload(before, w).is_none()));
     let pods =
         pending_pods(inventory).filter_map(|pod| stuck_pod(after, pod).filter(|_| stuck_pod(before, pod).is_none()));
-    Effects { evictions, stranded: workloads.chain(pods).collect(), misplaced: newly_misplaced }
+    let waiting = active_workloads(inventory).filter_map(|workload| newly_waiting(before, after, workload)).collect();
+    Effects { evictions, stranded: workloads.chain(pods).collect(), waiting, misplaced: newly_misplaced }
+}
+
+fn newly_waiting(before: &Snapshot, after: &Snapshot, workload: &Object) -> Option<Problem> {
+    let decision = after.dry_run(workload)?.decision;
+    let waits = decision.verdict() == Some(Verdict::Waits)
+        && before.dry_run(workload)?.decision.verdict() == Some(Verdict::Fits);
+    let finding = decision.all_findings().next().filter(|_| waits)?;
+    Some(Problem::of(workload.kind, workload.metadata(), finding))
 }
 
 /// When and why the change takes a pod off its node.

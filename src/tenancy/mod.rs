@@ -12,5 +12,5 @@ mod standing;
 
 pub use additions::Additions;
 pub use invariant::Breach;
-pub use policy::{Deny, MODE_LABEL, Mode, POLICY_CONFIG_MAP, Policy};
+pub use policy::{DEFAULT_NAMESPACE, Deny, MODE_LABEL, Mode, POLICY_CONFIG_MAP, Policy};
 pub use standing::{Standing, Tenancy};

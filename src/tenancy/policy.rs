@@ -9,6 +9,8 @@ use serde::{Deserialize, Serialize};
 use crate::model::{self, Effect, Labels, Text, nullable};
 use crate::scheduling::{OpenLabels, Pool};
 
+/// Where berth and its policy are installed unless it is told otherwise.
+pub const DEFAULT_NAMESPACE: &str = "berth-system";
 pub const POLICY_CONFIG_MAP: &str = "berth-policy";
 pub const MODE_LABEL: &str = "berth.dev/mode";
 
@@ -16,7 +18,7 @@ pub const MODE_LABEL: &str = "berth.dev/mode";
 const EXEMPT_BY_DEFAULT: &[&str] = &[
     "kube-system",
     "kube-node-lease",
-    "berth-system",
+    DEFAULT_NAMESPACE,
     "calico-system",
     "calico-apiserver",
     "tigera-operator",

@@ -1,0 +1,57 @@
+//! Printers. Text from a manifest or a cluster stays text in every format.
+
+pub mod junit;
+pub mod sarif;
+pub mod survey;
+pub mod text;
+
+use std::io::{self, Write};
+use std::sync::LazyLock;
+
+use clap::builder::styling::{AnsiColor, Style};
+use serde::Serialize;
+
+/// On a terminal, unless NO_COLOR or the like says otherwise.
+static COLOUR: LazyLock<bool> =
+    LazyLock::new(|| anstream::AutoStream::choice(&io::stdout()) != anstream::ColorChoice::Never);
+
+pub const GOOD: Style = AnsiColor::Green.on_default().bold();
+pub const DOUBTFUL: Style = AnsiColor::Yellow.on_default().bold();
+pub const BAD: Style = AnsiColor::Red.on_default().bold();
+
+pub fn paint(style: Style, text: &str) -> String {
+    if *COLOUR { format!("{style}{text}{style:#}") } else { text.to_owned() }
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Format {
+    Text,
+    Json,
+    Yaml,
+}
+
+impl Format {
+    pub fn write(
+        self,
+        out: &mut dyn Write,
+        data: &impl Serialize,
+        text: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+    ) -> io::Result<()> {
+        match self {
+            Self::Text => text(out),
+            Self::Json => json(out, data),
+            Self::Yaml => yaml(out, data),
+        }
+    }
+}
+
+pub fn json(out: &mut dyn Write, data: &impl Serialize) -> io::Result<()> {
+    // serde writes a few bytes at a time, which is slow through a trait object.
+    let mut out = io::BufWriter::with_capacity(64 << 10, out);
+    serde_json::to_writer_pretty(&mut out, data)?;
+    writeln!(out).and_then(|()| out.flush())
+}
+
+pub fn yaml(out: &mut dyn Write, data: &impl Serialize) -> io::Result<()> {
+    out.write_all(serde_saphyr::to_string(data).map_err(io::Error::other)?.as_bytes())
+}

@@ -1,0 +1,129 @@
+//! `check` and `test` for people: findings point at the file, line and field, as a compiler's do.
+
+use std::io::{self, Write};
+
+use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
+
+use super::{BAD, COLOUR, DOUBTFUL, GOOD, paint};
+use crate::admission::Snapshot;
+use crate::explain::words::{count, inert, is_unsafe, quote, some};
+use crate::explain::{Code, Field, Finding};
+use crate::manifest::Entry;
+use crate::scheduling::Verdict;
+use crate::survey::check::Checked;
+use crate::survey::expect::Trial;
+use crate::tenancy::Mode;
+
+/// A longer line is minified JSON, and showing it would help nobody.
+const LONGEST_LINE: usize = 400;
+
+/// Where a field is, with its line if that can be shown.
+fn point<'a>(group: Group<'a>, entry: &Entry, field: &Field) -> Group<'a> {
+    let (source, offset) = (&entry.source, entry.locate(field));
+    let ((number, start), (_, column)) = (source.line(offset), source.position(offset));
+    let (path, label) = (inert(&source.name).into_owned(), quote(&field.to_string()).into_owned());
+    let rest = &source.text[start..];
+    let line = rest[..rest.floor_char_boundary(LONGEST_LINE + 1)].lines().next().unwrap_or_default().trim_end();
+    if line.len() > LONGEST_LINE || line.contains(|c| c != '\t' && is_unsafe(c)) || offset - start >= line.len() {
+        return group
+            .element(Origin::path(path).line(number).char_column(column))
+            .element(Level::NOTE.with_name("field").message(label));
+    }
+    let marked = AnnotationKind::Primary.span(offset - start..line.len()).label((!label.is_empty()).then_some(label));
+    group.element(Snippet::source(line.to_owned()).line_start(number).path(path).annotation(marked))
+}
+
+fn render(out: &mut dyn Write, group: Group) -> io::Result<()> {
+    let renderer = if *COLOUR { Renderer::styled() } else { Renderer::plain() };
+    writeln!(out, "{}\n", renderer.term_width(LONGEST_LINE).render(&[group]))
+}
+
+fn finding(out: &mut dyn Write, checked: &Checked, finding: &Finding, is_refusal: bool) -> io::Result<()> {
+    let enforces = checked.decision.mode == Mode::Enforce;
+    let level = if is_refusal && enforces && finding.code != Code::Unchecked { Level::ERROR } else { Level::WARNING };
+    let lead = if is_refusal && !enforces { "enforce mode would deny this: " } else { "" };
+    let title =
+        level.primary_title(format!("{}: {lead}{}", checked.title(), finding.headline)).id(finding.code.as_str());
+    let mut group = Group::with_title(title);
+    if let Some(entry) = checked.entry {
+        group = point(group, entry, &finding.field);
+    }
+    let causes = finding.causes.iter().map(|cause| Level::NOTE.no_name().message(&cause.text));
+    let fixes =
+        ["fix", "or"].into_iter().zip(&finding.fixes).map(|(name, fix)| Level::HELP.with_name(name).message(&fix.text));
+    render(out, group.elements(causes.chain(fixes).chain(finding.notes.iter().map(|note| Level::NOTE.message(note)))))
+}
+
+fn findings(out: &mut dyn Write, checked: &Checked) -> io::Result<()> {
+    let decision = &checked.decision;
+    decision.refusal.iter().try_for_each(|refusal| finding(out, checked, refusal, true))?;
+    decision.findings.iter().try_for_each(|found| finding(out, checked, found, false))
+}
+
+fn outcome(out: &mut dyn Write, snapshot: &Snapshot, checked: &Checked) -> io::Result<()> {
+    let decision = &checked.decision;
+    let word = match decision.allowed() {
+        true => paint(GOOD, "allowed"),
+        false if checked.is_unchecked() => paint(DOUBTFUL, "unchecked"),
+        false => paint(BAD, "denied"),
+    };
+    let verdict = match decision
+        .placement
+        .as_ref()
+        .filter(|placement| decision.allowed() || placement.verdict() != Verdict::Fits)
+    {
+        Some(placement) if placement.verdict() == Verdict::Fits => {
+            let mut names: Vec<_> =
+                placement.fitting(&snapshot.cluster).take(4).map(|node| node.name.as_str()).collect();
+            let more = if names.len() > 3 { ", ..." } else { "" };
+            names.truncate(3);
+            format!(": fits on {}{more}", some(names.into_iter(), 3))
+        }
+        Some(placement) => format!(": {}", placement.verdict().as_str()),
+        None => String::new(),
+    };
+    writeln!(out, "{word} {}{verdict}", checked.title())?;
+    let mut patch = decision.patch.iter().filter(|_| decision.allowed());
+    patch.try_for_each(|operation| {
+        writeln!(out, "  patch: add {} {}", inert(&operation.path), inert(&operation.value.to_string()))
+    })
+}
+
+pub fn results(out: &mut dyn Write, snapshot: &Snapshot, results: &[Checked], errors: usize) -> io::Result<()> {
+    results.iter().try_for_each(|checked| findings(out, checked))?;
+    results.iter().try_for_each(|checked| outcome(out, snapshot, checked))?;
+    let tally = |test: fn(&Checked) -> bool| results.iter().filter(|checked| test(checked)).count();
+    let (allowed, unchecked) = (tally(|checked| checked.decision.allowed()), tally(|checked| checked.is_unchecked()));
+    let warned = tally(|checked| checked.decision.allowed() && checked.decision.code().is_some());
+    let extras = [(warned, "with warnings"), (unchecked, "unchecked"), (errors, "could not be read")];
+    let extras: String =
+        extras.iter().filter(|(number, _)| *number > 0).map(|(number, what)| format!(", {number} {what}")).collect();
+    let gap = if results.is_empty() { "" } else { "\n" };
+    writeln!(
+        out,
+        "{gap}{}: {allowed} allowed, {} denied{extras}",
+        count(results.len(), "object"),
+        results.len() - allowed - unchecked
+    )
+}
+
+pub fn trials(out: &mut dyn Write, trials: &[Trial], skipped: usize) -> io::Result<()> {
+    for trial in trials.iter().filter(|trial| !trial.passed()) {
+        let group =
+            Group::with_title(Level::ERROR.primary_title(format!("{}: {}", trial.checked.title(), trial.mismatch())));
+        let group = trial.checked.entry.into_iter().fold(group, |group, entry| point(group, entry, &trial.field));
+        let said = trial.checked.decision.all_findings().map(|finding| Level::NOTE.message(finding.message()));
+        render(out, group.elements(said))?;
+    }
+    for trial in trials {
+        let word = if trial.passed() { paint(GOOD, "ok  ") } else { paint(BAD, "FAIL") };
+        writeln!(out, "{word} {}: {}", trial.checked.title(), trial.expected.join(", "))?;
+    }
+    let passed = trials.iter().filter(|trial| trial.passed()).count();
+    let skipped = if skipped > 0 {
+        format!(", {skipped} skipped for lack of a berth.dev/expect annotation")
+    } else {
+        String::new()
+    };
+    writeln!(out, "\n{passed} passed, {} failed{skipped}", trials.len() - passed)
+}

@@ -1,0 +1,41 @@
+//! Progress on standard error, shown only once a load has turned out to be slow.
+
+use std::io::{IsTerminal, Write, stderr};
+use std::time::{Duration, Instant};
+
+use crate::explain::words::inert;
+
+pub struct Progress {
+    next: Instant,
+    is_terminal: bool,
+    is_showing: bool,
+}
+
+impl Progress {
+    pub fn new() -> Self {
+        Self { next: Instant::now() + Duration::from_secs(1), is_terminal: stderr().is_terminal(), is_showing: false }
+    }
+
+    /// A terminal gets one line that rewrites itself, and a log a new line every few seconds.
+    pub fn show(&mut self, what: &str, objects: usize) {
+        if !objects.is_multiple_of(100) || Instant::now() < self.next {
+            return;
+        }
+        let (start, end, pause) = if self.is_terminal { ("\r\x1b[K", "", 100) } else { ("", "\n", 5000) };
+        let _ = write!(stderr(), "{start}berth: loading {}: {objects} objects{end}", inert(what));
+        self.next = Instant::now() + Duration::from_millis(pause);
+        self.is_showing = self.is_terminal;
+    }
+
+    pub fn clear(&mut self) {
+        if std::mem::take(&mut self.is_showing) {
+            let _ = write!(stderr(), "\r\x1b[K");
+        }
+    }
+}
+
+impl Drop for Progress {
+    fn drop(&mut self) {
+        self.clear();
+    }
+}

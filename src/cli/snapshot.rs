@@ -1,0 +1,34 @@
+//! `berth snapshot`.
+
+use super::load::{ClusterArgs, Extent};
+use super::{Exit, Failure, output, print};
+
+/// Print the cluster as berth sees it, for use with --cluster
+///
+/// It holds the policy and the time, and no Secret, environment, command, image or unrelated annotation.
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  berth snapshot > prod.json
+  berth snapshot --cluster dump.yaml --policy policy.yaml > small.json")]
+pub struct Args {
+    /// The output format
+    #[arg(short, long, value_enum, default_value_t = Format::Json)]
+    output: Format,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Json,
+    Yaml,
+}
+
+pub fn run(args: &Args, source: &ClusterArgs) -> Result<Exit, Failure> {
+    let loaded = source.load(Extent::Everything)?;
+    let file = loaded.inventory.to_file(&loaded.policy);
+    output(|out| match args.output {
+        Format::Json => serde_json::to_writer(&mut *out, &file).map_err(Into::into).and_then(|()| writeln!(out)),
+        Format::Yaml => print::yaml(out, &file),
+    })?;
+    Ok(Exit::Passed)
+}

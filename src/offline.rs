@@ -1,0 +1,56 @@
+//! berth's decisions as a library.
+
+use crate::admission::{Phase, Review, Snapshot};
+use crate::manifest::{self, Input, Inventory, Source};
+use crate::survey::{check, report::Report};
+use crate::tenancy::DEFAULT_NAMESPACE;
+
+/// Input that berth cannot read. Its message names the cause, and the line where there is one.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Error(String);
+
+fn error(cause: impl ToString) -> Error {
+    Error(cause.to_string())
+}
+
+/// A cluster that does not change, and the decisions that berth makes on it.
+pub struct Offline(Snapshot);
+
+impl Offline {
+    /// `cluster` is what `--cluster` reads. `policy` overrides the one in it, as `--policy` does.
+    pub fn new(cluster: &str, policy: Option<&str>) -> Result<Self, Error> {
+        let mut inventory = Inventory::default();
+        inventory.read(&Source::new("cluster", cluster.to_owned()), |_| {}).map_err(error)?;
+        let policy = match policy {
+            Some(text) => manifest::policy::parse(&Source::new("policy", text.to_owned())),
+            None => inventory.policy(DEFAULT_NAMESPACE),
+        };
+        let with_pods = inventory.pods().next().is_some();
+        Ok(Self(inventory.snapshot(policy.map_err(error)?, with_pods)))
+    }
+
+    /// What `berth check -o json` prints for these manifests. Fails if any of them cannot be read.
+    pub fn check(&self, manifests: &str) -> Result<serde_json::Value, Error> {
+        let mut input = Input::default();
+        input.read(Source::new("manifests", manifests.to_owned()), "default");
+        input.errors.first().map_or(Ok(()), |first| Err(error(first)))?;
+        let snapshot = check::with_context(&self.0, &input);
+        serde_json::to_value(Report::new(&snapshot, &check::manifests(&snapshot, &input), &[])).map_err(error)
+    }
+
+    /// The body that `POST /mutate` answers this AdmissionReview with.
+    pub fn mutate(&self, review: &[u8]) -> Result<Vec<u8>, Error> {
+        self.answer(review, Phase::Mutate)
+    }
+
+    /// The body that `POST /validate` answers this AdmissionReview with.
+    pub fn validate(&self, review: &[u8]) -> Result<Vec<u8>, Error> {
+        self.answer(review, Phase::Validate)
+    }
+
+    fn answer(&self, review: &[u8], phase: Phase) -> Result<Vec<u8>, Error> {
+        let review = Review::parse(review).map_err(error)?;
+        Ok(review.respond(&review.decide(&self.0, phase, None)))
+    }
+}
