@@ -414,40 +414,7 @@ webhooks:
           values: ["kube-system","kube-node-lease","berth-system","calico-system","calico-apiserver","tigera-operator","cilium","kube-flannel","kube-ovn","cert-manager","karpenter","cluster-autoscaler","gpu-operator","nvidia-device-plugin","longhorn-system","rook-ceph","openebs","vmware-system-csi","gke-managed-system","gke-gmp-system","gmp-system","amazon-cloudwatch","aks-command"]
         - {key: berth.dev/mode, operator: NotIn, values: [warn, audit]}
         - {key: "dedicated", operator: Exists}
-  - name: reaching-pods.berth.dev
-    failurePolicy: Fail
-    timeoutSeconds: 3
-    sideEffects: None
-    admissionReviewVersions: [v1]
-    reinvocationPolicy: IfNeeded
-    clientConfig:
-      service:
-        name: berth
-        namespace: "berth-system"
-        port: 443
-        path: /mutate/unlabelled
-    rules:
-      - operations: ["CREATE"]
-        apiGroups: [""]
-        apiVersions: [v1]
-        resources: ["pods"]
-        scope: Namespaced
-    namespaceSelector:
-      matchExpressions:
-        - key: kubernetes.io/metadata.name
-          operator: NotIn
-          values: ["kube-system","kube-node-lease","berth-system","calico-system","calico-apiserver","tigera-operator","cilium","kube-flannel","kube-ovn","cert-manager","karpenter","cluster-autoscaler","gpu-operator","nvidia-device-plugin","longhorn-system","rook-ceph","openebs","vmware-system-csi","gke-managed-system","gke-gmp-system","gmp-system","amazon-cloudwatch","aks-command"]
-        - {key: berth.dev/mode, operator: NotIn, values: [warn, audit]}
-        - {key: "dedicated", operator: DoesNotExist}
-    matchConditions:
-      - name: could-reach-a-group
-        expression: |-
-          object.spec.?nodeName.orValue('') != '' ||
-          has(object.spec.tolerations) && (
-            size(object.spec.tolerations) > 100 ||
-            object.spec.tolerations.exists(t,
-              t.?key.orValue('') in ['', 'dedicated'] && t.?effect.orValue('') != 'PreferNoSchedule'))
-  - name: ordinary-pods.berth.dev
+  - name: shared-pods.berth.dev
     failurePolicy: Ignore
     timeoutSeconds: 3
     sideEffects: None
@@ -472,14 +439,6 @@ webhooks:
           values: ["kube-system","kube-node-lease","berth-system","calico-system","calico-apiserver","tigera-operator","cilium","kube-flannel","kube-ovn","cert-manager","karpenter","cluster-autoscaler","gpu-operator","nvidia-device-plugin","longhorn-system","rook-ceph","openebs","vmware-system-csi","gke-managed-system","gke-gmp-system","gmp-system","amazon-cloudwatch","aks-command"]
         - {key: berth.dev/mode, operator: NotIn, values: [warn, audit]}
         - {key: "dedicated", operator: DoesNotExist}
-    matchConditions:
-      - name: cannot-reach-a-group
-        expression: |-
-          !(object.spec.?nodeName.orValue('') != '' ||
-          has(object.spec.tolerations) && (
-            size(object.spec.tolerations) > 100 ||
-            object.spec.tolerations.exists(t,
-              t.?key.orValue('') in ['', 'dedicated'] && t.?effect.orValue('') != 'PreferNoSchedule')))
   - name: daemonsets.berth.dev
     failurePolicy: Ignore
     timeoutSeconds: 3

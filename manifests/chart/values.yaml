@@ -115,6 +115,7 @@ ports:
 service:
   # When empty, Kubernetes chooses.
   clusterIP: ""
+  port: 443
 
 replicas: 2
 

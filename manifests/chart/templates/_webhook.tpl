@@ -61,7 +61,7 @@ own view of the namespace lags behind the API server's.
     service:
       name: berth
       namespace: {{ quote $root.Release.Namespace }}
-      port: 443
+      port: {{ .root.Values.service.port }}
       path: /{{ .phase }}{{ if has .namespaces (list "labelled" "unlabelled" "trial") }}/{{ .namespaces }}{{ end }}
     {{- if eq $tls.source "secret" }}
     caBundle: {{ $tls.caBundle | required "tls.source=secret needs tls.caBundle, the PEM of the CA" | b64enc }}

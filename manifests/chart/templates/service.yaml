@@ -12,7 +12,7 @@ spec:
   selector:
     {{- include "berth.selector" . | nindent 4 }}
   ports:
-    - {name: webhook, port: 443, targetPort: webhook}
+    - {name: webhook, port: {{ .Values.service.port }}, targetPort: webhook}
     {{- if .Values.serviceMonitor.enabled }}
     - {name: admin, port: 8080, targetPort: admin}
     {{- end }}

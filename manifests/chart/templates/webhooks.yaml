@@ -2,15 +2,14 @@
 Which requests berth is sent, and what happens to them while it is down. Within a phase the rows do not overlap.
 They fail closed only where isolation is at stake; with a default group, that is every enforcing namespace.
 
-The mutator for reaching pods comes before the one for ordinary pods, because each condition sees the pod as
-patched so far, and a toleration added by the latter would otherwise send the pod to both.
+One mutator serves all shared pods, and the validator is what fails closed. Only a webhook that has run is invoked
+again, so with two, a wildcard toleration from a later webhook would be denied rather than fenced.
 */ -}}
 {{- define "berth.webhooks" -}}
 {{- $ordinary := ternary "Ignore" "Fail" (empty .Values.policy.defaultGroup) -}}
 mutate:
   - {name: tenant-pods,      rules: pods,       namespaces: labelled,   down: Fail}
-  - {name: reaching-pods,    rules: pods,       namespaces: unlabelled, down: Fail, when: [could-reach-a-group]}
-  - {name: ordinary-pods,    rules: pods,       namespaces: unlabelled, down: {{ $ordinary }}, when: [cannot-reach-a-group]}
+  - {name: shared-pods,      rules: pods,       namespaces: unlabelled, down: {{ $ordinary }}}
   - {name: daemonsets,       rules: daemonsets, namespaces: enforcing,  down: Ignore}
 validate:
   - {name: tenant-pods,      rules: pods,       namespaces: labelled,   down: Fail}
