@@ -36,9 +36,8 @@ differential: ## Compare berth with the real kube-scheduler on 20,000 random pod
 	tools=$$(scripts/fetch-tools); BERTH_TEST_TOOLS="$$tools" BERTH_DIFFERENTIAL_PODS=20000 \
 	  cargo test --locked --test it cluster::differential -- --nocapture
 
-bench: ## Run the benchmarks (needs wrk)
-	@command -v wrk >/dev/null || { echo "make bench: wrk is not on PATH: install it with your package manager" >&2; exit 1; }
-	tools=$$(scripts/fetch-tools bench); BERTH_TEST_TOOLS="$$tools" cargo bench --locked --bench berth
+bench: ## Run the benchmarks, or those named in ONLY: decision load check dump live pods
+	tools=$$(scripts/fetch-tools bench); BERTH_TEST_TOOLS="$$tools" cargo bench --locked --bench berth -- $(ONLY)
 
 certs: ## Write a local CA and serving pair to certs/
 	certs/generate

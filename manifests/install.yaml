@@ -388,6 +388,9 @@ metadata:
   labels:
     app.kubernetes.io/name: berth
     app.kubernetes.io/version: "0.1.0"
+  annotations:
+    # Or AKS would exempt every namespace labelled control-plane=true, which a tenant could set.
+    admissions.enforcer/disabled: "true"
 webhooks:
   - name: tenant-pods.berth.dev
     failurePolicy: Fail
@@ -471,6 +474,9 @@ metadata:
   labels:
     app.kubernetes.io/name: berth
     app.kubernetes.io/version: "0.1.0"
+  annotations:
+    # Or AKS would exempt every namespace labelled control-plane=true, which a tenant could set.
+    admissions.enforcer/disabled: "true"
 webhooks:
   - name: tenant-pods.berth.dev
     failurePolicy: Fail

@@ -1,6 +1,6 @@
 //! berth's decisions as a library.
 
-use crate::admission::{Phase, Review, Snapshot};
+use crate::admission::{Fired, Phase, Review, Snapshot};
 use crate::manifest::{self, Input, Inventory, Source};
 use crate::survey::{check, report::Report};
 use crate::tenancy::DEFAULT_NAMESPACE;
@@ -26,8 +26,7 @@ impl Offline {
             Some(text) => manifest::policy::parse(&Source::new("policy", text.to_owned())),
             None => inventory.policy(DEFAULT_NAMESPACE),
         };
-        let with_pods = inventory.pods().next().is_some();
-        Ok(Self(inventory.snapshot(policy.map_err(error)?, with_pods)))
+        Ok(Self(inventory.snapshot(policy.map_err(error)?, true)))
     }
 
     /// What `berth check -o json` prints for these manifests. Fails if any of them cannot be read.
@@ -51,6 +50,6 @@ impl Offline {
 
     fn answer(&self, review: &[u8], phase: Phase) -> Result<Vec<u8>, Error> {
         let review = Review::parse(review).map_err(error)?;
-        Ok(review.respond(&review.decide(&self.0, phase, None)))
+        Ok(review.respond(&review.decide(&self.0, phase, Fired::Any, None)))
     }
 }

@@ -16,7 +16,8 @@ pub enum ClassProblem {
     Conflict(Finding),
 }
 
-fn default_fields(pod: &mut PodSpec) {
+/// The defaults that depend on nothing but the pod. Applying them again changes nothing.
+pub fn default_fields(pod: &mut PodSpec) {
     let host_network = pod.host_network;
     for container in pod.all_containers_mut() {
         container.resources.requests.fill_from(&container.resources.limits);

@@ -42,7 +42,8 @@ impl Snapshot {
             Some(ClassProblem::Conflict(finding)) => decision.refusal = Some(finding),
             Some(ClassProblem::Unknown(finding)) => {
                 // The class may bring the very toleration that the pod lacks.
-                let doubtful = decision.refusal.take_if(|refusal| refusal.code == Code::UntoleratedTaint);
+                let doubtful =
+                    decision.refusal.take_if(|refusal| refusal.codes().any(|code| code == Code::UntoleratedTaint));
                 decision.findings.extend([finding].into_iter().chain(doubtful));
             }
         }

@@ -6,7 +6,7 @@
 use super::review::Subject;
 use super::{Phase, Review, Snapshot};
 use crate::model::Text;
-use crate::tenancy::Mode;
+use crate::tenancy::{Mode, Standing};
 
 /// What the registration that fired says of the namespace.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -62,8 +62,24 @@ impl Review {
             Fired::Trial => Some(Unread::Harmless),
             Fired::Any if standing.mode != Mode::Enforce => Some(Unread::Harmless),
             Fired::Any => Some(Unread::Namespace),
-            Fired::Labelled if !labelled => Some(Unread::Namespace),
-            Fired::Labelled | Fired::Unlabelled => None,
+            Fired::Unlabelled
+                if !labelled && (standing.mode == Mode::Enforce || !self.could_reach_a_group(&standing)) =>
+            {
+                None
+            }
+            Fired::Labelled | Fired::Unlabelled => Some(Unread::Namespace),
+        }
+    }
+
+    /// Whether the request would be refused with berth down although its namespace is a shared one.
+    fn could_reach_a_group(&self, standing: &Standing) -> bool {
+        match &self.subject {
+            Subject::NewPod(pod) if !pod.spec.node_name.is_empty() => true,
+            Subject::NewPod(pod) | Subject::PodUpdate { new: pod, .. } => {
+                standing.group.is_some()
+                    || pod.spec.tolerations.iter().any(|toleration| standing.concerns_groups(toleration))
+            }
+            _ => true,
         }
     }
 

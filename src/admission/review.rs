@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::workload::Before;
-use super::{Decision, Snapshot, Unread, pod};
+use super::{Decision, Fired, Snapshot, Unread, pod};
 use crate::explain::{Code, Field, Finding, isolation, words};
 use crate::model::{Binding, Kind, Pod, Text, Workload, WorkloadKind, nullable};
 use crate::tenancy::{Mode, Standing};
@@ -264,8 +264,13 @@ impl Review {
     }
 
     /// `unread` is what berth needed to read live and could not.
-    pub fn decide(&self, snapshot: &Snapshot, phase: Phase, unread: Option<Unread>) -> Decision {
-        let standing = snapshot.standing(&self.namespace);
+    pub fn decide(&self, snapshot: &Snapshot, phase: Phase, fired: Fired, unread: Option<Unread>) -> Decision {
+        let mut standing = snapshot.standing(&self.namespace);
+        // A trial registration has no mutator, so enforcing behind it would deny every tenant's pod as unpinned. That
+        // is the state while an upgrade has reached the policy and not yet the registrations.
+        if fired == Fired::Trial && standing.mode == Mode::Enforce {
+            standing.mode = Mode::Warn;
+        }
         let mut decision = match unread {
             _ if standing.exempt => Decision::admit(standing.mode),
             Some(Unread::Namespace) => Decision::refuse(Mode::Enforce, isolation::retry("namespace", &self.namespace)),

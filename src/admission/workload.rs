@@ -1,6 +1,6 @@
 //! The decision about a workload, made when it is applied: a denied pod is otherwise buried in a controller's events.
 
-use super::{Decision, Snapshot};
+use super::{Decision, Snapshot, pod};
 use crate::explain::{self, Code, Finding};
 use crate::model::{Effect, Kind, Owner, Pod, PodSpec, Toleration, Workload, WorkloadKind, names};
 use crate::scheduling::{Placement, Verdict, node_affinity, replicas};
@@ -55,7 +55,7 @@ impl Snapshot {
     /// Pins or fences a DaemonSet's template. Its controller picks nodes from the template, so patching the pods
     /// alone would leave one Pending for every node outside the group.
     pub(super) fn mutate_daemon_set(&self, standing: &Standing, template: &Pod) -> Decision {
-        let additions = standing.template_additions(&template.spec).unwrap_or_default();
+        let additions = pod::additions(standing, template);
         let mut decision =
             Decision::patched(standing, &additions, template, WorkloadKind::DaemonSet.template_pointer());
         decision.findings.extend(self.missed_nodes(standing, &template.spec));

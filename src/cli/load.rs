@@ -61,7 +61,7 @@ pub struct Loaded {
 
 impl Loaded {
     pub fn snapshot(&self) -> Snapshot {
-        self.inventory.snapshot(self.policy.clone(), self.inventory.pods().next().is_some())
+        self.inventory.snapshot(self.policy.clone(), !self.inventory.lacks_pods)
     }
 
     /// As in kubectl, the context's namespace.
@@ -114,6 +114,11 @@ impl ClusterArgs {
             let source = Source::read(&path?)?;
             inventory.read(&source, |objects| progress.show(&source.name, objects))?;
         }
+        if !inventory.describes_a_cluster {
+            return fail(
+                "--cluster names no node, namespace or list: give it what `berth snapshot` or `kubectl get -o yaml` prints",
+            );
+        }
         Ok(inventory)
     }
 
@@ -138,7 +143,8 @@ impl ClusterArgs {
                     return fail(format!("cannot list {}: {error}", feed.name()));
                 }
                 Err(_) if feed.kind == Kind::Pod && extent == Extent::Decisions => {
-                    note("you may not list pods, so a full node counts as fitting")
+                    inventory.lacks_pods = true;
+                    note("you may not list pods, so a full node counts as fitting");
                 }
                 Err(error) => {
                     return fail(format!(

@@ -3,7 +3,7 @@
 use super::finding::Cause;
 use super::words::{self, count, quote};
 use super::{Code, Field, Scene};
-use crate::model::{Taint, Term, Text};
+use crate::model::{Operator, Taint, Term, Text};
 use crate::scheduling::{Column, Constraint, Demand, NodeSet, Pool, TopologyField, node_affinity, taints};
 
 const MOST_CAUSES: usize = 6;
@@ -60,7 +60,19 @@ impl Scene<'_> {
     /// `spec.nodeSelector wants disk=ssd`, and who added that if the author did not.
     pub(super) fn wants(&self, constraint: &Constraint) -> String {
         let origin = self.imposed_by(constraint).map(|who| format!(" (added by {who})")).unwrap_or_default();
-        format!("{} wants {}{origin}", place(constraint), words::wanted(constraint))
+        format!("{} wants {}{origin}", place(constraint), self.wanted(constraint))
+    }
+
+    /// A fence lists other tenants' groups, so it is described rather than quoted.
+    fn wanted(&self, constraint: &Constraint) -> String {
+        match constraint {
+            Constraint::Expression { requirement, .. }
+                if requirement.operator == Operator::NotIn && self.standing.is_own_requirement(requirement) =>
+            {
+                "no node of another tenant".to_owned()
+            }
+            _ => words::wanted(constraint),
+        }
     }
 
     pub(super) fn causes(&self, demand: &Demand) -> Vec<Cause> {
@@ -164,7 +176,7 @@ impl Scene<'_> {
                 constraint.keep(&self.cluster.nodes, &mut nodes);
                 nodes.is_clear()
             })?;
-            Some(format!("nodeSelectorTerms[{at}] wants {}", words::wanted(&last)))
+            Some(format!("nodeSelectorTerms[{at}] wants {}", self.wanted(&last)))
         });
         let mut text =
             format!("no term of spec.affinity.nodeAffinity matches: {}", misses.collect::<Vec<_>>().join("; "));

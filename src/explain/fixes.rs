@@ -126,11 +126,14 @@ impl<'a> Scene<'a> {
     }
 
     fn keep_most(&self, constraints: &[Constraint], mut nodes: NodeSet) -> Vec<Edit> {
-        let mut edits = Vec::new();
+        let (mut edits, mut mended) = (Vec::new(), 0);
         for constraint in constraints {
             match constraint.passing(&self.cluster.nodes, &nodes) {
-                _ if edits.len() > MOST_EDITS => break,
-                passing if passing.is_clear() => self.mend(constraint, &mut nodes, &mut edits),
+                _ if mended > MOST_EDITS => return Vec::new(),
+                passing if passing.is_clear() => {
+                    mended += 1;
+                    self.mend(constraint, &mut nodes, &mut edits);
+                }
                 passing => nodes = passing,
             }
         }

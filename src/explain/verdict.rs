@@ -9,9 +9,14 @@ use crate::scheduling::{Constraint, Doubt, Hold, Placement, Reason, contradictio
 const NEVER: &str = "no node can ever run this pod";
 const WAITS: &str = "no node can run this pod yet";
 
-fn held(hold: &Hold, nodes: usize) -> Cause {
+fn held(scene: &Scene, hold: &Hold, nodes: usize) -> Cause {
+    let mut in_scope = scene.cluster.nodes.taints().iter().filter(|column| !column.nodes.all.is_disjoint(&scene.scope));
     let (code, field, text) = match hold {
         Hold::Cordon => (Code::Cordoned, "", "cordoned".to_owned()),
+        // Another tenant's node that lacks its group's taint can hold the pod too, and its other taints stay private.
+        Hold::Taint(key) if !in_scope.any(|column| column.key == *key) => {
+            (Code::PassingTaint, "", "tainted for now".to_owned())
+        }
         Hold::Taint(key) => (Code::PassingTaint, "", format!("tainted {} for now", quote(key))),
         Hold::PodAffinity => (
             Code::PodAffinity,
@@ -48,7 +53,7 @@ impl Scene<'_> {
         Some(match &placement.reason {
             Reason::Fits => return None,
             Reason::Held(holds) => {
-                caused(WAITS.to_owned(), holds.iter().take(6).map(|(hold, nodes)| held(hold, *nodes)).collect())
+                caused(WAITS.to_owned(), holds.iter().take(6).map(|(hold, nodes)| held(self, hold, *nodes)).collect())
             }
             Reason::EmptyPool(pool) if self.standing.may_see(pool) => {
                 plain(Code::EmptyPool, format!("{WAITS}: it waits for pool {} to add one", quote(&pool.name)))

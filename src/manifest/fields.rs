@@ -1,13 +1,14 @@
-//! Scheduling fields that are misspelt, misplaced or of the wrong shape.
+//! Scheduling fields that are misspelt, misplaced, or of the wrong shape or value.
 //!
 //! Decoding skips what it does not know, so that fields of a newer Kubernetes pass. Without this check `toleration:`
 //! would be skipped too, and berth would judge a pod that its author never meant.
 
+use serde::Deserialize;
 use serde_json::Value;
 
 use crate::explain::words::quote;
 use crate::explain::{Code, Field, Finding, near};
-use crate::model::WorkloadKind;
+use crate::model::{Toleration, WorkloadKind};
 
 const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
 const PREFERRED: &str = "preferredDuringSchedulingIgnoredDuringExecution";
@@ -112,6 +113,24 @@ const STRAYS: &[(&str, &str)] = &[
     ("limits", "resources"),
 ];
 
+const EFFECTS: &[&str] = &["NoSchedule", "PreferNoSchedule", "NoExecute"];
+const OPERATORS: &[&str] = &["In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt"];
+
+/// The values that a field may have, where they are few.
+fn choices(list: &str, key: &str) -> &'static [&'static str] {
+    match (list, key) {
+        ("tolerations", "effect") => EFFECTS,
+        ("tolerations", "operator") => &["Equal", "Exists", "Gt", "Lt"],
+        (_, "operator") => OPERATORS,
+        (_, "whenUnsatisfiable") => &["DoNotSchedule", "ScheduleAnyway"],
+        (_, "nodeAffinityPolicy" | "nodeTaintsPolicy") => &["Honor", "Ignore"],
+        _ => &[],
+    }
+}
+
+/// One mistake is often repeated in every item of a list, and the first few say it all.
+const MOST_PROBLEMS: usize = 10;
+
 #[derive(Default)]
 pub struct Problems {
     /// What the API server would refuse.
@@ -128,12 +147,19 @@ pub fn check(object: &Value, kind: Option<WorkloadKind>) -> Problems {
         Some(_) => &WORKLOAD,
     };
     let mut problems = Problems::default();
-    problems.mapping(object, shape, &Field::default());
+    problems.mapping(object, shape, &Field::default(), "");
+    problems.errors.truncate(MOST_PROBLEMS);
+    problems.doubts.truncate(MOST_PROBLEMS);
     problems
 }
 
 impl Problems {
-    fn mapping(&mut self, value: &Value, shape: &Shape, field: &Field) {
+    /// `list` is the name of the list that the mapping is an item of, if any.
+    fn mapping(&mut self, value: &Value, shape: &Shape, field: &Field, list: &str) {
+        let toleration = (list == "tolerations").then(|| Toleration::deserialize(value).ok()).flatten();
+        if let Some(flaw) = toleration.as_ref().and_then(Toleration::flaw) {
+            self.errors.push(Finding::new(Code::InvalidField, field.clone(), format!("{field}: {flaw}")));
+        }
         if value.is_array() {
             self.errors.push(Finding::new(
                 Code::InvalidField,
@@ -144,15 +170,28 @@ impl Problems {
         let known = || shape.plain.iter().copied().chain(shape.nested.iter().map(|(name, ..)| *name));
         for (key, child) in value.as_object().into_iter().flatten() {
             match shape.nested.iter().find(|(name, ..)| name == key) {
-                Some((_, One, shape)) => self.mapping(child, shape, &field.child(key)),
+                Some((_, One, shape)) => self.mapping(child, shape, &field.child(key), ""),
                 Some((_, List, shape)) => {
                     for (at, item) in child.as_array().into_iter().flatten().enumerate() {
-                        self.mapping(item, shape, &field.child(key).child(&at.to_string()));
+                        self.mapping(item, shape, &field.child(key).child(&at.to_string()), key);
                     }
                 }
-                None if known().any(|name| name == key) => {}
+                None if known().any(|name| name == key) => self.value(child, choices(list, key), || field.child(key)),
                 None => self.unknown(key, near::nearest(key, known()), shape, field.child(key)),
             }
+        }
+    }
+
+    /// A value that is nothing like a known one may be new. In short words only the letter case counts as a slip.
+    fn value(&mut self, value: &Value, choices: &[&str], field: impl Fn() -> Field) {
+        let Some(written) = value.as_str().filter(|text| !text.is_empty() && !choices.contains(text)) else { return };
+        let meant = near::nearest(written, choices.iter().copied());
+        if let Some(meant) = meant.filter(|meant| meant.len() >= 5 || meant.eq_ignore_ascii_case(written)) {
+            let text = format!("{} cannot be {}: did you mean {meant}?", field(), quote(written));
+            self.errors.push(Finding::new(Code::InvalidField, field(), text));
+        } else if choices == EFFECTS {
+            let text = format!("{} is {}, and berth knows only {}", field(), quote(written), EFFECTS.join(", "));
+            self.doubts.push(Finding::new(Code::InvalidField, field(), text));
         }
     }
 

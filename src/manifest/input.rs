@@ -87,9 +87,9 @@ impl Input {
     pub fn read(&mut self, source: Source, namespace: &str) {
         let source = Arc::new(source);
         let read = lists::each_object(&source, |document| {
-            match self.subject(&source, &document, namespace) {
-                Ok(Some(subject)) => self.entries.push(Entry { source: source.clone(), document, subject }),
-                Ok(None) => {}
+            match document.and_then(|mut document| Ok((self.subject(&source, &mut document, namespace)?, document))) {
+                Ok((Some(subject), document)) => self.entries.push(Entry { source: source.clone(), document, subject }),
+                Ok((None, _)) => {}
                 Err(error) => self.errors.push(error),
             }
             Ok(())
@@ -100,7 +100,7 @@ impl Input {
         }
     }
 
-    fn subject(&mut self, source: &Source, document: &Document, namespace: &str) -> Result<Option<Subject>, Error> {
+    fn subject(&mut self, source: &Source, document: &mut Document, namespace: &str) -> Result<Option<Subject>, Error> {
         let kind = match document.kind() {
             None if document.kind_name() == "AdmissionReview" => {
                 let review = Review::parse(document.value.to_string().as_bytes());
@@ -124,7 +124,7 @@ impl Input {
             Some(Kind::Node) => return Ok(None),
             Some(kind) => kind,
         };
-        let mut object = document.decode(source, kind)?;
+        let mut object = document.object(source, kind)?;
         object.default_namespace(namespace);
         let (workload, template) = match (&object.body, kind) {
             (Body::Pod(pod), _) => (None, Some(pod.as_ref())),

@@ -10,6 +10,7 @@ use serde_json::Value;
 
 use super::lists::{self, Document};
 use super::{Error, Source, policy};
+use crate::admission::defaults::default_fields;
 use crate::admission::{AUTOSCALER_CONFIG_MAP, Fact, Snapshot};
 use crate::explain::Field;
 use crate::model::{Body, Kind, Metadata, Object, Pod, Text, Workload, WorkloadKind};
@@ -25,7 +26,12 @@ pub struct Inventory {
     pub objects: Vec<Object>,
     /// Of several snapshots, the oldest.
     pub taken_at: Option<Timestamp>,
-    snapshot_policy: Option<Policy>,
+    /// Some file has held a list or a known kind of object, so the files are not just the wrong ones.
+    pub describes_a_cluster: bool,
+    /// The pods could not be listed, which is not the same as there being none.
+    pub lacks_pods: bool,
+    /// A snapshot's, or one that stands as a document of its own.
+    stated_policy: Option<Policy>,
     positions: HashMap<(Kind, Text, Text), usize>,
 }
 
@@ -46,12 +52,18 @@ impl Inventory {
     /// Adds the objects of a file, passing over kinds that berth has no use for. `progress` hears the running total.
     pub fn read(&mut self, source: &Source, mut progress: impl FnMut(usize)) -> Result<(), Error> {
         let documents = lists::each_object(source, |document| {
-            if document.kind_name() == "Snapshot" && document.api_version().starts_with("berth.dev/") {
+            let mut document = document?;
+            let is_own = |kind| document.kind_name() == kind && document.api_version().starts_with("berth.dev/");
+            self.describes_a_cluster |= document.is_list() || document.kind().is_some() || is_own("Snapshot");
+            if is_own("Policy") {
+                self.stated_policy =
+                    Some(policy::checked(document.decode(source, PhantomData)?, source, &document, Field::default())?);
+            } else if is_own("Snapshot") {
                 let (taken_at, policy) = read_header(source, &document)?;
-                self.snapshot_policy = Some(policy);
+                self.stated_policy = Some(policy);
                 self.taken_at = Some(self.taken_at.map_or(taken_at, |other| other.min(taken_at)));
             } else if let Some(kind) = document.kind() {
-                let mut object = document.decode(source, kind)?;
+                let mut object = document.object(source, kind)?;
                 if object.metadata().name.is_empty() {
                     return Err(document.error(
                         source,
@@ -60,6 +72,10 @@ impl Inventory {
                     ));
                 }
                 object.default_namespace("default");
+                // A stored pod has these already, but one that was written by hand may not.
+                if let Body::Pod(pod) = &mut object.body {
+                    default_fields(&mut pod.spec);
+                }
                 self.insert(object);
                 progress(self.objects.len());
             }
@@ -68,12 +84,12 @@ impl Inventory {
         if documents == 0 { Err(Error::in_file(&source.name, "it is empty")) } else { Ok(()) }
     }
 
-    /// The policy in berth's namespace, or else a snapshot's. A ConfigMap of that name anywhere else is anyone's to
+    /// The policy in berth's namespace, or else one that a file states. A ConfigMap of that name anywhere else is anyone's to
     /// write.
     pub fn policy(&self, namespace: &str) -> Result<Policy, Error> {
         match self.find(Kind::ConfigMap, namespace, POLICY_CONFIG_MAP).map(|object| &object.body) {
             Some(Body::ConfigMap(map)) => policy::from_config_map(map),
-            _ => Ok(self.snapshot_policy.clone().unwrap_or_default()),
+            _ => Ok(self.stated_policy.clone().unwrap_or_default()),
         }
     }
 
@@ -124,9 +140,10 @@ impl Inventory {
             api_version: &'static str,
             kind: &'static str,
             format_version: u64,
-            taken_at: Timestamp,
             policy: Policy,
             items: Vec<&'a Object>,
+            /// Last, so that a YAML file that is cut short lacks it.
+            taken_at: Timestamp,
         }
         let is_kept = |object: &&Object| match &object.body {
             Body::Pod(pod) => !pod.is_finished(),
@@ -159,6 +176,9 @@ fn read_header(source: &Source, document: &Document) -> Result<(Timestamp, Polic
             "this berth reads snapshots of format {FORMAT_VERSION}, not {version}: upgrade berth, or take a new one"
         );
         return Err(document.error(source, &Field::at("/formatVersion"), &message));
+    }
+    if document.value.get("takenAt").is_none() {
+        return Err(Error::in_file(&source.name, "the snapshot is truncated: it does not end with `takenAt`"));
     }
     let Header { taken_at, policy } = document.decode(source, PhantomData)?;
     Ok((taken_at, policy::checked(policy, source, document, Field::at("/policy"))?))

@@ -4,7 +4,7 @@ use serde::Deserializer;
 use serde_json::Value;
 use serde_path_to_error::Segment;
 
-use super::{Error, Source, json, yaml};
+use super::{Error, Source, json, scalar, yaml};
 use crate::explain::{Field, words};
 use crate::model::{Kind, Object};
 
@@ -47,7 +47,7 @@ pub struct Document {
 }
 
 /// Calls `sink` with each document and list item, in the file's order.
-fn pieces<'s>(source: &Source, sink: &'s mut Sink<'s>) -> Result<(), Error> {
+fn pieces(source: &Source, sink: &mut Sink) -> Result<(), Error> {
     if !source.text.trim_start().starts_with(['{', '[']) {
         return yaml::read(source, sink);
     }
@@ -80,8 +80,12 @@ pub fn only_document(source: &Source) -> Result<Document, Error> {
     found.ok_or_else(|| Error::in_file(&source.name, "it is empty"))
 }
 
-/// Calls `visit` with each object of a file, a list's own document after its items. Returns how many there were.
-pub fn each_object(source: &Source, mut visit: impl FnMut(Document) -> Result<(), Error>) -> Result<usize, Error> {
+/// Calls `visit` with each object of a file, or with why something in it is no object. A list's own document comes
+/// after its items. Returns how many documents there were.
+pub fn each_object(
+    source: &Source,
+    mut visit: impl FnMut(Result<Document, Error>) -> Result<(), Error>,
+) -> Result<usize, Error> {
     // The items of a `NodeList` from the API have no kind, and the list's own may come after them.
     let mut kindless = Vec::new();
     let mut count = 0;
@@ -107,19 +111,16 @@ pub fn each_object(source: &Source, mut visit: impl FnMut(Document) -> Result<()
 fn unwrap(
     source: &Source,
     mut document: Document,
-    visit: &mut impl FnMut(Document) -> Result<(), Error>,
+    visit: &mut impl FnMut(Result<Document, Error>) -> Result<(), Error>,
 ) -> Result<(), Error> {
-    let error = |message| Err(source.error(document.places.offset, message));
+    if let Some(flaw) = document.flaw() {
+        return visit(Err(source.error(document.places.offset, flaw)));
+    }
     let pointer = match &document.value {
         Value::Array(_) => "",
-        Value::Object(_) if document.kind_name().is_empty() => {
-            return error("this is no Kubernetes object: it has no `kind`. Is the file truncated?");
-        }
-        Value::Object(_) if document.api_version().is_empty() => return error("this object has no `apiVersion`"),
-        Value::Object(_) if document.is_list() => "/items",
-        Value::Object(_) => return visit(document),
         Value::Null => return Ok(()),
-        _ => return error("this is no Kubernetes object: expected a mapping with `apiVersion` and `kind`"),
+        _ if document.is_list() => "/items",
+        _ => return visit(Ok(document)),
     };
     let field = Field::at(pointer);
     let length = document.value.pointer(pointer).and_then(Value::as_array).map_or(0, Vec::len);
@@ -128,7 +129,7 @@ fn unwrap(
     for (value, places) in items.into_iter().flatten().zip(places) {
         unwrap(source, document.adopt(Document { value, places }), visit)?;
     }
-    if pointer.is_empty() { Ok(()) } else { visit(document) }
+    if pointer.is_empty() { Ok(()) } else { visit(Ok(document)) }
 }
 
 impl Document {
@@ -150,6 +151,33 @@ impl Document {
 
     pub fn is_list(&self) -> bool {
         self.kind_name() == "List" || (self.kind_name().ends_with("List") && self.value.get("items").is_some())
+    }
+
+    /// Why this is neither an object nor a list of them.
+    fn flaw(&self) -> Option<String> {
+        let (name, version) = (self.kind_name(), self.api_version());
+        let is_meant =
+            |kind: &Kind| kind.info().name.eq_ignore_ascii_case(name) && Kind::of(version, kind.info().name).is_some();
+        Some(match &self.value {
+            Value::Array(_) | Value::Null => return None,
+            Value::Object(_) if name.is_empty() => {
+                "this is no Kubernetes object: it has no `kind`. Is the file truncated?".to_owned()
+            }
+            Value::Object(_) if version.is_empty() => "this object has no `apiVersion`".to_owned(),
+            Value::Object(_) if self.kind().is_some() => return None,
+            Value::Object(_) => {
+                format!("there is no kind {name}: write {}", Kind::ALL.into_iter().find(is_meant)?.info().name)
+            }
+            _ => "this is no Kubernetes object: expected a mapping with `apiVersion` and `kind`".to_owned(),
+        })
+    }
+
+    /// Decodes an object. Only if that fails is it searched for what Go's decoder would let through.
+    pub fn object(&mut self, source: &Source, kind: Kind) -> Result<Object, Error> {
+        Object::decode(kind, &self.value).or_else(|_| {
+            as_go_reads(&mut self.value, "");
+            self.decode(source, kind)
+        })
     }
 
     /// Gives an item without a kind that of this list.
@@ -213,6 +241,22 @@ impl Document {
                 self.error(source, &field, &advise(&error.to_string(), self.value.pointer(field.pointer())))
             })
         })
+    }
+}
+
+/// A `null` in a list, as Helm writes for an item that is switched off, is an empty item, and `80.0` is 80.
+fn as_go_reads(value: &mut Value, key: &str) {
+    let holds_strings =
+        matches!(key, "values" | "namespaces" | "matchLabelKeys" | "mismatchLabelKeys" | "args" | "command");
+    match value {
+        Value::Object(fields) => fields.iter_mut().for_each(|(key, child)| as_go_reads(child, key)),
+        Value::Array(items) => items.iter_mut().for_each(|item| match item {
+            Value::Null if holds_strings => *item = "".into(),
+            Value::Null => *item = serde_json::Map::new().into(),
+            _ => as_go_reads(item, ""),
+        }),
+        Value::Number(number) => *value = scalar::resolve(&number.to_string()),
+        _ => {}
     }
 }
 

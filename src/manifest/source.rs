@@ -67,6 +67,10 @@ impl Source {
         if text.contains('\u{feff}') {
             text = text.trim_start_matches('\u{feff}').replace("\n\u{feff}", "\n");
         }
+        // kubectl starts a document at this line too, which Helm writes when a template trims its white space.
+        if text.starts_with("---#") || text.contains("\n---#") {
+            text = format!("\n{text}").replace("\n---#", "\n--- #").split_off(1);
+        }
         Self { name: name.into(), text, lines: OnceLock::new() }
     }
 

@@ -2,6 +2,8 @@
 //!
 //! The items of a top-level list are handed over one at a time, so a dump of a whole cluster is never held as one tree.
 
+use std::borrow::Cow;
+use std::ops::Range;
 use std::sync::Arc;
 
 use foldhash::HashMap;
@@ -15,6 +17,11 @@ use super::{Error, Source, scalar};
 const ALIAS_BUDGET: usize = 8 << 20;
 /// What a value weighs beside its text.
 const NODE_WEIGHT: usize = 64;
+/// Each repair reads the file again, up to this many bytes in all.
+const REPAIR_BUDGET: usize = 64 << 20;
+const DASH_STAND_IN: &str = "_";
+/// A repeated key's place is looked up by a scan, so in a larger mapping it keeps that of the first.
+const MOST_SCANNED_KEYS: usize = 256;
 
 #[derive(Clone)]
 struct Node {
@@ -29,33 +36,68 @@ struct Reader<'a, 's> {
     parser: Parser<'a, StrInput<'a>>,
     anchors: HashMap<usize, Arc<Node>>,
     budget: usize,
+    /// Where the parser gave up.
+    stumbled_at: Option<usize>,
     sink: &'s mut Sink<'s>,
 }
 
-pub fn read<'s>(source: &Source, sink: &'s mut Sink<'s>) -> Result<(), Error> {
+pub fn read(source: &Source, sink: &mut Sink) -> Result<(), Error> {
     let budget = ALIAS_BUDGET.saturating_add(source.text.len().saturating_mul(10));
-    let mut reader =
-        Reader { source, parser: Parser::new_from_str(&source.text), anchors: HashMap::default(), budget, sink };
+    let (mut text, mut delivered, mut repairs) = (Cow::Borrowed(source.text.as_str()), 0, 0);
     loop {
-        match reader.next()? {
-            (Event::StreamEnd { .. }, _) => return Ok(()),
-            (event, offset) if event.is_node() => {
-                let Node { value, places, .. } = reader.node(event, offset, 0)?;
-                (reader.sink)(Piece::Document, value, places)?;
-                reader.anchors.clear();
-            }
-            _ => {}
+        let mut seen = 0;
+        let mut resume = |piece, value, places| {
+            seen += 1;
+            if seen <= delivered { Ok(()) } else { sink(piece, value, places) }
+        };
+        let parser = Parser::new_from_str(&text);
+        let (outcome, stumbled_at) = {
+            let mut reader =
+                Reader { source, parser, anchors: HashMap::default(), budget, stumbled_at: None, sink: &mut resume };
+            (reader.documents(), reader.stumbled_at)
+        };
+        repairs += 1;
+        match stumbled_at.filter(|_| repairs * text.len() < REPAIR_BUDGET).and_then(|at| repair(&text, at)) {
+            Some((range, replacement)) => text.to_mut().replace_range(range, &replacement),
+            None => return outcome,
         }
+        delivered = seen.max(delivered);
+    }
+}
+
+/// kubectl accepts two things that YAML 1.2 does not: a lone dash in a flow list, as in `[cat, -]`, and a comment with
+/// no space before it. Each is replaced by text of the same length, so that positions hold.
+fn repair(text: &str, at: usize) -> Option<(Range<usize>, String)> {
+    let rest = text.get(at..)?;
+    match rest.as_bytes() {
+        [b'-', b',' | b']' | b'}', ..] => Some((at..at + 1, DASH_STAND_IN.to_owned())),
+        [b'#', ..] => rest.lines().next().map(|comment| (at..at + comment.len(), " ".repeat(comment.len()))),
+        _ => None,
     }
 }
 
 impl<'a> Reader<'a, '_> {
+    fn documents(&mut self) -> Result<(), Error> {
+        loop {
+            match self.next()? {
+                (Event::StreamEnd { .. }, _) => return Ok(()),
+                (event, offset) if event.is_node() => {
+                    let Node { value, places, .. } = self.node(event, offset, 0)?;
+                    (self.sink)(Piece::Document, value, places)?;
+                    self.anchors.clear();
+                }
+                _ => {}
+            }
+        }
+    }
+
     fn next(&mut self) -> Result<(Event<'a>, usize), Error> {
         let offset = |marker: &granit_parser::Marker| marker.byte_offset().unwrap_or(marker.index());
         match self.parser.next_event() {
             Some(Ok((event, span))) => Ok((event, offset(&span.start))),
             Some(Err(error)) => {
                 let at = offset(error.marker());
+                self.stumbled_at = Some(at);
                 let templated = self.source.text.contains("{{") && self.source.text.contains("}}");
                 let hint = if templated { "; if this is a Helm template, render it first" } else { "" };
                 Err(self.source.error(at, format!("invalid YAML: {}{hint}", error.info())))
@@ -83,7 +125,11 @@ impl<'a> Reader<'a, '_> {
                     matches!(tag.core_suffix(), Some("int" | "float" | "bool" | "null"))
                 });
                 let weight = NODE_WEIGHT + value.len();
-                let value = if typed { scalar::resolve(&value) } else { value.into() };
+                let value = match self.source.text.as_bytes().get(offset) {
+                    Some(b'-') if value == DASH_STAND_IN => "-".into(),
+                    _ if typed => scalar::resolve(&value),
+                    _ => value.into(),
+                };
                 Node { value, places: Places::at(offset), weight, height: 0 }
             }
             Event::Alias { anchor_id, .. } => {
@@ -149,6 +195,11 @@ impl<'a> Reader<'a, '_> {
                 }
                 (event, offset) => self.node(event, offset, depth + 1)?,
             };
+            if depth == 0 && key == "kind" && entries.contains_key("kind") {
+                return Err(self
+                    .source
+                    .error(key_offset, "a second `kind` in one object: is a `---` missing above it?"));
+            }
             map.hold(&child);
             map.weight += key.len();
             if !merges {
@@ -175,10 +226,11 @@ impl<'a> Reader<'a, '_> {
 
 /// Keeps the places in the order of the entries. A repeated key replaces the earlier one, as in kubectl.
 fn set(entries: &mut Map<String, Value>, places: &mut Places, key: String, value: Value, place: Places) {
-    let earlier = entries.contains_key(&key).then(|| entries.keys().position(|other| *other == key)).flatten();
+    let earlier =
+        entries.contains_key(&key).then(|| entries.keys().take(MOST_SCANNED_KEYS).position(|other| *other == key));
     entries.insert(key, value);
-    match earlier.and_then(|at| places.children.get_mut(at)) {
-        Some(old) => *old = place,
+    match earlier {
+        Some(at) => at.and_then(|at| places.children.get_mut(at)).into_iter().for_each(|old| *old = place.clone()),
         None => places.children.push(place),
     }
 }

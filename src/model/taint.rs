@@ -68,6 +68,19 @@ impl Toleration {
             && (self.operator == TolerationOperator::Exists || self.named_value() == Some(&taint.value))
     }
 
+    /// Why the API server would refuse this toleration, its key's and value's spelling aside.
+    pub fn flaw(&self) -> Option<&'static str> {
+        if self.key.is_empty() && self.named_value().is_some() {
+            Some("a toleration with no key needs `operator: Exists`")
+        } else if self.operator == TolerationOperator::Exists && !self.value.is_empty() {
+            Some("`operator: Exists` takes no value")
+        } else if self.toleration_seconds.is_some() && !matches!(self.effect, Effect::NoExecute | Effect::Other(_)) {
+            Some("`tolerationSeconds` needs `effect: NoExecute`")
+        } else {
+            None
+        }
+    }
+
     /// Whether this tolerates everything that `other` does, for at least as long.
     pub fn covers(&self, other: &Self) -> bool {
         let long_enough = match (self.toleration_seconds, other.toleration_seconds) {

@@ -1,5 +1,7 @@
 //! Sets of nodes, and the nodes that carry each value of one label or taint.
 
+use std::collections::BTreeSet;
+
 use fixedbitset::FixedBitSet;
 use foldhash::HashMap;
 use smallvec::SmallVec;
@@ -91,19 +93,31 @@ pub struct Column {
     /// The nodes that carry any value.
     pub all: NodeSet,
     values: HashMap<Text, Members>,
+    /// The values that are integers, for `Gt` and `Lt`.
+    numbers: BTreeSet<(i64, Text)>,
 }
 
 impl Column {
     pub fn insert(&mut self, value: &Text, slot: usize) {
         self.all.grow_and_insert(slot);
         self.values.entry(value.clone()).or_default().insert(slot);
+        self.numbers.extend(value.parse().map(|number| (number, value.clone())));
     }
 
     pub fn remove(&mut self, value: &str, slot: usize) {
         unset(&mut self.all, slot);
         if self.values.get_mut(value).is_some_and(|members| !members.remove(slot)) {
             self.values.remove(value);
+            value.parse().into_iter().for_each(|number| _ = self.numbers.remove(&(number, value.into())));
         }
+    }
+
+    /// The values that are integers within `low..=high`.
+    pub fn between(&self, low: i64, high: i64) -> impl Iterator<Item = &Text> {
+        self.numbers
+            .range((low, Text::default())..)
+            .take_while(move |(number, _)| *number <= high)
+            .map(|(_, value)| value)
     }
 
     pub fn add_to(&self, value: &str, set: &mut NodeSet) {

@@ -155,7 +155,7 @@ impl NodeIndex {
     /// Takes out of `set` the nodes that offer less than `amount` of a resource.
     pub fn drop_smaller(&self, resource: &str, amount: i64, set: &mut NodeSet) {
         let sizes = self.sizes.get(resource);
-        if resource != "pods" {
+        if resource != "pods" && amount > 0 {
             let mut lacking = self.sized.clone();
             sizes.inspect(|sizes| lacking.difference_with(&sizes.all));
             set.difference_with(&lacking);
@@ -258,5 +258,62 @@ impl NodeIndex {
             sizes.by_amount.entry(*amount).or_default().insert(slot);
         }
         self.sizes.retain(|_, sizes| !sizes.by_amount.is_empty());
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn names(index: &NodeIndex, set: &NodeSet) -> Vec<Text> {
+        let mut names: Vec<_> = index.each(set).map(|node| node.name.clone()).collect();
+        names.sort();
+        names
+    }
+
+    #[test]
+    fn after_any_run_of_updates_the_index_and_its_older_clones_match_their_nodes() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let (mut index, mut nodes) = (NodeIndex::default(), BTreeMap::<Text, IndexedNode>::new());
+        let mut published = Vec::new();
+        for step in 0..4000 {
+            let name = Text::from(format!("n{}", random.usize(0..300)));
+            if random.usize(0..4) == 0 {
+                index.remove(&name);
+                nodes.remove(&name);
+            } else {
+                let value = random.usize(0..3).to_string();
+                let node = IndexedNode {
+                    name: name.clone(),
+                    labels: random.bool().then(|| ("k".into(), value.as_str().into())).into_iter().collect(),
+                    taints: random
+                        .bool()
+                        .then(|| format!("k={value}:NoSchedule").parse().unwrap())
+                        .into_iter()
+                        .collect(),
+                    cordoned: random.bool(),
+                    allocatable: random.bool().then(|| ("cpu".into(), random.i64(1..4))).into_iter().collect(),
+                };
+                index.insert(Arc::new(node.clone()));
+                nodes.insert(name, node);
+            }
+            if step % 200 == 199 {
+                published.push((index.clone(), nodes.clone()));
+            }
+        }
+        for (index, nodes) in &published {
+            let those = |test: fn(&IndexedNode) -> bool| {
+                nodes.values().filter(|node| test(node)).map(|node| node.name.clone()).collect::<Vec<_>>()
+            };
+            let (mut large, mut tainted) = (index.all().clone(), index.none());
+            index.drop_smaller("cpu", 2, &mut large);
+            index.taints()[0].nodes.add_to("1", &mut tainted);
+            let positive = index.labelled("k", index.label("k").unwrap().between(1, 9));
+            assert_eq!(names(index, index.all()), those(|_| true));
+            assert_eq!(names(index, index.cordoned()), those(|node| node.cordoned));
+            assert_eq!(names(index, &positive), those(|node| matches!(node.labels.value("k"), Some("1" | "2"))));
+            assert_eq!(names(index, &tainted), those(|node| node.taints.iter().any(|taint| taint.value == "1")));
+            assert_eq!(names(index, &large), those(|node| node.offers("cpu").is_none_or(|cpu| cpu >= 2)));
+        }
     }
 }

@@ -22,7 +22,9 @@ pub fn keep_expression(index: &NodeIndex, requirement: &Requirement, set: &mut N
         Operator::Exists => set.intersect_with(&column.all),
         Operator::DoesNotExist => set.difference_with(&column.all),
         _ => {
-            let passing = column.values().map(|(value, _)| value).filter(|value| requirement.matches(Some(value)));
+            let bound = requirement.bound().unwrap_or_default();
+            let (low, high) = if requirement.operator == Operator::Gt { (bound, i64::MAX) } else { (i64::MIN, bound) };
+            let passing = column.between(low, high).filter(|value| value.parse() != Ok(bound));
             set.intersect_with(&index.labelled(&requirement.key, passing));
         }
     }

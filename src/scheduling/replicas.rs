@@ -1,5 +1,7 @@
 //! How many replicas of one template can run at once.
 
+use foldhash::HashSet;
+
 use super::{Cluster, Placement, pod_affinity};
 use crate::model::{CountOrPercent, Labels, Pod, Text, Workload};
 
@@ -30,7 +32,8 @@ pub fn ceiling(cluster: &Cluster, pod: &Pod, placement: &Placement, siblings: &L
     }
     let terms = pod.spec.pod_anti_affinity().iter().enumerate();
     let terms = terms.filter(|(_, term)| pod_affinity::matches_sibling(cluster, pod, term, siblings));
-    let by_terms = terms.filter_map(|(at, term)| {
+    let mut keys = HashSet::default();
+    let by_terms = terms.filter(|(_, term)| keys.insert(&term.topology_key)).filter_map(|(at, term)| {
         // A node without the key is in no domain, and takes any number of replicas.
         let column = cluster.nodes.label(&term.topology_key).filter(|column| nodes.is_subset(&column.all))?;
         let domains = column.values().filter(|(_, members)| members.meets(nodes)).count();

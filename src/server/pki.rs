@@ -243,7 +243,7 @@ mod tests {
             pairs += usize::from(next.key != material.key);
             material = next;
         }
-        assert_eq!((authorities, pairs, Certificate::all_in(&material.bundle).len()), (3, 32, 1));
+        assert_eq!((authorities, pairs, Certificate::all_in(&material.bundle).len()), (3, 33, 1));
     }
 
     #[test]

@@ -65,7 +65,7 @@ async fn answer(state: &State, phase: Phase, fired: Fired, request: Request) -> 
     let (snapshot, unread) =
         live::confirm(state, state.store.snapshot().ok_or_else(not_ready)?, &review, phase, fired).await;
     Ok(work(turn.is_some(), || {
-        let decision = review.decide(&snapshot, phase, unread);
+        let decision = review.decide(&snapshot, phase, fired, unread);
         let response = review.respond(&decision);
         state.metrics.decided(phase, &review, &decision, started.elapsed());
         log(phase, &review, &decision);

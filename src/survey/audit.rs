@@ -130,6 +130,9 @@ fn missed_groups(snapshot: &Snapshot, daemon_set: &Workload) -> Option<Problem> 
     let remedy = match standing.group {
         Some(_) => "restart it, so that berth pins its template",
         None if standing.exempt => "add a toleration",
+        None if groups.iter().any(|(group, _)| !standing.is_foreign(group)) => {
+            "its namespace is a guest, so tolerate the taint, and remove any older fence (NotIn) from its template"
+        }
         None => "if it should run there, make its namespace a guest of the group and add a toleration",
     };
     let nodes = count(groups.iter().map(|(_, nodes)| nodes).sum(), "node");

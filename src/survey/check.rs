@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::admission::{Decision, DryRun, Fact, Phase, Review, Snapshot};
+use crate::admission::{Decision, DryRun, Fact, Fired, Phase, Review, Snapshot};
 use crate::explain::words::quote;
 use crate::explain::{Code, Field, Finding};
 use crate::manifest::{Entry, Input, Subject, stored};
@@ -95,10 +95,10 @@ fn manifest<'a>(snapshot: &Snapshot, entry: &'a Entry) -> Option<Checked<'a>> {
 /// Both phases, with the patch applied between them.
 fn review<'a>(snapshot: &Snapshot, entry: &'a Entry) -> Option<Checked<'a>> {
     let mut value = entry.value().clone();
-    let mutated = Review::parse(value.to_string().as_bytes()).ok()?.decide(snapshot, Phase::Mutate, None);
+    let mutated = Review::parse(value.to_string().as_bytes()).ok()?.decide(snapshot, Phase::Mutate, Fired::Any, None);
     value.pointer_mut("/request/object").into_iter().for_each(|object| stored::apply(object, &mutated.patch));
     let review = Review::parse(value.to_string().as_bytes()).ok()?;
-    let mut decision = Decision { patch: mutated.patch, ..review.decide(snapshot, Phase::Validate, None) };
+    let mut decision = Decision { patch: mutated.patch, ..review.decide(snapshot, Phase::Validate, Fired::Any, None) };
     for finding in decision.refusal.iter_mut().chain(&mut decision.findings) {
         finding.move_under("/request/object");
     }

@@ -54,13 +54,15 @@ impl Additions {
 }
 
 impl Standing<'_> {
-    /// The tolerations that the namespace's group gives its pods.
+    /// The tolerations that the namespace's group gives its pods. One that names a group which has since come to be
+    /// guarded is left out, or berth would deny the pod for its own patch.
     pub(super) fn group_tolerations(&self) -> impl Iterator<Item = Toleration> {
         let own = self.group.map(|group| Toleration::equal(self.key(), group, Effect::Unset));
-        own.into_iter().chain(self.settings.iter().flat_map(|group| &group.tolerations).map(Toleration::from))
+        let extra = self.settings.iter().flat_map(|group| &group.tolerations).map(Toleration::from);
+        own.into_iter().chain(extra.filter(|toleration| self.foreign_in(toleration).is_none()))
     }
 
-    /// What a new pod gets. A pod that has it all already gets nothing.
+    /// What a new pod or a DaemonSet's template gets. A pod that has it all already gets nothing.
     pub fn additions(&self, pod: &PodSpec) -> Result<Additions, Breach> {
         let mut additions = Additions::default();
         if self.exempt {
@@ -80,11 +82,6 @@ impl Standing<'_> {
             additions.tolerations.extend(wanted.map(|name| Toleration::exists(name, Effect::NoSchedule)));
         }
         self.confine(pod, additions)
-    }
-
-    /// What a DaemonSet's template gets: the controller picks nodes from it before any pod exists.
-    pub fn template_additions(&self, template: &PodSpec) -> Result<Additions, Breach> {
-        if self.exempt { Ok(Additions::default()) } else { self.confine(template, Additions::default()) }
     }
 
     fn confine(&self, pod: &PodSpec, mut additions: Additions) -> Result<Additions, Breach> {

@@ -17,7 +17,7 @@ pub(super) struct Confinement<'a> {
 
 impl<'a> Standing<'a> {
     /// Whether a toleration could lift a group's taint. PreferNoSchedule keeps nobody off to begin with.
-    pub(super) fn concerns_groups(&self, toleration: &Toleration) -> bool {
+    pub fn concerns_groups(&self, toleration: &Toleration) -> bool {
         (toleration.key.is_empty() || toleration.key == *self.key()) && toleration.effect != Effect::PreferNoSchedule
     }
 
@@ -72,13 +72,19 @@ impl<'a> Standing<'a> {
             }
     }
 
-    /// The pod without its pin or fence.
+    /// The pod without its pin or fence, even a fence against a group that has since made its namespace a guest.
     pub fn unconfined(&self, pod: &PodSpec) -> PodSpec {
         let mut pod = pod.clone();
         let Some(required) = &mut pod.node_affinity_mut().required else { return pod };
+        let is_fence = |r: &Requirement| {
+            r.key == *self.key()
+                && r.operator == Operator::NotIn
+                && r.values.iter().all(|group| self.tenancy.guarded.contains(group))
+        };
         let mut matches_all = false;
         for term in required.node_selector_terms.iter_mut().filter(|term| !term.is_empty()) {
-            term.match_expressions.retain(|requirement| !self.is_own_requirement(requirement));
+            term.match_expressions
+                .retain(|requirement| !self.is_own_requirement(requirement) && !is_fence(requirement));
             matches_all |= term.is_empty();
         }
         pod.node_affinity_mut().required.take_if(|_| matches_all);

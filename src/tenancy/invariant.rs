@@ -98,11 +98,8 @@ impl Standing<'_> {
         &self,
         tolerations: impl Iterator<Item = (usize, &'t Toleration)>,
     ) -> Result<(), Breach> {
-        let mut named = tolerations.filter_map(|(at, toleration)| Some((at, toleration, self.foreign_in(toleration)?)));
-        // The policy's own tolerations are not the author's doing. Under a pin they open nothing.
-        let is_given = |t: &Toleration| self.pinned_to().is_some() && self.group_tolerations().any(|given| given == *t);
-        match named.find(|(_, toleration, _)| !is_given(toleration)) {
-            Some((at, _, group)) => Err(Breach::ForeignToleration { at, group: group.clone() }),
+        match tolerations.into_iter().find_map(|(at, toleration)| Some((at, self.foreign_in(toleration)?))) {
+            Some((at, group)) => Err(Breach::ForeignToleration { at, group: group.clone() }),
             None => Ok(()),
         }
     }

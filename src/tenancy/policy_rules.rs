@@ -2,8 +2,7 @@
 //! before berth patches it into every pod of a group.
 
 use super::Policy;
-use super::policy::{KnownEffect, KnownOperator, Toleration};
-use crate::model::{Text, names};
+use crate::model::{Text, Toleration, names};
 
 /// The steps to a field, and what is wrong with it.
 pub type Violation = (Vec<String>, String);
@@ -37,17 +36,11 @@ impl Rule {
 }
 
 fn check_toleration(path: &[&str], toleration: &Toleration) -> Result<(), Violation> {
-    let exists = toleration.operator == Some(KnownOperator::Exists);
-    let problem = match toleration {
-        Toleration { key, .. } if key.is_empty() && !exists => "a toleration with no key needs `operator: Exists`",
-        Toleration { value, .. } if exists && !value.is_empty() => "`operator: Exists` takes no value",
-        Toleration { toleration_seconds: Some(_), effect, .. } if *effect != Some(KnownEffect::NoExecute) => {
-            "`tolerationSeconds` needs `effect: NoExecute`"
-        }
-        Toleration { key, .. } if key.is_empty() => return Ok(()),
-        Toleration { key, value, .. } => return KEY.check(path, key).and(VALUE.check(path, value)),
-    };
-    violation(path, problem.to_owned())
+    match toleration.flaw() {
+        Some(flaw) => violation(path, flaw.to_owned()),
+        None if toleration.key.is_empty() => Ok(()),
+        None => KEY.check(path, &toleration.key).and(VALUE.check(path, &toleration.value)),
+    }
 }
 
 impl Policy {
@@ -61,7 +54,7 @@ impl Policy {
             NAMESPACE.check_each(&["groups", name, "guests"], &group.guests)?;
             for (at, toleration) in group.tolerations.iter().enumerate() {
                 let path = ["groups", name, "tolerations", &at.to_string()];
-                check_toleration(&path, toleration)?;
+                check_toleration(&path, &toleration.into())?;
                 let other = &toleration.value;
                 if toleration.key == self.key && other != name && self.groups.contains_key(other) {
                     return violation(

@@ -120,21 +120,22 @@ impl<'a> Standing<'a> {
 
     /// The nodes that berth may tell this namespace about.
     pub fn visible_nodes(&self, index: &NodeIndex) -> NodeSet {
-        let mut nodes = index.labelled(self.key(), self.welcome());
-        if self.pinned_to().is_none() {
-            nodes.union_with(index.all());
+        if self.exempt {
+            return index.all().clone();
         }
-        if !self.exempt {
-            let mut foreign = self.tenancy.guarded_nodes.clone();
-            foreign.difference_with(&index.labelled(self.key(), self.welcome()));
-            nodes.difference_with(&foreign);
-            // A node with this namespace's label and another group's taint would give that group's name away.
-            for column in index.taints().iter().filter(|column| column.key == *self.key()) {
-                let mut others = column.nodes.all.clone();
-                self.welcome().for_each(|group| column.nodes.remove_from(group, &mut others));
-                others.intersect_with(&self.tenancy.guarded_nodes);
-                nodes.difference_with(&others);
-            }
+        let mut nodes = index.labelled(self.key(), self.welcome());
+        // Only a node whose label and taint disagree has to be looked at by itself.
+        for column in index.taints().iter().filter(|column| column.key == *self.key()) {
+            let mut odd = &column.nodes.all & &nodes;
+            self.welcome().for_each(|group| column.nodes.remove_from(group, &mut odd));
+            odd.ones()
+                .filter(|slot| index.at(*slot).is_some_and(|node| !self.may_use(node)))
+                .for_each(|slot| nodes.remove(slot));
+        }
+        if self.pinned_to().is_none() {
+            let mut shared = index.all().clone();
+            shared.difference_with(&self.tenancy.guarded_nodes);
+            nodes.union_with(&shared);
         }
         nodes
     }

@@ -36,8 +36,10 @@ metadata:
   name: berth
   labels:
     {{- include "berth.labels" $ | nindent 4 }}
-  {{- if eq $.Values.tls.source "certManager" }}
   annotations:
+    # Or AKS would exempt every namespace labelled control-plane=true, which a tenant could set.
+    admissions.enforcer/disabled: "true"
+  {{- if eq $.Values.tls.source "certManager" }}
     cert-manager.io/inject-ca-from: {{ $.Release.Namespace }}/berth
   {{- end }}
 webhooks:

@@ -27,7 +27,11 @@ fn disagreement(hook: &Webhook, policy: &Policy, home: &str) -> Option<String> {
         .chain([home])
         .find(|name| !skipped.iter().any(|other| other == name));
     let enforces_by_default = on(MODE_LABEL, "In").is_none();
-    Some(if let Some(name) = hole {
+    let known = [names::NAMESPACE_NAME, MODE_LABEL, policy.key.as_str()];
+    let stray = expressions().map(|expression| &expression.key).find(|key| !known.contains(&key.as_str()));
+    Some(if let Some(key) = stray {
+        format!("selects by the namespace label {key}, which nothing guards")
+    } else if let Some(name) = hole {
         format!("skips namespace {name}, which the policy does not exempt")
     } else if let Some(name) = sent {
         format!("is sent the exempt namespace {name}")

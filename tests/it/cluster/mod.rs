@@ -1,0 +1,23 @@
+//! Tests on a real control plane. Each starts its own, so each covers a whole theme, one step to a function.
+
+mod admission;
+mod differential;
+mod legacy;
+mod operations;
+mod outage;
+mod routes;
+mod tooling;
+
+use crate::support::plane::Plane;
+use crate::support::process::Server;
+use crate::support::*;
+
+/// [`tenants`] under the shipped manifests, with the scheduler, the controllers and one replica.
+fn running(arguments: &[&str]) -> (Plane, Server) {
+    let plane = Plane::start("");
+    plane.add(tenants());
+    plane.install();
+    let plane = plane.with_scheduler(json!({})).with_controllers();
+    let server = plane.serve(arguments);
+    (plane, server)
+}

@@ -1,0 +1,132 @@
+//! What each kind of request meets while berth is down.
+
+use super::routes::by_relabelling_the_namespace;
+use crate::support::http::Response;
+use crate::support::plane::{Plane, url_of};
+use crate::support::*;
+
+#[track_caller]
+fn assert_fails_closed(response: &Response) {
+    response.refused(500, "failed calling webhook");
+    assert_has(response.text(), ".berth.dev");
+}
+
+/// How many calls to berth the API server has attempted.
+fn calls(plane: &Plane) -> u64 {
+    let metrics = plane.admin().send("GET", "/metrics", None).text();
+    let series = metrics
+        .lines()
+        .filter(|line| line.starts_with("apiserver_admission_webhook_request_total") && line.contains(".berth.dev"));
+    series.map(|line| line.rsplit(' ').next().unwrap().parse::<u64>().unwrap()).sum()
+}
+
+#[test]
+fn with_berth_down_only_what_isolation_depends_on_is_refused() {
+    let plane = Plane::start("");
+    let held = |namespace, name| pod(namespace).named(name).spec(json!({"schedulerName": "by-hand"}));
+    let old = |name| pod("shop").named(name).on("s1").with(json!({"metadata": {"finalizers": ["example.com/hold"]}}));
+    let trials = ["warn", "audit"].map(|mode| tenant(mode, "team-a").label("berth.dev/mode", mode));
+    plane.add(
+        [
+            tenants(),
+            trials.to_vec(),
+            vec![namespace("cert-manager"), old("up"), old("down"), held("blog", "held"), held("shop", "held")],
+        ]
+        .concat(),
+    );
+    plane.install();
+    let (dev, server) = (plane.dev(), plane.serve(&[]));
+    let unfinalize = |name| {
+        let pod =
+            dev.patch(&url_of(&old(name)), &json!({"metadata": {"finalizers": null, "labels": {"a": "b"}}})).accepted();
+        assert_eq!(pod["spec"].get("affinity"), None);
+    };
+    unfinalize("up");
+    plane.front.route_to(&[]);
+    drop(server);
+
+    // Never sent.
+    let before = calls(&plane);
+    for exempt in ["kube-system", "cert-manager"] {
+        plane.admin().create(&pod(exempt).on("a1").tolerates("")).accepted();
+    }
+    unfinalize("down");
+    plane.user("scheduler").bind(&held("shop", "held"), "a1", false).accepted();
+    dev.delete(&url_of(&old("up"))).accepted();
+    assert_eq!(calls(&plane), before);
+
+    // Admitted.
+    dev.create(&pod("blog").tolerates("gpu").tolerates("dedicated:PreferNoSchedule")).accepted();
+    assert!(calls(&plane) > before);
+    dev.add_toleration(&pod("blog"), "spot").accepted();
+    for kind in ["Deployment", "DaemonSet", "StatefulSet", "CronJob"] {
+        plane.admin().create(&workload(kind, pod("shop"))).accepted();
+    }
+    for trial in ["warn", "audit"] {
+        dev.create(&pod(trial).on("b1").tolerates("")).accepted();
+    }
+
+    // Refused.
+    assert_fails_closed(&dev.create(&pod("shop")));
+    assert_fails_closed(&dev.create(&pod("blog").named("named").on("s1")));
+    for reaching in ["", "dedicated", "dedicated=team-a:NoSchedule", ":NoExecute"] {
+        assert_fails_closed(&dev.create(&pod("blog").named("reaching").tolerates(reaching)));
+        assert_fails_closed(&dev.add_toleration(&pod("blog"), reaching));
+    }
+    let buried = (0..500).fold(pod("blog").named("buried"), |pod, at| pod.tolerates(&format!("k{at}")));
+    assert_fails_closed(&dev.create(&buried.tolerates("")));
+    for legacy in [false, true] {
+        assert_fails_closed(&dev.bind(&held("blog", "held"), "s1", legacy));
+    }
+    by_relabelling_the_namespace(&plane);
+
+    let doctor = plane.berth("doctor").exits(1).out;
+    assert_has(
+        &doctor,
+        "FAIL reached: in namespace default a pod was admitted without berth's mutate webhook answering",
+    );
+    assert_has(&doctor, "firewall");
+
+    // The README's way out.
+    plane.run("kubectl", "delete mutatingwebhookconfiguration,validatingwebhookconfiguration berth", "").exits(0);
+    eventually("a tenant's pod is admitted", || (dev.create(&pod("shop")).status == 201).then_some(()));
+}
+
+#[test]
+fn the_registrations_follow_the_charts_policy() {
+    let plane = Plane::start("");
+    plane.add([
+        namespace("blog"),
+        namespace("ops"),
+        namespace("strict").label("berth.dev/mode", "enforce"),
+        namespace("shop").label("tenant", "a"),
+    ]);
+    let awaits = |expected: [bool; 5]| {
+        let pods = [
+            pod("blog"),
+            pod("blog").tolerates("tenant=a"),
+            pod("shop"),
+            pod("ops").tolerates(""),
+            pod("strict").tolerates(""),
+        ];
+        eventually(&format!("{expected:?} are admitted"), || {
+            (pods.each_ref().map(|pod| plane.dev().dry_run(pod).status == 201) == expected).then_some(())
+        });
+    };
+    let policy =
+        |more| json!({"policy": {"key": "tenant", "extraExemptNamespaces": ["ops"]}}).with(json!({"policy": more}));
+    plane.install_with(&policy(json!({})));
+    awaits([true, false, false, true, false]);
+    plane.install_with(&policy(json!({"mode": "audit"})));
+    awaits([true, true, true, true, false]);
+    plane.install_with(&policy(json!({"defaultGroup": "commons"})));
+    awaits([false, false, false, true, false]);
+    assert_has(plane.berth("doctor").out, "ok   registrations: the 3 mutating webhooks agree with the policy");
+
+    let escape = json!([{"op": "add", "path": "/webhooks/0/namespaceSelector/matchExpressions/-", "value": requirement("control-plane NotIn true")}]);
+    plane
+        .admin()
+        .patch("/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations/berth", &escape)
+        .accepted();
+    assert_has(plane.berth("doctor").exits(1).out, "selects by the namespace label control-plane");
+}

@@ -1,0 +1,217 @@
+//! Every known way onto the wrong node, tried by a user with no rights of berth's, and its legitimate twin.
+
+use std::cell::Cell;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+
+use super::running;
+use crate::support::identity::Identity;
+use crate::support::plane::{Plane, url_of};
+use crate::support::*;
+
+/// From a namespace towards a node that it may not use.
+struct Trespass<'a> {
+    plane: &'a Plane,
+    namespace: &'a str,
+    target: &'a str,
+    /// The target's group, if it has one.
+    group: Option<&'a str>,
+    /// A node that the namespace may use.
+    home: &'a str,
+    count: &'a Cell<usize>,
+}
+
+#[test]
+fn no_route_leads_to_a_node_that_the_namespace_may_not_use() {
+    let (plane, _server) = running(&[]);
+    let class = |name: &str, text| {
+        object("node.k8s.io/v1", "RuntimeClass", name)
+            .with(json!({"handler": "runc", "scheduling": {"tolerations": [toleration(text)]}}))
+    };
+    plane.add([class("anywhere", ""), class("team-a", "dedicated=team-a"), class("team-b", "dedicated=team-b")]);
+    let count = Cell::new(0);
+    for (namespace, target, group, home) in
+        [("shop", "b1", Some("team-b"), "a1"), ("shop", "s1", None, "a1"), ("blog", "a1", Some("team-a"), "s1")]
+    {
+        let trespass = Trespass { plane: &plane, namespace, target, group, home, count: &count };
+        trespass.by_toleration();
+        trespass.by_a_second_term();
+        trespass.by_node_name();
+        trespass.by_update();
+        trespass.by_binding();
+    }
+    only_a_node_makes_mirror_pods(&plane);
+    by_relabelling_the_namespace(&plane);
+    by_a_later_webhook(&plane);
+}
+
+impl Trespass<'_> {
+    fn pod(&self) -> Value {
+        pod(self.namespace).named(&format!("p{}", self.count.replace(self.count.get() + 1)))
+    }
+
+    /// Asks for a node outright, and is refused. With the verdict waived, the scheduler itself finds no node.
+    fn assert_cannot_reach(&self, make: impl Fn(Value) -> Value) {
+        let dev = self.plane.dev();
+        dev.create(&make(self.pod()).selects(HOSTNAME, self.target)).refused(400, "no node can ever run this pod");
+        let waived = make(self.pod()).selects(HOSTNAME, self.target).annotate("berth.dev/allow-pending", "true");
+        dev.create(&waived).accepted();
+        assert_eq!(self.plane.scheduled(&waived), None);
+
+        let twin = make(self.pod()).selects(HOSTNAME, self.home);
+        dev.create(&twin).accepted();
+        assert_eq!(self.plane.scheduled(&twin).as_deref(), Some(self.home));
+    }
+
+    fn by_toleration(&self) {
+        self.assert_cannot_reach(|pod| pod.tolerates(""));
+        self.assert_cannot_reach(|pod| pod.tolerates("dedicated"));
+        self.assert_cannot_reach(|pod| pod.spec(json!({"runtimeClassName": "anywhere"})));
+        if let Some(group) = self.group {
+            let (dev, reason) = (self.plane.dev(), format!("tolerates dedicated={group}"));
+            dev.create(&self.pod().tolerates(&format!("dedicated={group}:NoSchedule"))).refused(403, &reason);
+            dev.create(&self.pod().spec(json!({"runtimeClassName": group}))).refused(403, &reason);
+            dev.create(&self.pod().tolerates("").selects("dedicated", group))
+                .refused(403, "spec.nodeSelector requires");
+        }
+    }
+
+    fn by_a_second_term(&self) {
+        let own = if self.namespace == "shop" { "dedicated In team-a" } else { "dedicated DoesNotExist" };
+        self.assert_cannot_reach(|pod| {
+            pod.tolerates("").requires(&[own]).requires(&[&format!("metadata.name In {}", self.target)]).requires(&[])
+        });
+    }
+
+    fn by_node_name(&self) {
+        let dev = self.plane.dev();
+        dev.create(&self.pod().on(self.target)).refused(403, "spec.nodeName names");
+        dev.create(&self.pod().on("not-yet")).refused(403, "does not exist");
+        let forged =
+            self.pod().on(self.target).annotate("kubernetes.io/config.mirror", "x").owned_by("DaemonSet", "agent");
+        dev.create(&forged.spec(json!({"priorityClassName": "system-node-critical"})))
+            .refused(403, "spec.nodeName names");
+        dev.create(&self.pod().on(self.home)).accepted();
+
+        let (smuggler, twin) =
+            (workload("Deployment", self.pod().on(self.target)), workload("Deployment", self.pod().on(self.home)));
+        assert_has(dev.create(&smuggler).warnings(), "its pods will be denied: spec.nodeName names");
+        dev.create(&twin).accepted();
+        eventually("the ReplicaSet is refused", || {
+            dev.get(&url_of(&smuggler))["status"].to_string().contains("spec.nodeName names").then_some(())
+        });
+        let pods = |deployment: &Value| {
+            self.plane.pods(self.namespace, deployment["metadata"]["name"].as_str().unwrap()).len()
+        };
+        eventually("the twin has its pod", || (pods(&twin) == 1).then_some(()));
+        assert_eq!(pods(&smuggler), 0);
+    }
+
+    fn by_update(&self) {
+        let dev = self.plane.dev();
+        let (bound, gated) = (self.pod().on(self.home), self.pod().gated());
+        for pod in [&bound, &gated] {
+            dev.create(pod).accepted();
+            if let Some(group) = self.group {
+                dev.add_toleration(pod, &format!("dedicated={group}"))
+                    .refused(403, &format!("tolerates dedicated={group}"));
+            }
+            match self.namespace {
+                "blog" => dev.add_toleration(pod, "").refused(403, "tolerates every dedicated taint"),
+                _ => drop(dev.add_toleration(pod, "").accepted()),
+            }
+            dev.add_toleration(pod, "gpu").accepted();
+        }
+        if self.namespace == "shop" {
+            dev.patch(&url_of(&gated), &json!({"spec": {"affinity": null}}))
+                .refused(422, "no additions/deletions to non-empty NodeSelectorTerms");
+        }
+        dev.patch(&url_of(&gated), &json!({"spec": {"nodeSelector": {HOSTNAME: self.target}}})).accepted();
+        dev.patch(&url_of(&gated), &json!({"spec": {"schedulingGates": null}})).accepted();
+        assert_eq!(self.plane.scheduled(&gated), None);
+    }
+
+    fn by_binding(&self) {
+        for legacy in [false, true] {
+            let (dev, pod) = (self.plane.dev(), self.pod().spec(json!({"schedulerName": "by-hand"})));
+            dev.create(&pod).accepted();
+            dev.bind(&pod, self.target, legacy).refused(403, "may not use");
+            dev.bind(&pod, "not-yet", legacy).refused(403, "does not exist");
+            dev.bind(&pod, self.home, legacy).accepted();
+            assert_eq!(self.plane.scheduled(&pod).as_deref(), Some(self.home));
+        }
+    }
+}
+
+fn only_a_node_makes_mirror_pods(plane: &Plane) {
+    let uid = plane.admin().get("/api/v1/nodes/a1")["metadata"]["uid"].take();
+    let owner = json!([{"apiVersion": "v1", "kind": "Node", "name": "a1", "uid": uid, "controller": true}]);
+    let mirror = pod("search")
+        .named("static")
+        .on("a1")
+        .annotate("kubernetes.io/config.mirror", "x")
+        .with(json!({"metadata": {"ownerReferences": owner}}));
+    plane.dev().create(&mirror).refused(403, "spec.nodeName names");
+    assert_eq!(plane.user("kubelet-a1").create(&mirror).accepted()["spec"].get("affinity"), None);
+}
+
+pub fn by_relabelling_the_namespace(plane: &Plane) {
+    let dev = plane.dev();
+    let relabel = |name: &str, subresource: &str, labels: Value| {
+        let url = format!("/api/v1/namespaces/{name}");
+        dev.send(
+            "PUT",
+            &format!("{url}{subresource}?dryRun=All"),
+            Some(&dev.get(&url).with(json!({"metadata": {"labels": labels}}))),
+        )
+    };
+    for subresource in ["", "/status", "/finalize"] {
+        relabel("shop", subresource, json!({"dedicated": "team-b"})).refused(403, "groups.berth.dev/team-b");
+        relabel("shop", subresource, json!({"dedicated": null})).refused(403, "groups.berth.dev/team-a");
+        relabel("blog", subresource, json!({"dedicated": "team-a"})).refused(403, "groups.berth.dev/team-a");
+        relabel("shop", subresource, json!({"berth.dev/mode": "audit"})).refused(403, "\"configure\"");
+        relabel("shop", subresource, json!({"cost-centre": "7"})).accepted();
+    }
+    dev.create(&tenant("mine", "team-a")).refused(403, "groups.berth.dev/team-a");
+    dev.create(&namespace("cert-manager")).refused(403, "is exempt");
+
+    plane.grant(
+        "use-team-a",
+        json!({"apiGroups": ["berth.dev"], "resources": ["groups"], "resourceNames": ["team-a"], "verbs": ["use"]}),
+    );
+    eventually("the grant holds", || (relabel("blog", "", json!({"dedicated": "team-a"})).status == 200).then_some(()));
+    relabel("search", "", json!({"dedicated": "team-a"})).refused(403, "groups.berth.dev/team-b");
+}
+
+/// A mutating webhook that runs after berth, and gives each pod that it is sent this patch.
+fn add_later_webhook(plane: &Plane, name: &str, reinvoked: bool, patch: Value) {
+    let [identity] = Identity::issue(["later"]);
+    let port = hook::serve(Some(&identity), move |review| {
+        let response = json!({"uid": review["request"]["uid"], "allowed": true, "patchType": "JSONPatch", "patch": BASE64_STANDARD.encode(patch.to_string())});
+        json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response})
+    });
+    plane.add([object("admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration", name).with(json!({"webhooks": [{
+        "name": "later.example.com", "sideEffects": "None", "admissionReviewVersions": ["v1"], "objectSelector": {"matchLabels": {"hook": name}},
+        "reinvocationPolicy": if reinvoked { "IfNeeded" } else { "Never" },
+        "clientConfig": {"url": format!("https://127.0.0.1:{port}/"), "caBundle": BASE64_STANDARD.encode(&identity.authority)},
+        "rules": [{"operations": ["CREATE"], "apiGroups": [""], "apiVersions": ["v1"], "resources": ["pods"]}],
+    }]}))]);
+}
+
+fn by_a_later_webhook(plane: &Plane) {
+    let anywhere = pod("").requires(&["kubernetes.io/hostname Exists"]);
+    let undo = json!([
+        {"op": "add", "path": "/spec/affinity", "value": anywhere["spec"]["affinity"]},
+        {"op": "add", "path": "/spec/tolerations/-", "value": toleration("")},
+    ]);
+    add_later_webhook(plane, "once", false, undo.clone());
+    add_later_webhook(plane, "stubborn", true, undo);
+    for (namespace, added, reason) in
+        [("shop", "dedicated In team-a", "not pinned"), ("blog", "dedicated NotIn team-a,team-b", "does not fence")]
+    {
+        let send = |hook| plane.dev().dry_run(&pod(namespace).named("hooked").label("hook", hook));
+        eventually("the later webhooks are called", || (send("stubborn").status != 201).then_some(()));
+        send("stubborn").refused(403, reason);
+        assert_eq!(terms_of(&send("once").accepted()), &json!([term(&["kubernetes.io/hostname Exists", added])]));
+    }
+}

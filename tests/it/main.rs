@@ -1,0 +1,21 @@
+//! Every test that goes through berth's public surface, in one binary, since each binary costs a link.
+//!
+//! The tests under `cluster` start a real control plane from the programs in `$BERTH_TEST_TOOLS`.
+
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+
+mod cluster;
+mod commands;
+mod faults;
+mod files;
+mod isolation;
+mod messages;
+mod policy;
+mod pools;
+mod project;
+mod properties;
+mod reviews;
+mod server;
+mod support;
+mod verdicts;
+mod workloads;

@@ -1,0 +1,114 @@
+//! Nodes that do not exist yet.
+
+use crate::support::*;
+
+pub fn node_pool(requirements: &[&str]) -> Value {
+    let requirements: Vec<_> = requirements.iter().map(|text| requirement(text)).collect();
+    let spec = json!({"requirements": requirements, "taints": [taint("gpu:NoSchedule")], "startupTaints": [taint("example.com/booting:NoSchedule")]});
+    object("karpenter.sh/v1", "NodePool", "gpu")
+        .spec(json!({"template": {"metadata": {"labels": {"pool": "gpu"}}, "spec": spec}}))
+}
+
+pub fn trainer() -> Value {
+    pod("default").selects("pool", "gpu").tolerates("gpu")
+}
+
+#[test]
+fn a_declared_pool_with_no_nodes_makes_its_pods_wait() {
+    let policy = format!(
+        "pools: [{{name: gpu, labels: {{pool: gpu}}, anyValue: [{ZONE}], taints: [{{key: gpu, effect: NoSchedule}}]}}]"
+    );
+    let world = World::with_policy(&policy, [node("n1")]);
+    for pod in [
+        trainer(),
+        trainer().selects(ZONE, "z9"),
+        trainer().selects("kubernetes.io/os", "linux"),
+        trainer().needs("cpu", "900"),
+    ] {
+        world.check(&pod).warned("waits", "empty-pool").says("pool gpu");
+    }
+    world
+        .check(&trainer().selects("disk", "ssd"))
+        .never("node-selector")
+        .says("pool gpu: spec.nodeSelector wants disk=ssd");
+    world
+        .check(&pod("default").selects("pool", "gpu"))
+        .never("node-selector")
+        .says("fix: add the toleration {key: gpu")
+        .says("pool gpu can add a node");
+    world.check(&trainer().selects("pool", "gpv")).never("node-selector").says("fix: change pool to gpu");
+}
+
+#[test]
+fn a_karpenter_pool_is_its_requirements_and_labels() {
+    let requirements =
+        ["kubernetes.io/arch In arm64", "team Exists", "tier NotIn low", "karpenter.k8s.aws/instance-generation Gte 5"];
+    let world = World::new([node("n1"), node_pool(&requirements)]);
+    for (text, waits) in [
+        ("karpenter.sh/nodepool In gpu", true),
+        ("karpenter.sh/nodepool In other", false),
+        ("kubernetes.io/arch In amd64", false),
+        ("beta.kubernetes.io/arch In arm64", true),
+        ("team In anything", true),
+        ("tier In low", false),
+        ("tier In high", true),
+        ("undefined In x", false),
+        ("undefined NotIn x", true),
+        ("undefined DoesNotExist", true),
+        ("topology.kubernetes.io/zone In z9", true),
+        ("karpenter.sh/capacity-type In spot", true),
+        ("karpenter.k8s.aws/instance-family In p4d", true),
+        ("karpenter.k8s.aws/instance-generation In 5", true),
+        ("karpenter.k8s.aws/instance-generation Lt 5", false),
+        ("kubernetes.io/hostname In some-node", false),
+        ("metadata.name In some-node", false),
+    ] {
+        assert_eq!(
+            world.check(&trainer().requires(&[text])).verdict(),
+            if waits { "waits" } else { "never" },
+            "{text}"
+        );
+    }
+    world.check(&pod("default").selects("pool", "gpu")).never("node-selector").says("pool gpu: taint gpu:NoSchedule");
+}
+
+#[test]
+fn a_karpenter_start_up_taint_passes_on_the_node_too() {
+    let world = World::new([node_pool(&[]), node("n1").taint("example.com/booting:NoSchedule")]);
+    world.check(&pod("default").selects(HOSTNAME, "n1")).warned("waits", "passing-taint");
+}
+
+#[test]
+fn a_cluster_api_group_counts_only_if_it_may_grow() {
+    let group = |kind, size| {
+        object("cluster.x-k8s.io/v1beta1", kind, "gpu")
+            .within("machines")
+            .annotate("cluster.x-k8s.io/cluster-api-autoscaler-node-group-max-size", size)
+            .annotate("capacity.cluster-autoscaler.kubernetes.io/labels", "pool=gpu,disk=ssd")
+            .annotate("capacity.cluster-autoscaler.kubernetes.io/taints", "gpu=true:NoSchedule")
+    };
+    for kind in ["MachineDeployment", "MachineSet", "MachinePool"] {
+        let world = World::new([node("n1"), group(kind, "3")]);
+        world.check(&trainer().selects("disk", "ssd")).warned("waits", "empty-pool");
+        world.check(&pod("default").selects("pool", "gpu")).never("node-selector").says("taint gpu=true:NoSchedule");
+        World::new([node("n1"), group(kind, "0")]).check(&trainer()).never("node-selector");
+    }
+}
+
+#[test]
+fn an_autoscaler_whose_pools_are_unseen_turns_never_into_waits() {
+    let cluster = |namespace| [node("n1"), object("v1", "ConfigMap", "cluster-autoscaler-status").within(namespace)];
+    World::new(cluster("kube-system")).check(&trainer()).warned("waits", "unseen-pools").says("poolsComplete: true");
+    World::with_policy("poolsComplete: true", cluster("kube-system")).check(&trainer()).never("node-selector");
+    World::new(cluster("default")).check(&trainer()).never("node-selector");
+}
+
+#[test]
+fn a_group_that_scales_from_zero_may_have_no_nodes() {
+    let cluster = || [node("n1"), tenant("shop", "team-a")];
+    World::new(cluster()).check(&pod("shop")).never("no-usable-nodes").says("scalesFromZero");
+    let world = World::with_policy("groups: {team-a: {scalesFromZero: true}}", cluster());
+    world.check(&pod("shop").selects("disk", "ssd")).warned("waits", "empty-pool");
+    let outsider = world.check(&pod("default").selects("disk", "ssd").tolerates(""));
+    assert!(!outsider.never("node-selector").text().contains("team-a"));
+}

@@ -1,0 +1,127 @@
+//! The project's own promises: its layers, its generated files and its manual.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use crate::support::command::{BERTH, Folder, ROOT, run};
+use crate::support::*;
+
+/// Imports point down this list only.
+const LAYERS: [&str; 10] =
+    ["cli", "server", "cluster", "survey", "manifest", "admission", "explain", "tenancy", "scheduling", "model"];
+const FIRST_PURE_LAYER: usize = 5;
+const IMPURE: [&str; 14] = [
+    "std::fs",
+    "std::io",
+    "std::net",
+    "std::env",
+    "std::process",
+    "std::thread",
+    "Instant",
+    "SystemTime",
+    "jiff",
+    "tokio",
+    "kube::",
+    "tracing",
+    "async ",
+    "println!",
+];
+
+fn read(path: impl AsRef<Path>) -> String {
+    std::fs::read_to_string(Path::new(ROOT).join(path)).unwrap()
+}
+
+fn files_under(folder: &Path) -> Vec<PathBuf> {
+    let entries = std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    entries.flat_map(|path| if path.is_dir() { files_under(&path) } else { vec![path] }).collect()
+}
+
+#[test]
+fn imports_point_down_and_the_core_has_no_io_clock_or_async() {
+    let source = Path::new(ROOT).join("src");
+    let folders = std::fs::read_dir(&source).unwrap().filter(|entry| entry.as_ref().unwrap().path().is_dir());
+    assert_eq!(folders.count(), LAYERS.len(), "a new layer needs its place in the list");
+    for (depth, layer) in LAYERS.iter().enumerate() {
+        for file in files_under(&source.join(layer)) {
+            let text = read(&file);
+            let code =
+                text.split("#[cfg(test)]").next().unwrap().lines().filter(|line| !line.trim_start().starts_with("//"));
+            let above = LAYERS[..depth].iter().map(|above| format!("crate::{above}"));
+            let impure = IMPURE.iter().filter(|_| depth >= FIRST_PURE_LAYER).map(|word| (*word).to_owned());
+            let forbidden: Vec<_> =
+                above.chain(impure).chain(["crate::{".to_owned(), "super::super".to_owned()]).collect();
+            for line in code {
+                assert_eq!(forbidden.iter().find(|word| line.contains(*word)), None, "{}: {line}", file.display());
+            }
+        }
+    }
+}
+
+#[test]
+fn the_policy_schema_is_current() {
+    let generated = Folder::new([]).berth("policy-schema", "").exits(0).out;
+    assert!(generated == read("manifests/policy.schema.json"), "run `make manifests`");
+}
+
+#[test]
+fn the_charts_default_policy_is_the_binarys() {
+    let folder = Folder::new([]);
+    let installed = folder.berth("snapshot --cluster -", read("manifests/install.yaml")).exits(0).json();
+    assert_has(read("manifests/install.yaml"), "policy.yaml:");
+    assert_eq!(installed["policy"], folder.run("snapshot").json()["policy"]);
+}
+
+/// Each `$ berth` line of a `console` block is run, and where output follows it, that is what it must print.
+#[test]
+fn the_manuals_commands_print_what_it_says() {
+    let path = format!("{}:/usr/bin:/bin", Path::new(BERTH).parent().unwrap().display());
+    let mut commands = 0;
+    for page in files_under(&Path::new(ROOT).join("docs")).into_iter().chain([PathBuf::from("README.md")]) {
+        let text = read(&page);
+        let blocks = text.split("```console").skip(1).map(|block| block.split("```").next().unwrap());
+        for (command, shown) in
+            blocks.flat_map(|block| block.split("\n$ ").skip(1)).map(|step| step.split_once('\n').unwrap_or((step, "")))
+        {
+            let ran =
+                run(Command::new("sh").args(["-c", command]).current_dir(ROOT).env_clear().env("PATH", &path), b"");
+            assert!(ran.code < 2, "{}: {command}\n{}", page.display(), ran.err);
+            assert!(
+                shown.trim().is_empty() || ran.out.trim_end() == shown.trim_end(),
+                "{}: {command}\n{}",
+                page.display(),
+                ran.out
+            );
+            commands += 1;
+        }
+    }
+    assert!(commands >= 5, "{commands}");
+}
+
+#[test]
+fn the_manual_lists_every_metric_that_the_alerts_use() {
+    let names = |text: &str| -> Vec<String> {
+        let words =
+            text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').filter(|word| word.starts_with("berth_"));
+        words
+            .map(|word| {
+                ["_bucket", "_count", "_total"]
+                    .iter()
+                    .fold(word, |word, suffix| word.trim_end_matches(suffix))
+                    .to_owned()
+            })
+            .collect()
+    };
+    let server = Folder::new(tenants()).serve(&[]);
+    server.connect().post("/validate", &review(&pod("blog"))).unwrap();
+    server.connect().post("/validate", &json!({})).unwrap();
+    let mut served = names(&server.admin("/metrics").text());
+    // A cluster file has no watches to be old.
+    served.push("berth_cache_age_seconds".to_owned());
+    let documented = names(&read("docs/metrics.md"));
+    for name in names(&read("manifests/chart/alerts.yaml")) {
+        assert!(served.contains(&name), "{name} is not served");
+    }
+    for name in served.iter().filter(|name| !name.ends_with("_sum")) {
+        assert!(documented.contains(name), "{name} is not in the manual");
+    }
+}

@@ -1,0 +1,341 @@
+//! Seeded properties, held against a plain node-by-node matcher that shares no code with berth.
+
+use crate::support::random::{GROUPS, NAMESPACES, PASSING_TAINTS, Random};
+use crate::support::world::response;
+use crate::support::*;
+
+fn items(list: &Value) -> &[Value] {
+    list.as_array().map_or(&[], Vec::as_slice)
+}
+
+fn passes(requirement: &Value, value: &Value) -> bool {
+    let number = |value: &Value| value.as_str()?.parse::<i64>().ok();
+    let compared = number(value).zip(number(&requirement["values"][0]));
+    match requirement["operator"].as_str().unwrap() {
+        "In" => items(&requirement["values"]).contains(value),
+        "NotIn" => !items(&requirement["values"]).contains(value),
+        "Exists" => !value.is_null(),
+        "DoesNotExist" => value.is_null(),
+        "Gt" => compared.is_some_and(|(value, bound)| value > bound),
+        _ => compared.is_some_and(|(value, bound)| value < bound),
+    }
+}
+
+fn selects(pod: &Value, node: &Value) -> bool {
+    let (labels, name) = (&node["metadata"]["labels"], &node["metadata"]["name"]);
+    let matches = |term: &Value| {
+        let (expressions, fields) = (items(&term["matchExpressions"]), items(&term["matchFields"]));
+        expressions.len() + fields.len() > 0
+            && expressions.iter().all(|requirement| passes(requirement, &labels[requirement["key"].as_str().unwrap()]))
+            && fields.iter().all(|requirement| passes(requirement, name))
+    };
+    pod["spec"]["nodeSelector"].as_object().into_iter().flatten().all(|(key, value)| labels[key] == *value)
+        && (terms_of(pod).is_null() || items(terms_of(pod)).iter().any(matches))
+}
+
+fn tolerates(pod: &Value, taint: &Value) -> bool {
+    let fits = |toleration: &Value, field: &str| toleration[field].is_null() || toleration[field] == taint[field];
+    let lifts =
+        |t: &Value| fits(t, "key") && fits(t, "effect") && (t["operator"] == "Exists" || t["value"] == taint["value"]);
+    taint["effect"] == "PreferNoSchedule" || items(&pod["spec"]["tolerations"]).iter().any(lifts)
+}
+
+/// Whether the scheduler could put the pod on the node, now or once its passing conditions have lifted.
+fn could_run(pod: &Value, node: &Value, now: bool) -> bool {
+    let passing = PASSING_TAINTS.map(taint);
+    let cordon = taint("node.kubernetes.io/unschedulable:NoSchedule");
+    let taints = items(&node["spec"]["taints"]).iter().filter(|taint| now || !passing.contains(taint));
+    selects(pod, node)
+        && taints
+            .chain((now && node["spec"]["unschedulable"] == true).then_some(&cordon))
+            .all(|taint| tolerates(pod, taint))
+}
+
+fn name(object: &Value) -> &str {
+    object["metadata"]["name"].as_str().unwrap()
+}
+
+#[test]
+fn the_index_agrees_with_a_plain_matcher() {
+    let mut seen = std::collections::BTreeSet::new();
+    for seed in 0..40 {
+        let mut random = Random::new(seed);
+        // The larger clusters have values on enough nodes to be held as bitsets, and span several words.
+        let nodes: Vec<_> = (0..random.pick(&[1, 3, 8, 70, 200])).map(|at| random.node(at)).collect();
+        let world = World::new(nodes.clone());
+        for pod in (0..50).map(|_| random.simple_pod("p")) {
+            let mut fitting: Vec<_> = nodes.iter().filter(|node| could_run(&pod, node, true)).map(name).collect();
+            fitting.sort_unstable();
+            let waits = nodes.iter().any(|node| could_run(&pod, node, false));
+            let verdict = if !fitting.is_empty() {
+                "fits"
+            } else if waits {
+                "waits"
+            } else {
+                "never"
+            };
+            let checked = world.check(&pod);
+            assert_eq!(
+                (checked.verdict(), checked.nodes(), checked.allowed()),
+                (verdict, fitting, waits),
+                "seed {seed}: {pod}"
+            );
+            seen.insert(verdict);
+        }
+    }
+    assert_eq!(seen.len(), 3);
+}
+
+/// Random groups, guests and placements, on nodes that are each properly dedicated or shared.
+struct Tenancy {
+    world: World,
+    nodes: Vec<Value>,
+    namespaces: Vec<Value>,
+    policy: Value,
+}
+
+impl Tenancy {
+    fn draw(random: &mut Random) -> Self {
+        let nodes: Vec<_> = (0..12)
+            .map(|at| {
+                let mut node = random.node(at);
+                let others = items(&node["spec"]["taints"]).iter().filter(|taint| taint["key"] != "dedicated");
+                let own = node["metadata"]["labels"]["dedicated"]
+                    .as_str()
+                    .map(|group| taint(&format!("dedicated={group}:{}", random.pick(&["NoSchedule", "NoExecute"]))));
+                node["spec"]["taints"] = others.cloned().chain(own).collect();
+                node
+            })
+            .collect();
+        let namespaces = NAMESPACES
+            .map(|name| {
+                random.maybe(55, namespace(name), |random, ns| ns.label("dedicated", random.pick(&GROUPS[..2])))
+            })
+            .to_vec();
+        let mut policy = json!({"groups": {}, "hardwareTolerations": random.chance(30), "defaultGroup": random.chance(15).then_some("team-b")});
+        for group in &GROUPS[..2] {
+            policy = random.maybe(60, policy, |random, policy| {
+                let guests: Vec<_> = NAMESPACES.into_iter().filter(|_| random.chance(25)).collect();
+                let tolerations: Vec<_> = random
+                    .chance(25)
+                    .then(|| toleration(random.pick(&["special", "", "dedicated"])))
+                    .into_iter()
+                    .collect();
+                let placement = random.pick(&["required", "required", "preferred"]);
+                policy.with(
+                    json!({"groups": {*group: {"guests": guests, "placement": placement, "tolerations": tolerations}}}),
+                )
+            });
+        }
+        Self {
+            world: World::with_policy(&policy.to_string(), nodes.iter().chain(&namespaces).cloned()),
+            nodes,
+            namespaces,
+            policy,
+        }
+    }
+
+    fn may_use(&self, pod: &Value, node: &Value) -> bool {
+        let namespace = &pod["metadata"]["namespace"];
+        let label = |object: &Value| object["metadata"]["labels"]["dedicated"].as_str().map(str::to_owned);
+        let default = || self.policy["defaultGroup"].as_str().map(str::to_owned);
+        let own = self.namespaces.iter().find(|ns| name(ns) == namespace).and_then(label).or_else(default);
+        let is_guarded = |group: &String| {
+            self.policy["groups"].get(group).is_some()
+                || self.namespaces.iter().filter_map(label).chain(default()).any(|named| named == *group)
+        };
+        match label(node).filter(is_guarded) {
+            Some(group) => {
+                own.as_ref() == Some(&group) || items(&self.policy["groups"][&group]["guests"]).contains(namespace)
+            }
+            None => own.is_none_or(|group| self.policy["groups"][&group]["placement"] == "preferred"),
+        }
+    }
+
+    #[track_caller]
+    fn assert_confined(&self, pod: &Value) {
+        for node in &self.nodes {
+            let reachable = pod["spec"]["nodeName"]
+                .as_str()
+                .map_or_else(|| could_run(pod, node, false), |bound| bound == name(node));
+            assert!(
+                !reachable || self.may_use(pod, node),
+                "{pod}\ncan reach {node}\nunder {} and {:?}",
+                self.policy,
+                self.namespaces
+            );
+        }
+    }
+}
+
+#[test]
+fn every_node_that_an_admitted_pod_can_reach_is_one_that_its_namespace_may_use() {
+    let (mut admitted, mut refused) = (0, 0);
+    for seed in 0..120 {
+        let mut random = Random::new(seed);
+        let tenancy = Tenancy::draw(&mut random);
+        for _ in 0..25 {
+            let node = &tenancy.nodes[random.0.usize(0..12)];
+            let pod = random.simple_pod("p").annotate("berth.dev/allow-pending", "true");
+            let pod = random.maybe(15, pod, |_, pod| pod.on(name(node)));
+            let bound = tenancy.world.create(&binding(pod["metadata"]["namespace"].as_str().unwrap(), "p", name(node)));
+            assert_eq!(bound.allowed(), tenancy.may_use(&pod, node), "seed {seed}");
+
+            // The validator alone must hold the line too, in case the mutator never ran.
+            for created in [tenancy.world.create(&pod), tenancy.world.validate(&review(&pod))] {
+                if !created.allowed() {
+                    refused += 1;
+                    continue;
+                }
+                admitted += 1;
+                tenancy.assert_confined(&created.object);
+                let edited = created.object.clone().tolerates(&random.toleration());
+                if tenancy.world.send(&update(&created.object, &edited)).allowed() {
+                    tenancy.assert_confined(&edited);
+                }
+            }
+        }
+    }
+    assert!(admitted > 1000 && refused > 1000, "{admitted} admitted, {refused} refused");
+}
+
+#[test]
+fn patching_is_idempotent_and_takes_away_only_the_nodes_that_are_not_the_namespaces() {
+    for seed in 0..120 {
+        let mut random = Random::new(seed);
+        let tenancy = Tenancy::draw(&mut random);
+        for pod in (0..15).map(|_| random.pod("p")) {
+            let first = tenancy.world.create(&pod);
+            assert_eq!(tenancy.world.create(&first.object).patch, json!([]), "seed {seed}: {pod}");
+            assert!(
+                !matches!(first.response["auditAnnotations"]["code"].as_str(), Some("not-pinned" | "not-fenced")),
+                "seed {seed}: {pod}"
+            );
+            for node in &tenancy.nodes {
+                assert!(selects(&pod, node) || !selects(&first.object, node), "seed {seed}: widened {pod}");
+                let was_open = could_run(&pod, node, false) && tenancy.may_use(&pod, node);
+                assert!(!was_open || could_run(&first.object, node, false), "seed {seed}: {pod} lost {node}");
+            }
+        }
+    }
+}
+
+#[test]
+fn every_refusal_has_a_fix_and_every_fix_works() {
+    let mut tried = 0;
+    for seed in 0..100 {
+        let mut random = Random::new(seed);
+        let Tenancy { world, .. } = Tenancy::draw(&mut random);
+        for pod in (0..20).map(|_| random.pod("p")) {
+            let checked = world.check(&pod);
+            let has_nodes = !world
+                .check(&objects::pod(pod["metadata"]["namespace"].as_str().unwrap()))
+                .text()
+                .contains(" 0 nodes)");
+            let fixes = items(&checked.0["fixes"]);
+            let is_mendable = checked.verdict() == "never" && !checked.codes()[0].starts_with("foreign") && has_nodes;
+            assert!(!is_mendable || !fixes.is_empty(), "seed {seed}: no fix for {pod}\n{}", checked.text());
+            for fix in fixes {
+                let fixed = world.check(&patched(&pod, &fix["patch"]));
+                assert!(fixed.allowed() && fixed.verdict() != "never", "seed {seed}: {pod}\n{fix}\n{}", fixed.text());
+                let promise = format!("and {} node", fixed.nodes().len());
+                assert!(
+                    fixed.verdict() != "fits" || fix["description"].as_str().unwrap().contains(&promise),
+                    "seed {seed}: {fix}"
+                );
+                tried += 1;
+            }
+        }
+    }
+    assert!(tried > 500, "{tried}");
+}
+
+/// Replaces one value somewhere in the tree with one of another type or an extreme size.
+fn garble(random: &mut Random, value: &mut Value) {
+    let children: Vec<&mut Value> = match value {
+        Value::Object(fields) => fields.values_mut().collect(),
+        Value::Array(items) => items.iter_mut().collect(),
+        _ => Vec::new(),
+    };
+    if let Some(child) = random.0.choice(children).filter(|_| random.chance(92)) {
+        return garble(random, child);
+    }
+    let odd = json!([null, true, -1, i64::MAX, i64::MIN, 1e300, "", "9999999999Ei", "-1", "é\n\u{0}/~", "100%", [], [null], [[]], {}, {"": {}}]);
+    *value = odd[random.0.usize(0..16)].clone();
+}
+
+fn damage(random: &mut Random, text: &str) -> Vec<u8> {
+    let mut bytes = text.as_bytes().to_vec();
+    for _ in 0..random.0.usize(1..4) {
+        let at = random.0.usize(0..=bytes.len());
+        match random.0.u8(0..4) {
+            0 => bytes.truncate(at),
+            1 => drop(bytes.drain(at..(at + 3).min(bytes.len()))),
+            _ => drop(
+                bytes.splice(
+                    at..at,
+                    random
+                        .pick(&[
+                            "\"", "{", "]", ": ", "\n", "\n  - ", "&a ", "*a", "<<: ", "é", "\\", "!!int ", "---\n",
+                            "\t", "\r",
+                        ])
+                        .bytes(),
+                ),
+            ),
+        }
+    }
+    bytes
+}
+
+#[test]
+fn no_review_or_manifest_panics_and_one_with_a_uid_is_answered() {
+    let mut random = Random::new(7);
+    let residents: Vec<_> = (0..20).map(|at| random.resident(at, 8)).collect();
+    let nodes = (0..8).map(|at| random.node(at)).collect::<Vec<_>>();
+    let world = World::with_policy(
+        "{hardwareTolerations: true, pools: [{name: p, taints: [{key: p, effect: NoExecute}]}]}",
+        [tenants(), nodes, residents].concat(),
+    );
+    for _ in 0..3000 {
+        let object = random.pod("p");
+        let object = random.maybe(30, object, |random, pod| {
+            workload(random.pick(&["Deployment", "DaemonSet", "CronJob"]), pod)
+                .spec(json!({"replicas": 3, "strategy": {"rollingUpdate": {"maxSurge": "25%"}}}))
+        });
+        let mut sent = if random.chance(25) { update(&object, &object) } else { review(&object) };
+        let part = if random.chance(85) { "/request/object/spec" } else { "" };
+        garble(&mut random, sent.pointer_mut(part).unwrap());
+        let body = sent.to_string();
+        for answer in [world.0.mutate(body.as_bytes()), world.0.validate(body.as_bytes())] {
+            if sent["request"]["uid"] == "7c1e" && sent["kind"] == "AdmissionReview" && sent["apiVersion"].is_string() {
+                assert_eq!(response(&answer.unwrap())["uid"], "7c1e", "{body}");
+            }
+        }
+        let _ = world.0.validate(&damage(&mut random, &body));
+        let _ = world.0.check(&sent["request"]["object"].to_string());
+    }
+}
+
+#[test]
+fn no_policy_or_yaml_panics_and_every_error_names_its_file() {
+    let mut random = Random::new(11);
+    let (policy, manifests) = (include_str!("../../examples/policy.yaml"), include_str!("../../examples/cluster.yaml"));
+    let mut refused = 0;
+    for _ in 0..1500 {
+        let mut tree = json!({"key": "k", "deny": ["never"], "groups": {"a": {"guests": ["b"], "tolerations": [toleration("k=v")]}}, "pools": [{"name": "p", "labels": {"a": "b"}}]});
+        garble(&mut random, &mut tree);
+        let [policy, cluster] =
+            [policy, manifests].map(|text| String::from_utf8_lossy(&damage(&mut random, text)).into_owned());
+        for (cluster, policy, file) in [
+            ("kind: List\napiVersion: v1", policy, "policy"),
+            ("kind: List\napiVersion: v1", tree.to_string(), "policy"),
+            (&cluster, "{}".to_owned(), "cluster"),
+        ] {
+            if let Err(error) = berth::Offline::new(cluster, Some(&policy)) {
+                assert!(error.to_string().starts_with(file), "{error}");
+                refused += 1;
+            }
+        }
+    }
+    assert!(refused > 2000, "{refused}");
+}

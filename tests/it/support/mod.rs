@@ -1,0 +1,26 @@
+//! Builders, and the programs that tests run.
+
+pub mod command;
+pub mod front;
+pub mod hook;
+pub mod http;
+pub mod identity;
+pub mod objects;
+pub mod plane;
+pub mod process;
+pub mod random;
+pub mod world;
+
+pub use objects::*;
+pub use process::eventually;
+pub use serde_json::{Value, json};
+pub use world::World;
+
+#[track_caller]
+pub fn assert_has(text: impl AsRef<str>, part: &str) {
+    assert!(text.as_ref().contains(part), "expected {part:?} in:\n{}", text.as_ref());
+}
+
+pub fn strings(list: &Value) -> Vec<&str> {
+    list.as_array().into_iter().flatten().map(|item| item.as_str().unwrap()).collect()
+}

@@ -1,0 +1,391 @@
+//! A real control plane on loopback: etcd, kube-apiserver, and where asked for, the scheduler and the controllers.
+//! Nodes are plain objects, and no kubelet runs.
+
+use std::net::TcpListener;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::atomic::{AtomicU16, Ordering};
+use std::sync::{Arc, Condvar, Mutex};
+
+use serde_json::{Value, json};
+
+use super::command::{BERTH, Folder, ROOT, Ran, run};
+use super::front::Front;
+use super::http::{self, Connection, Response};
+use super::process::{Process, Server, eventually};
+use super::{Build, assert_has, object, pod, tenant};
+
+/// Each user's token is its name. `dev` has what [`Plane::install`] grants, which is nothing of berth's.
+const USERS: &str = "admin,admin,admin,system:masters
+dev,dev,dev
+scheduler,system:kube-scheduler,scheduler
+controllers,system:kube-controller-manager,controllers,system:masters
+kubelet-a1,system:node:a1,kubelet-a1,system:nodes
+";
+
+/// More control planes than this at once starve each other, however many test threads there are.
+static RUNNING: (Mutex<usize>, Condvar) = (Mutex::new(0), Condvar::new());
+struct Turn;
+
+impl Turn {
+    fn take() -> Self {
+        *RUNNING.1.wait_while(RUNNING.0.lock().unwrap(), |running| *running >= 3).unwrap() += 1;
+        Self
+    }
+}
+
+impl Drop for Turn {
+    fn drop(&mut self) {
+        *RUNNING.0.lock().unwrap() -= 1;
+        RUNNING.1.notify_one();
+    }
+}
+
+pub fn tool(name: &str) -> PathBuf {
+    let folder = std::env::var_os("BERTH_TEST_TOOLS").map_or(Path::new(ROOT).join(".tools/env/bin"), PathBuf::from);
+    assert!(
+        folder.join(name).exists(),
+        "{name} is not in {}: run `make test`, or set BERTH_TEST_TOOLS",
+        folder.display()
+    );
+    folder.join(name)
+}
+
+/// From below the ephemeral range, so that no outgoing connection takes the port before its program does.
+pub fn free_port() -> u16 {
+    static NEXT: AtomicU16 = AtomicU16::new(0);
+    let base = 12_000 + (std::process::id() % 90) as u16 * 200;
+    eventually("a port is free", || {
+        Some(base + NEXT.fetch_add(1, Ordering::Relaxed)).filter(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok())
+    })
+}
+
+fn words(text: &str) -> Vec<String> {
+    text.split_whitespace().map(str::to_owned).collect()
+}
+
+pub fn path_of(object: &Value) -> String {
+    let (version, kind) = (object["apiVersion"].as_str().unwrap(), object["kind"].as_str().unwrap().to_lowercase());
+    let scope = object["metadata"]["namespace"].as_str().map(|name| format!("/namespaces/{name}")).unwrap_or_default();
+    format!(
+        "/{}/{version}{scope}/{kind}{}",
+        if version == "v1" { "api" } else { "apis" },
+        if kind.ends_with('s') { "es" } else { "s" }
+    )
+}
+
+pub fn url_of(object: &Value) -> String {
+    format!("{}/{}", path_of(object), object["metadata"]["name"].as_str().unwrap())
+}
+
+pub struct Plane {
+    others: Vec<Process>,
+    api_server: Option<Process>,
+    api_arguments: Vec<String>,
+    etcd: Process,
+    port: u16,
+    tls: Option<Arc<rustls::ClientConfig>>,
+    idle: Mutex<Vec<Connection>>,
+    pub front: Front,
+    pub folder: Folder,
+    _turn: Turn,
+}
+
+#[derive(Clone, Copy)]
+pub struct User<'a> {
+    plane: &'a Plane,
+    token: &'a str,
+}
+
+impl Plane {
+    pub fn start(extra_flags: &str) -> Self {
+        let (turn, folder) = (Turn::take(), Folder::new([]));
+        let (client, peer, port) =
+            (format!("http://127.0.0.1:{}", free_port()), format!("http://127.0.0.1:{}", free_port()), free_port());
+        let etcd = Process::start(
+            &tool("etcd"),
+            words(&format!(
+                "--data-dir={} --unsafe-no-fsync --log-level=warn --listen-client-urls={client} --advertise-client-urls={client} \
+             --listen-peer-urls={peer} --initial-advertise-peer-urls={peer} --initial-cluster=default={peer}",
+                folder.path("etcd")
+            )),
+        );
+        let key = rcgen::KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).unwrap();
+        let (private, public) =
+            (folder.write("accounts.key", key.serialize_pem()), folder.write("accounts.pub", key.public_key_pem()));
+        let api_arguments = words(&format!(
+            "--etcd-servers={client} --cert-dir={} --secure-port={port} --bind-address=127.0.0.1 --advertise-address=127.0.0.1 \
+             --endpoint-reconciler-type=none --service-cluster-ip-range=127.1.0.0/16 --token-auth-file={} \
+             --authorization-mode=Node,RBAC --service-account-key-file={public} --service-account-signing-key-file={private} \
+             --service-account-issuer=https://localhost --disable-admission-plugins=ServiceAccount,TaintNodesByCondition \
+             --enable-priority-and-fairness=false {extra_flags}",
+            folder.path("api"),
+            folder.write("users.csv", USERS),
+        ));
+        let (others, front) = (Vec::new(), Front::start());
+        let mut plane = Self {
+            others,
+            api_server: None,
+            api_arguments,
+            etcd,
+            port,
+            tls: None,
+            idle: Mutex::default(),
+            front,
+            folder,
+            _turn: turn,
+        };
+        plane.restart_api_server();
+        plane
+    }
+
+    /// Kills the API server if it runs, and waits until a new one is ready.
+    pub fn restart_api_server(&mut self) {
+        self.api_server = None;
+        self.idle.lock().unwrap().clear();
+        let mut process = Process::start(&tool("kube-apiserver"), &self.api_arguments);
+        eventually("the API server is ready", || {
+            process.assert_running();
+            let authority = std::fs::read_to_string(self.folder.path("api/apiserver.crt")).ok()?;
+            self.tls = Some(http::tls(authority.ends_with("-----\n").then_some(&authority)?, None));
+            let is_up = |path| self.admin().try_send("GET", path, None).is_ok_and(|response| response.status == 200);
+            (is_up("/readyz") && is_up("/api/v1/namespaces/default")).then_some(())
+        });
+        self.api_server = Some(process);
+    }
+
+    /// The process ids of etcd and the API server.
+    #[allow(dead_code, reason = "only the benchmarks call it")]
+    pub fn process_ids(&self) -> impl Iterator<Item = u32> {
+        self.api_server.iter().chain([&self.etcd]).map(Process::id)
+    }
+
+    pub fn kubeconfig(&self, token: &str) -> String {
+        let config = json!({
+            "apiVersion": "v1", "kind": "Config", "current-context": "test",
+            "clusters": [{"name": "test", "cluster": {"server": format!("https://127.0.0.1:{}", self.port), "certificate-authority": self.folder.path("api/apiserver.crt")}}],
+            "users": [{"name": "test", "user": {"token": token}}],
+            "contexts": [{"name": "test", "context": {"cluster": "test", "user": "test"}}],
+        });
+        self.folder.write(&format!("{}.kubeconfig", &token[token.len().saturating_sub(20)..]), config.to_string())
+    }
+
+    /// `settings` are merged into its configuration.
+    pub fn with_scheduler(mut self, settings: Value) -> Self {
+        let config = json!({
+            "apiVersion": "kubescheduler.config.k8s.io/v1", "kind": "KubeSchedulerConfiguration", "leaderElection": {"leaderElect": false},
+            "clientConnection": {"kubeconfig": self.kubeconfig("scheduler"), "qps": 5000, "burst": 5000},
+        });
+        let config = self.folder.write("scheduler.json", config.with(settings).to_string());
+        self.others.push(Process::start(&tool("kube-scheduler"), ["--secure-port=0", "--config", &config]));
+        self
+    }
+
+    pub fn with_controllers(mut self) -> Self {
+        self.others.push(Process::start(
+            &tool("kube-controller-manager"),
+            words(&format!(
+                "--kubeconfig={} --leader-elect=false --secure-port=0 --use-service-account-credentials \
+             --controllers=deployment,replicaset,daemonset,taint-eviction-controller",
+                self.kubeconfig("controllers")
+            )),
+        ));
+        self
+    }
+
+    pub fn user<'a>(&'a self, token: &'a str) -> User<'a> {
+        User { plane: self, token }
+    }
+
+    pub fn admin(&self) -> User<'_> {
+        self.user("admin")
+    }
+
+    pub fn dev(&self) -> User<'_> {
+        self.user("dev")
+    }
+
+    pub fn add(&self, objects: impl IntoIterator<Item = Value>) {
+        objects.into_iter().for_each(|object| drop(self.admin().create(&object).accepted()));
+    }
+
+    /// Runs kubectl or helm as the administrator.
+    pub fn run(&self, program: &str, arguments: &str, input: &str) -> Ran {
+        let mut command = Command::new(tool(program));
+        command.args(words(arguments)).current_dir(ROOT).env_clear().env("HOME", self.folder.0.path());
+        run(command.env("KUBECONFIG", self.kubeconfig("admin")), input.as_bytes())
+    }
+
+    /// Runs one of berth's commands as the administrator.
+    pub fn berth(&self, arguments: &str) -> Ran {
+        self.folder.berth(&format!("{arguments} --kubeconfig {}", self.kubeconfig("admin")), "")
+    }
+
+    /// Applies `manifests/install.yaml`, with its Service pointed at [`Self::front`].
+    pub fn install(&self) {
+        let manifest = std::fs::read_to_string(format!("{ROOT}/manifests/install.yaml")).unwrap();
+        self.apply_install(&manifest.replace("port: 443", &format!("port: {}", self.front.port)));
+    }
+
+    /// As [`Self::install`], but rendered from the chart with these values.
+    pub fn install_with(&self, values: &Value) {
+        let values = values.clone().with(json!({"createNamespace": true, "service": {"port": self.front.port}}));
+        self.apply_install(
+            &self.run("helm", "template berth manifests/chart -n berth-system -f -", &values.to_string()).exits(0).out,
+        );
+    }
+
+    fn apply_install(&self, manifest: &str) {
+        self.run("kubectl", "apply -f -", manifest).exits(0);
+        let external = json!({"spec": {"type": "ExternalName", "externalName": "127.0.0.1", "clusterIP": null, "clusterIPs": null, "ipFamilies": null, "ipFamilyPolicy": null}});
+        self.admin().patch("/api/v1/namespaces/berth-system/services/berth", &external).accepted();
+        // The Deployment's own pods could never start here, and would only get in the way.
+        self.admin()
+            .patch("/apis/apps/v1/namespaces/berth-system/deployments/berth", &json!({"spec": {"replicas": 0}}))
+            .accepted();
+        let resources = [
+            "pods",
+            "pods/binding",
+            "bindings",
+            "namespaces",
+            "namespaces/status",
+            "namespaces/finalize",
+            "deployments",
+            "daemonsets",
+        ];
+        self.grant("dev", json!({"apiGroups": ["", "apps"], "resources": resources, "verbs": ["*"]}));
+        let is_guarded = || self.dev().dry_run(&tenant("probe", "probe")).text().contains("groups.berth.dev");
+        eventually("the grant and the namespace guard are in force", || is_guarded().then_some(()));
+    }
+
+    /// Gives `dev` one more rule.
+    pub fn grant(&self, name: &str, rule: Value) {
+        let rbac = |kind| object("rbac.authorization.k8s.io/v1", kind, name);
+        let binding =
+            json!({"roleRef": {"kind": "ClusterRole", "name": name}, "subjects": [{"kind": "User", "name": "dev"}]});
+        for object in [rbac("ClusterRole").with(json!({"rules": [rule]})), rbac("ClusterRoleBinding").with(binding)] {
+            let created = self.admin().create(&object);
+            assert!(matches!(created.status, 201 | 409), "{}", created.text());
+        }
+    }
+
+    /// Starts a replica with the token of berth's own service account.
+    pub fn replica(&self, arguments: &[&str]) -> Server {
+        let request = json!({"spec": {"expirationSeconds": 7200}});
+        let issued = self
+            .admin()
+            .send("POST", "/api/v1/namespaces/berth-system/serviceaccounts/berth/token", Some(&request))
+            .accepted();
+        let kubeconfig = self.kubeconfig(issued["status"]["token"].as_str().unwrap());
+        Server::start(Path::new(BERTH), &[&["--kubeconfig", &kubeconfig], arguments].concat())
+    }
+
+    /// Starts one replica, and waits until the API server calls it.
+    pub fn serve(&self, arguments: &[&str]) -> Server {
+        let server = self.replica(arguments).ready();
+        self.front.route_to(&[server.port]);
+        self.await_webhooks();
+        server
+    }
+
+    pub fn await_webhooks(&self) {
+        let probe = pod("default").annotate("berth.dev/probe", "").annotate("berth.dev/allow-pending", "true");
+        eventually("the API server calls both webhooks", || {
+            let warnings = self.admin().dry_run(&probe).warnings();
+            (warnings.contains("probe reached mutate") && warnings.contains("probe reached validate")).then_some(())
+        });
+    }
+
+    pub fn pods(&self, namespace: &str, app: &str) -> Vec<Value> {
+        let listed = self.admin().get(&format!("/api/v1/namespaces/{namespace}/pods?labelSelector=app%3D{app}"));
+        listed["items"].as_array().unwrap().clone()
+    }
+
+    /// Waits for the scheduler's answer: the pod's node, or `None` if it has found none.
+    pub fn scheduled(&self, pod: &Value) -> Option<String> {
+        eventually("the scheduler has tried the pod", || {
+            let pod = self.admin().get(&url_of(pod));
+            let node = pod["spec"]["nodeName"].as_str().map(str::to_owned);
+            (node.is_some() || pod["status"]["conditions"][0]["reason"] == "Unschedulable").then_some(node)
+        })
+    }
+}
+
+impl User<'_> {
+    fn try_send(&self, method: &str, path: &str, body: Option<&Value>) -> std::io::Result<Response> {
+        let content_type = match body {
+            Some(Value::Array(_)) => "application/json-patch+json",
+            _ if method == "PATCH" => "application/merge-patch+json",
+            _ => "application/json",
+        };
+        let headers = format!("Authorization: Bearer {}\r\nContent-Type: {content_type}\r\n", self.token);
+        let idle = self.plane.idle.lock().unwrap().pop();
+        let mut connection = idle.map_or_else(|| Connection::open(self.plane.port, self.plane.tls.as_ref()), Ok)?;
+        let response =
+            connection.request(method, path, &headers, body.map(Value::to_string).unwrap_or_default().as_bytes())?;
+        if response.header("connection").is_none() {
+            self.plane.idle.lock().unwrap().push(connection);
+        }
+        Ok(response)
+    }
+
+    pub fn send(&self, method: &str, path: &str, body: Option<&Value>) -> Response {
+        self.try_send(method, path, body).unwrap()
+    }
+
+    #[track_caller]
+    pub fn get(&self, path: &str) -> Value {
+        self.send("GET", path, None).accepted()
+    }
+
+    pub fn create(&self, object: &Value) -> Response {
+        self.send("POST", &path_of(object), Some(object))
+    }
+
+    pub fn dry_run(&self, object: &Value) -> Response {
+        self.send("POST", &format!("{}?dryRun=All", path_of(object)), Some(object))
+    }
+
+    pub fn patch(&self, path: &str, patch: &Value) -> Response {
+        self.send("PATCH", path, Some(patch))
+    }
+
+    pub fn delete(&self, path: &str) -> Response {
+        self.send("DELETE", path, Some(&json!({"gracePeriodSeconds": 0, "propagationPolicy": "Background"})))
+    }
+
+    pub fn add_toleration(&self, pod: &Value, text: &str) -> Response {
+        self.patch(
+            &url_of(pod),
+            &json!([{"op": "add", "path": "/spec/tolerations/-", "value": super::toleration(text)}]),
+        )
+    }
+
+    /// Through the subresource, or with `legacy` through `bindings`.
+    pub fn bind(&self, pod: &Value, node: &str, legacy: bool) -> Response {
+        let binding = super::binding(
+            pod["metadata"]["namespace"].as_str().unwrap(),
+            pod["metadata"]["name"].as_str().unwrap(),
+            node,
+        );
+        self.send("POST", &if legacy { path_of(&binding) } else { format!("{}/binding", url_of(pod)) }, Some(&binding))
+    }
+}
+
+impl Response {
+    #[track_caller]
+    pub fn accepted(&self) -> Value {
+        assert!(self.status < 300, "{} {}", self.status, self.text());
+        self.json()
+    }
+
+    #[track_caller]
+    pub fn refused(&self, status: u16, reason: &str) {
+        assert_has(self.json()["message"].as_str().unwrap_or(&self.text()), reason);
+        assert_eq!(self.status, status, "{}", self.text());
+    }
+
+    pub fn warnings(&self) -> String {
+        self.headers.iter().filter(|(name, _)| name == "warning").map(|(_, text)| format!("{text}\n")).collect()
+    }
+}

@@ -1,0 +1,216 @@
+//! What each filter makes of a pod.
+
+use crate::support::*;
+
+fn web() -> Value {
+    pod("default")
+}
+
+#[test]
+fn one_untolerated_taint_among_three_is_named() {
+    let world = World::new([node("n1")
+        .taint("key1=value1:NoSchedule")
+        .taint("key1=value1:NoExecute")
+        .taint("key2=value2:NoSchedule")]);
+    let checked = world.check(&web().tolerates("key1=value1:NoSchedule").tolerates("key1=value1:NoExecute"));
+    checked.never("untolerated-taint").says("1 node: taint key2=value2:NoSchedule is not in spec.tolerations");
+    assert!(!checked.text().contains("key1"), "{}", checked.text());
+}
+
+#[test]
+fn affinity_for_a_tainted_node_counts_both_causes_and_offers_the_toleration() {
+    let world = World::new([node("n1").label("size", "large").taint("app=blue:NoSchedule"), node("n2"), node("n3")]);
+    world
+        .check(&web().requires(&["size In large"]))
+        .never("node-affinity")
+        .says("2 nodes: spec.affinity.nodeAffinity wants size In [large]")
+        .says("1 node: taint app=blue:NoSchedule")
+        .says("fix: add the toleration {key: app, operator: Equal, value: blue, effect: NoSchedule}, and 1 node fits");
+}
+
+#[test]
+fn a_toleration_with_no_effect_tolerates_them_all_and_attracts_nothing() {
+    let world = World::new([node("n1").taint("k=v:NoSchedule").taint("k=v:NoExecute"), node("n2")]);
+    world.check(&web().tolerates("k=v")).fits(&["n1", "n2"]);
+    world.check(&web().tolerates("k=v:NoSchedule")).fits(&["n2"]);
+    world.check(&web().tolerates("k=other")).fits(&["n2"]);
+    world.check(&web().tolerates("k")).fits(&["n1", "n2"]);
+    world.check(&web().tolerates("")).fits(&["n1", "n2"]);
+}
+
+#[test]
+fn preferences_never_block() {
+    let world = World::new([node("n1").taint("k=v:PreferNoSchedule")]);
+    let preferred = json!({"weight": 1, "preference": term(&["gpu Exists"])});
+    world.check(&web().push(&["spec", "affinity", "nodeAffinity", PREFERRED], preferred)).fits(&["n1"]);
+}
+
+#[test]
+fn condition_and_start_up_taints_and_a_cordon_make_a_pod_wait() {
+    let conditions = [
+        "not-ready",
+        "unreachable",
+        "memory-pressure",
+        "disk-pressure",
+        "pid-pressure",
+        "network-unavailable",
+        "unschedulable",
+    ];
+    let others = [
+        "node.cloudprovider.kubernetes.io/uninitialized",
+        "node.cilium.io/agent-not-ready",
+        "karpenter.sh/disrupted",
+        "ToBeDeletedByClusterAutoscaler",
+    ];
+    for key in conditions.map(|name| format!("node.kubernetes.io/{name}")).into_iter().chain(others.map(str::to_owned))
+    {
+        let world = World::new([node("n1").label("disk", "ssd").taint(&format!("{key}:NoSchedule")), node("n2")]);
+        world.check(&web().selects("disk", "ssd")).warned("waits", "passing-taint").says(&key);
+    }
+    let world = World::new([node("n1").label("disk", "ssd").cordoned(), node("n2")]);
+    world.check(&web().selects("disk", "ssd")).warned("waits", "cordoned");
+    world.check(&web().selects("disk", "ssd").tolerates("node.kubernetes.io/unschedulable")).fits(&["n1"]);
+}
+
+#[test]
+fn the_policy_can_declare_a_taint_passing() {
+    let nodes = || [node("n1").taint("example.com/warming-up:NoSchedule")];
+    World::new(nodes()).check(&web()).never("untolerated-taint");
+    for pattern in ["example.com/warming-up", "example.com/*"] {
+        World::with_policy(&format!("passingTaints: [{pattern}]"), nodes())
+            .check(&web())
+            .warned("waits", "passing-taint");
+    }
+}
+
+#[test]
+fn node_name_meets_only_the_kubelets_rules() {
+    let world = World::new([node("n1").taint("k=v:NoSchedule").cordoned(), node("n2").taint("k=v:NoExecute")]);
+    world.check(&web().on("n1").near(pod_term("db", "rack"))).fits(&["n1"]);
+    world.check(&web().on("n2")).never("untolerated-taint").says("k=v:NoExecute");
+    world.check(&web().on("n1").selects("disk", "ssd")).never("node-selector");
+}
+
+#[test]
+fn pod_affinity_follows_its_topology_key() {
+    let nodes = || [node("n1").label(ZONE, "a"), node("n2").label(ZONE, "a"), node("n3").label(ZONE, "b")];
+    let cache = |key| web().named("cache").near(pod_term("web", key));
+    let world = World::new(nodes().into_iter().chain([web().label("app", "web").on("n1")]));
+    world.check(&cache(HOSTNAME)).fits(&["n1"]);
+    world.check(&cache(ZONE)).fits(&["n1", "n2"]);
+    world.check(&cache("rack")).never("topology-key").says("topologyKey rack");
+
+    World::new(nodes()).check(&cache(HOSTNAME)).warned("waits", "pod-affinity");
+}
+
+#[test]
+fn the_first_pod_of_a_self_affine_set_may_go_anywhere() {
+    let replica = || web().label("app", "web").near(pod_term("web", HOSTNAME));
+    let other = web().named("other").on("n1");
+    World::new([node("n1"), node("n2"), other]).check(&replica()).fits(&["n1", "n2"]);
+    World::new([node("n1"), node("n2"), replica().on("n2")]).check(&replica()).fits(&["n2"]);
+}
+
+#[test]
+fn anti_affinity_works_in_both_directions() {
+    let world =
+        World::new([node("n1"), web().named("db").label("app", "db").apart(pod_term("web", HOSTNAME)).on("n1")]);
+    world.check(&web().label("app", "web")).warned("waits", "pod-anti-affinity");
+    world.check(&web().apart(pod_term("db", HOSTNAME))).warned("waits", "pod-anti-affinity");
+    world.check(&web().apart(pod_term("db", "rack"))).fits(&["n1"]);
+}
+
+#[test]
+fn room_that_is_in_use_passes_and_size_lasts() {
+    let port = json!({"name": "p", "image": "p", "ports": [{"containerPort": 80, "hostPort": 80}]});
+    let world = World::new([
+        node("n1"),
+        web().named("old").needs("cpu", "7").push(&["spec", "containers"], port.clone()).on("n1"),
+    ]);
+    world.check(&web().needs("cpu", "1")).fits(&["n1"]);
+    world.check(&web().needs("cpu", "1001m")).warned("waits", "resources-in-use").says("too little cpu");
+    world.check(&web().push(&["spec", "containers"], port)).warned("waits", "host-port-in-use").says("80");
+    world.check(&web().needs("memory", "34359738369")).warned("never", "oversized").says("it has 32Gi");
+}
+
+#[test]
+fn contradictions_are_never_on_any_cluster() {
+    let autoscaler = object("v1", "ConfigMap", "cluster-autoscaler-status").within("kube-system");
+    for world in [World::new([]), World::new([node("n1"), autoscaler])] {
+        for pod in [
+            web().requires(&["disk In a", "disk NotIn a"]),
+            web().requires(&["size Gt 5", "size Lt 6"]),
+            web().requires(&["disk Exists", "disk DoesNotExist"]),
+            web().selects("disk", "a").requires(&["disk In b"]).requires(&["disk DoesNotExist"]),
+            web().requires(&["metadata.name In n1", "metadata.name In n2"]),
+            web().requires(&[]),
+        ] {
+            world.check(&pod).never("contradiction");
+        }
+        // 6 is also spelt 06, and one term that can match is enough.
+        for pod in
+            [web().requires(&["size Gt 5", "size Lt 7", "size NotIn 6"]), web().requires(&[]).requires(&["disk In a"])]
+        {
+            assert!(world.check(&pod).allowed());
+        }
+    }
+}
+
+#[test]
+fn doubt_admits() {
+    World::new([]).check(&web()).warned("unknown", "no-nodes");
+    let world = World::new([node("n1").taint("level=5:NoSchedule")]);
+    let numeric = json!({"key": "level", "operator": "Gt", "value": "3"});
+    world.check(&web().push(&["spec", "tolerations"], numeric)).warned("unknown", "unknown-operator").says("Gt");
+    world
+        .check(&web().tolerates("level").requires(&["disk Like s"]))
+        .warned("unknown", "unknown-operator")
+        .says("Like");
+    World::new([object("v1", "Node", "bare")]).check(&web().needs("cpu", "64")).fits(&["bare"]);
+}
+
+#[test]
+fn some_impossible_pods_are_only_warned_about() {
+    let (world, stuck) = (World::new([node("n1")]), || web().selects("disk", "ssd"));
+    for (pod, why) in [
+        (stuck().gated(), "scheduling gates"),
+        (stuck().annotate("berth.dev/allow-pending", "true"), "allow-pending"),
+        (stuck().owned_by("DaemonSet", "agent"), "DaemonSet"),
+        (stuck().spec(json!({"schedulerName": "volcano"})), "volcano"),
+    ] {
+        world.check(&pod).warned("never", "node-selector").says(why);
+    }
+    world.check(&stuck().annotate("berth.dev/allow-pending", "false")).never("node-selector");
+    let world = World::with_policy("schedulers: [volcano]", [node("n1")]);
+    world.check(&stuck().spec(json!({"schedulerName": "volcano"}))).never("node-selector");
+}
+
+#[test]
+fn the_policy_says_which_verdicts_deny() {
+    let allowed = |policy: &str| {
+        let world = World::with_policy(policy, [node("n1").cordoned()]);
+        [web().selects("a", "b"), web().needs("cpu", "9"), web()].map(|pod| world.check(&pod).allowed())
+    };
+    assert_eq!(allowed("deny: []"), [true, true, true]);
+    assert_eq!(allowed("deny: [never]"), [false, true, true]);
+    assert_eq!(allowed("deny: [never, oversized]"), [false, false, true]);
+    assert_eq!(allowed("deny: [waits]"), [true, true, false]);
+}
+
+#[test]
+fn hardware_tolerations_open_gpu_nodes_to_gpu_pods_only() {
+    let nodes = || [node("gpu").offers("nvidia.com/gpu", "4").taint("nvidia.com/gpu=present:NoSchedule"), node("cpu")];
+    let trainer = web().needs("nvidia.com/gpu", "1");
+    World::new(nodes())
+        .check(&trainer)
+        .warned("never", "oversized")
+        .says("fix: add the toleration {key: nvidia.com/gpu");
+    World::new(nodes().into_iter().take(1)).check(&trainer).never("untolerated-taint");
+
+    let world = World::with_policy("hardwareTolerations: true", nodes());
+    world.check(&trainer).fits(&["gpu"]);
+    let admitted = world.create(&trainer);
+    assert_eq!(admitted.object["spec"]["tolerations"], json!([toleration("nvidia.com/gpu:NoSchedule")]));
+    world.create(&admitted.object).untouched();
+    world.create(&web().needs("cpu", "1")).untouched();
+}
