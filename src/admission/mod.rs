@@ -3,6 +3,7 @@
 
 mod decision;
 pub mod defaults;
+mod dispatch;
 mod dry_run;
 mod freshness;
 pub mod patch;

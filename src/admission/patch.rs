@@ -4,19 +4,19 @@
 //! deepest place that the pod is known to have. An `add` also replaces a `null` or an empty list.
 
 use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::value::{RawValue, to_raw_value};
 
 use crate::explain::Field;
-use crate::model::{NodeAffinity, NodeSelector, PodSpec};
+use crate::model::{Affinity, NodeAffinity, NodeSelector, PodSpec};
 use crate::tenancy::Additions;
 
 const PREFERRED: &str = "/spec/affinity/nodeAffinity/preferredDuringSchedulingIgnoredDuringExecution";
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct Operation {
     op: &'static str,
     pub path: String,
-    pub value: Value,
+    pub value: Box<RawValue>,
 }
 
 struct Patch<'a> {
@@ -26,8 +26,8 @@ struct Patch<'a> {
 
 impl Patch<'_> {
     fn add(&mut self, path: &str, value: impl Serialize) {
-        let value = serde_json::to_value(value).unwrap_or_default();
-        self.operations.push(Operation { op: "add", path: format!("{}{path}", self.root), value });
+        let value = to_raw_value(&value).unwrap_or_default();
+        self.operations.push(Operation { op: "add", path: [self.root, path].concat(), value });
     }
 
     fn append<T: Serialize>(&mut self, path: &str, present: &[T], items: &[T]) {
@@ -63,7 +63,7 @@ pub fn operations(additions: &Additions, pod: &PodSpec, root: &str) -> Vec<Opera
         }
         None if added == NodeAffinity::default() => {}
         None if pod.affinity.is_some() => patch.add("/spec/affinity/nodeAffinity", added),
-        None => patch.add("/spec/affinity", json!({"nodeAffinity": added})),
+        None => patch.add("/spec/affinity", Affinity { node_affinity: Some(added), ..Affinity::default() }),
     }
     for (at, requirement) in &additions.requirements {
         let present = pod.terms().and_then(|terms| terms.get(*at)).map_or(&[][..], |term| &term.match_expressions);

@@ -4,10 +4,8 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::workload::Before;
-use super::{Decision, Fired, Snapshot, Unread, pod};
-use crate::explain::{Code, Field, Finding, isolation, words};
+use crate::explain::words;
 use crate::model::{Binding, Kind, Pod, Text, Workload, WorkloadKind, nullable};
-use crate::tenancy::{Mode, Standing};
 
 /// Far deeper than any pod, its managed fields included.
 const MAX_DEPTH: usize = 200;
@@ -40,9 +38,10 @@ struct Envelope<R> {
     request: R,
 }
 
+/// `O` is the object: unread, or already decoded as a pod.
 #[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Request<'a> {
+#[serde(default, rename_all = "camelCase", bound(deserialize = "O: Deserialize<'de> + Default"))]
+struct Request<'a, O = Option<&'a RawValue>> {
     uid: Text,
     #[serde(deserialize_with = "nullable")]
     kind: GroupKind,
@@ -52,8 +51,7 @@ struct Request<'a> {
     operation: Text,
     #[serde(deserialize_with = "nullable")]
     user_info: User,
-    #[serde(borrow)]
-    object: Option<&'a RawValue>,
+    object: O,
     #[serde(borrow)]
     old_object: Option<&'a RawValue>,
     dry_run: Option<bool>,
@@ -159,29 +157,45 @@ fn decode<'a, T: Deserialize<'a>>(field: &str, raw: Option<&'a RawValue>) -> Res
     })
 }
 
-impl Request<'_> {
-    /// Anyone can write the annotation, but only a node can act under its own name.
-    fn is_mirror_pod(&self, pod: &Pod) -> bool {
-        pod.metadata.annotations().mirror.is_some()
-            && !pod.spec.node_name.is_empty()
-            && self.user_info.username.strip_prefix("system:node:") == Some(&pod.spec.node_name)
-            && self.user_info.groups.iter().any(|group| group == "system:nodes")
+impl<O> Request<'_, O> {
+    fn kind(&self) -> Option<Kind> {
+        Kind::find(&self.kind.group, &self.kind.kind).filter(|kind| matches!(kind, Kind::Pod | Kind::Workload(_)))
     }
 
-    fn subject(&self, kind: Option<Kind>, is_binding: bool) -> Result<Subject, String> {
-        let whole = self.sub_resource.as_ref().is_none_or(|name| name.is_empty());
-        Ok(match (kind, self.operation.as_str()) {
+    fn is_binding(&self) -> bool {
+        self.kind.group.is_empty() && self.kind.kind == "Binding"
+    }
+
+    /// Whether the request is for the object itself, and not for a subresource of it.
+    fn is_whole(&self) -> bool {
+        self.sub_resource.as_ref().is_none_or(|name| name.is_empty())
+    }
+
+    fn creates_a_pod(&self) -> bool {
+        self.kind() == Some(Kind::Pod) && self.operation == "CREATE" && self.is_whole()
+    }
+
+    /// Anyone can write the mirror annotation, but only a node can act under its own name.
+    fn new_pod(&self, pod: Box<Pod>) -> Subject {
+        let is_mirror = pod.metadata.annotations().mirror.is_some()
+            && !pod.spec.node_name.is_empty()
+            && self.user_info.username.strip_prefix("system:node:") == Some(&pod.spec.node_name)
+            && self.user_info.groups.iter().any(|group| group == "system:nodes");
+        if is_mirror { Subject::Other } else { Subject::NewPod(pod) }
+    }
+}
+
+impl Request<'_> {
+    fn subject(&self) -> Result<Subject, String> {
+        Ok(match (self.kind(), self.operation.as_str()) {
             _ if self.kind.kind.is_empty() => return Err("request.kind is missing".to_owned()),
             (_, "") => return Err("request.operation is missing".to_owned()),
-            (_, "CREATE") if is_binding => Subject::Binding(decode("object", self.object)?),
-            (Some(Kind::Pod), "CREATE") if whole => match decode::<Box<Pod>>("object", self.object)? {
-                pod if self.is_mirror_pod(&pod) => Subject::Other,
-                pod => Subject::NewPod(pod),
-            },
-            (Some(Kind::Pod), "UPDATE") if whole => {
+            _ if self.creates_a_pod() => self.new_pod(decode("object", self.object)?),
+            (_, "CREATE") if self.is_binding() => Subject::Binding(decode("object", self.object)?),
+            (Some(Kind::Pod), "UPDATE") if self.is_whole() => {
                 Subject::PodUpdate { new: decode("object", self.object)?, old: decode("oldObject", self.old_object)? }
             }
-            (Some(Kind::Workload(kind)), operation @ ("CREATE" | "UPDATE")) if whole => {
+            (Some(Kind::Workload(kind)), operation @ ("CREATE" | "UPDATE")) if self.is_whole() => {
                 let before = (operation == "UPDATE").then(|| self.before()).transpose()?;
                 Subject::Workload { kind, workload: decode("object", self.object)?, before }
             }
@@ -197,38 +211,54 @@ impl Request<'_> {
     }
 }
 
+type PodEnvelope<'a> = Envelope<Request<'a, Option<Box<Pod>>>>;
+
+/// Nearly every review is of a new pod, so it is first read as one, in a single pass. Any other is read again, with
+/// its object set aside until its kind is known.
+fn read_new_pod(text: &str) -> Option<(PodEnvelope<'_>, Subject)> {
+    let mut envelope: PodEnvelope = serde_json::from_str(text).ok()?;
+    let pod = envelope
+        .request
+        .object
+        .take()
+        .filter(|pod| envelope.request.creates_a_pod() && !pod.spec.containers.is_empty())?;
+    let subject = envelope.request.new_pod(pod);
+    Some((envelope, subject))
+}
+
 impl Review {
     /// Succeeds whenever the body has a uid. Any other fault in it becomes the decision's reason.
     pub fn parse(body: &[u8]) -> Result<Self, NotAReview> {
         let text = std::str::from_utf8(body).map_err(|error| NotAReview(error.to_string()))?;
-        let whole = match is_too_deep(body) {
-            true => Err(format!("it is nested more than {MAX_DEPTH} levels deep")),
-            false => serde_json::from_str::<Envelope<Request>>(text).map_err(|error| error.to_string()),
-        };
-        let (envelope, problem) = match whole {
-            Ok(envelope) => (envelope, None),
-            Err(problem) => {
-                let Ok(Envelope { api_version, kind, request: UidOnly { uid } }) = serde_json::from_str(text) else {
-                    return Err(NotAReview(words::quote(&problem).into_owned()));
-                };
-                (Envelope { api_version, kind, request: Request { uid, ..Request::default() } }, Some(problem))
+        let problem = if is_too_deep(body) {
+            format!("it is nested more than {MAX_DEPTH} levels deep")
+        } else if let Some((envelope, subject)) = read_new_pod(text) {
+            return Self::of(envelope, Ok(subject));
+        } else {
+            match serde_json::from_str::<Envelope<Request>>(text) {
+                Ok(envelope) => {
+                    let subject = envelope.request.subject();
+                    return Self::of(envelope, subject);
+                }
+                Err(error) => error.to_string(),
             }
         };
-        if let Some(kind) = envelope.kind.filter(|kind| kind != "AdmissionReview") {
-            return Err(NotAReview(format!("its kind is {}", words::quote(&kind))));
-        }
-        if envelope.request.uid.is_empty() {
-            return Err(NotAReview("it has no request.uid".to_owned()));
-        }
-        Ok(Self::of(envelope.api_version, envelope.request, problem))
+        let Ok(Envelope { api_version, kind, request: UidOnly { uid } }) = serde_json::from_str(text) else {
+            return Err(NotAReview(words::quote(&problem).into_owned()));
+        };
+        Self::of(Envelope { api_version, kind, request: Request::<()> { uid, ..Request::default() } }, Err(problem))
     }
 
-    fn of(api_version: Option<Text>, request: Request, problem: Option<String>) -> Self {
-        let kind = Kind::find(&request.kind.group, &request.kind.kind)
-            .filter(|kind| matches!(kind, Kind::Pod | Kind::Workload(_)));
-        let is_binding = request.kind.group.is_empty() && request.kind.kind == "Binding";
+    fn of<O>(envelope: Envelope<Request<O>>, subject: Result<Subject, String>) -> Result<Self, NotAReview> {
+        let Envelope { api_version, kind, request } = envelope;
+        if let Some(kind) = kind.filter(|kind| kind != "AdmissionReview") {
+            return Err(NotAReview(format!("its kind is {}", words::quote(&kind))));
+        }
+        if request.uid.is_empty() {
+            return Err(NotAReview("it has no request.uid".to_owned()));
+        }
+        let (kind, is_binding) = (request.kind(), request.is_binding());
         let guarded = !matches!(kind, Some(Kind::Workload(_)));
-        let subject = problem.map_or_else(|| request.subject(kind, is_binding), Err);
         let mut subject = subject.unwrap_or_else(|problem| Subject::Unreadable { problem, guarded });
 
         let mut namespace = request.namespace.unwrap_or_default();
@@ -250,7 +280,7 @@ impl Review {
                 name = metadata.display_name().clone();
             }
         }
-        Self {
+        Ok(Self {
             api_version: api_version
                 .filter(|version| version == "admission.k8s.io/v1beta1")
                 .unwrap_or(Text::new_static("admission.k8s.io/v1")),
@@ -260,67 +290,6 @@ impl Review {
             name,
             dry_run: request.dry_run.unwrap_or(false),
             subject,
-        }
-    }
-
-    /// `unread` is what berth needed to read live and could not.
-    pub fn decide(&self, snapshot: &Snapshot, phase: Phase, fired: Fired, unread: Option<Unread>) -> Decision {
-        let mut standing = snapshot.standing(&self.namespace);
-        // A trial registration has no mutator, so enforcing behind it would deny every tenant's pod as unpinned. That
-        // is the state while an upgrade has reached the policy and not yet the registrations.
-        if fired == Fired::Trial && standing.mode == Mode::Enforce {
-            standing.mode = Mode::Warn;
-        }
-        let mut decision = match unread {
-            _ if standing.exempt => Decision::admit(standing.mode),
-            Some(Unread::Namespace) => Decision::refuse(Mode::Enforce, isolation::retry("namespace", &self.namespace)),
-            Some(Unread::Node(name)) => Decision::refuse(standing.mode, isolation::retry("node", &name)),
-            Some(Unread::Harmless) => Decision::admit(standing.mode),
-            None => self.decide_in(snapshot, &standing, phase),
-        };
-        if let Subject::NewPod(pod) = &self.subject
-            && self.dry_run
-            && pod.metadata.annotations().probe.is_some()
-        {
-            decision.findings.push(Finding::new(
-                Code::Probe,
-                Field::default(),
-                format!("probe reached {}", phase.as_str()),
-            ));
-        }
-        decision
-    }
-
-    fn decide_in(&self, snapshot: &Snapshot, standing: &Standing, phase: Phase) -> Decision {
-        match (&self.subject, phase) {
-            (Subject::NewPod(pod), Phase::Mutate) => {
-                Decision::patched(standing, &pod::additions(standing, pod), pod, "")
-            }
-            (Subject::NewPod(pod), Phase::Validate) => snapshot.validate_pod(standing, pod),
-            (Subject::PodUpdate { old, new }, Phase::Validate) => Decision::checked(
-                standing,
-                standing.admit_update(&old.spec, &new.spec, snapshot.node(&new.spec.node_name)),
-            ),
-            (Subject::Binding(Binding { target, .. }), Phase::Validate) => {
-                Decision::checked(standing, standing.admit_binding(&target.name, snapshot.node(&target.name)))
-            }
-            (Subject::Workload { kind: WorkloadKind::DaemonSet, workload, before }, Phase::Mutate) => {
-                let template =
-                    workload.template().filter(|_| before.as_ref().is_none_or(|before| !before.same_template));
-                template
-                    .map_or(Decision::admit(standing.mode), |template| snapshot.mutate_daemon_set(standing, template))
-            }
-            (Subject::Workload { kind, workload, before }, Phase::Validate) => {
-                snapshot.validate_workload(standing, *kind, workload, before.as_ref())
-            }
-            (Subject::Unreadable { problem, guarded }, _) => {
-                let text = format!("berth cannot read this review: {}", words::quote(problem));
-                let mut decision =
-                    Decision::refuse(standing.mode, Finding::new(Code::Unreadable, Field::default(), text));
-                decision.findings.extend(decision.refusal.take_if(|_| !guarded));
-                decision
-            }
-            _ => Decision::admit(standing.mode),
-        }
+        })
     }
 }

@@ -10,6 +10,7 @@ use crate::scheduling::{Constraint, Demand, NodeSet, Placement, Pool, Reason, ta
 /// These bound the search, so that its time is linear in the size of the pod.
 const MOST_TERMS: usize = 6;
 const MOST_POOLS: usize = 32;
+const MOST_OBSTACLES: usize = 32;
 const MOST_EDITS: usize = 16;
 const MOST_TRIED: usize = 6;
 const MOST_OFFERED: usize = 2;
@@ -68,7 +69,7 @@ impl<'a> Scene<'a> {
         fixes
     }
 
-    fn constraints(&self, route: Route<'a>) -> impl Iterator<Item = Constraint<'a>> + Clone + use<'a> {
+    fn constraints<'c>(&'c self, route: Route<'c>) -> impl Iterator<Item = Constraint<'c>> + Clone + use<'c> {
         let spec = &self.pod.spec;
         let term = route.into_iter().flat_map(|(at, term)| Constraint::of_term(at, term));
         Constraint::of_selector(spec).chain(term).chain(Constraint::of_topology(spec))
@@ -76,65 +77,61 @@ impl<'a> Scene<'a> {
 
     /// One plan for each obstacle that alone keeps the pod off some node, and one that keeps as much of the pod as it
     /// can, in order, whatever that takes.
-    fn plans_for_nodes(&self, route: Route<'a>, demand: &Demand) -> Vec<Vec<Edit>> {
+    fn plans_for_nodes<'c>(&'c self, route: Route<'a>, demand: &'c Demand) -> Vec<Vec<Edit>> {
         let (index, spec) = (&self.cluster.nodes, &self.pod.spec);
+        let constraints = self.constraints(route).chain(Constraint::of_demand(demand));
         let mut base = self.scope.clone();
-        let mut constraints = Vec::new();
-        for constraint in self.constraints(route).chain(Constraint::of_demand(demand)) {
-            if self.imposed_by(&constraint).is_some() {
-                constraint.keep(index, &mut base)
-            } else {
-                constraints.push(constraint)
-            }
-        }
+        constraints.clone().filter(|c| self.imposed_by(c).is_some()).for_each(|imposed| imposed.keep(index, &mut base));
         if base.is_clear() {
             return Vec::new();
         }
-        let failing = |constraint: &Constraint| {
-            let mut nodes = base.clone();
-            nodes.difference_with(&constraint.passing(index, &base));
-            nodes
+        // Only a constraint that some node fails can be in the way, and most are not.
+        let failing = |constraint: Constraint<'c>| {
+            let mut nodes = constraint.passing(index, &base);
+            (nodes != base).then(|| {
+                nodes.symmetric_difference_with(&base);
+                (constraint, nodes)
+            })
         };
-        let mut tolerated = base.clone();
-        taints::drop_untolerated(taints::facing(index, spec, false), &spec.tolerations, &mut tolerated);
+        let obstacles: Vec<_> =
+            constraints.filter(|c| self.imposed_by(c).is_none()).filter_map(failing).take(MOST_OBSTACLES).collect();
         let mut tainted = base.clone();
-        tainted.difference_with(&tolerated);
+        taints::drop_untolerated(taints::facing(index, spec, false), &spec.tolerations, &mut tainted);
+        tainted.symmetric_difference_with(&base);
         let (mut once, mut twice) = (tainted.clone(), index.none());
-        for mut nodes in constraints.iter().map(failing) {
-            twice.union_with(&(&nodes & &once));
-            nodes.union_with(&once);
-            once = nodes;
+        for (_, nodes) in &obstacles {
+            twice.union_with(&(nodes & &once));
+            once.union_with(nodes);
         }
 
         let mut plans = Vec::new();
-        let mut plan_for = |mut nodes: NodeSet, mend: &dyn Fn(&mut NodeSet, &mut Vec<Edit>)| {
-            nodes.difference_with(&twice);
-            if !nodes.is_clear() && plans.len() < MOST_TRIED {
-                let mut edits = Vec::new();
+        let mut plan_for = |nodes: &NodeSet, mend: &dyn Fn(&mut NodeSet, &mut Vec<Edit>)| {
+            if !nodes.is_subset(&twice) && plans.len() < MOST_TRIED {
+                let (mut nodes, mut edits) = (nodes.clone(), Vec::new());
+                nodes.difference_with(&twice);
                 mend(&mut nodes, &mut edits);
                 plans.push(edits);
             }
         };
-        plan_for(tainted, &|nodes, edits| self.open_taints(nodes, edits));
-        for constraint in &constraints {
-            plan_for(failing(constraint), &|nodes, edits| self.mend(constraint, nodes, edits));
+        plan_for(&tainted, &|nodes, edits| self.open_taints(nodes, edits));
+        for (constraint, nodes) in &obstacles {
+            plan_for(nodes, &|nodes, edits| self.mend(constraint, nodes, edits));
         }
-        if !plans.iter().any(|plan| matches!(plan.as_slice(), [edit] if edit.cost() <= 3)) {
-            plans.push(self.keep_most(&constraints, base));
+        let is_cheap = |plan: &Vec<Edit>| matches!(plan.as_slice(), [edit] if edit.cost() <= 3);
+        if !plans.iter().any(is_cheap) && (plans.is_empty() || !twice.is_clear()) {
+            plans.push(self.keep_most(&obstacles, base));
         }
         plans
     }
 
-    fn keep_most(&self, constraints: &[Constraint], mut nodes: NodeSet) -> Vec<Edit> {
-        let (mut edits, mut mended) = (Vec::new(), 0);
-        for constraint in constraints {
-            match constraint.passing(&self.cluster.nodes, &nodes) {
-                _ if mended > MOST_EDITS => return Vec::new(),
-                passing if passing.is_clear() => {
-                    mended += 1;
-                    self.mend(constraint, &mut nodes, &mut edits);
-                }
-                passing => nodes = passing,
+    /// Each obstacle comes with the nodes that fail it.
+    fn keep_most(&self, obstacles: &[(Constraint, NodeSet)], mut nodes: NodeSet) -> Vec<Edit> {
+        let mut edits = Vec::new();
+        for (constraint, failing) in obstacles {
+            if nodes.is_subset(failing) {
+                self.mend(constraint, &mut nodes, &mut edits)
+            } else {
+                nodes.difference_with(failing)
             }
         }
         self.open_taints(&mut nodes, &mut edits);

@@ -43,7 +43,7 @@ impl<'a> Scene<'a> {
         let index = &cluster.nodes;
         let mut scope = standing.visible_nodes(index);
         if let Some(groups) = standing.pinned_groups(pod.spec.tolerations.iter()) {
-            scope.intersect_with(&index.labelled(standing.key(), &groups));
+            index.keep_labelled(standing.key(), &groups, &mut scope);
         }
         if !pod.spec.node_name.is_empty() {
             Constraint::NodeName(&pod.spec.node_name).keep(index, &mut scope);

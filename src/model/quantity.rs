@@ -9,6 +9,8 @@ use std::str::FromStr;
 use serde::de::{self, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use smallvec::SmallVec;
+
 use super::Map;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -66,11 +68,13 @@ impl FromStr for Quantity {
         let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
         let (twos, tens) = scale(suffix).filter(|_| !number.is_empty() && !fraction.contains('.')).ok_or(INVALID)?;
 
-        // Long multiplication on the decimal digits, least significant first, so that no size overflows.
-        let mut digits: Vec<u8> = whole.bytes().chain(fraction.bytes()).rev().map(|digit| digit - b'0').collect();
-        let mut carry = 0u128;
+        // Long multiplication on the decimal digits, least significant first, so that no size overflows: the carry
+        // stays below 10 * 2^60.
+        let mut digits: SmallVec<[u8; 48]> =
+            whole.bytes().chain(fraction.bytes()).rev().map(|digit| digit - b'0').collect();
+        let mut carry = 0u64;
         for digit in &mut digits {
-            carry += u128::from(*digit) << twos;
+            carry += u64::from(*digit) << twos;
             *digit = (carry % 10) as u8;
             carry /= 10;
         }

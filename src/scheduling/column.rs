@@ -120,6 +120,10 @@ impl Column {
             .map(|(_, value)| value)
     }
 
+    pub fn members(&self, value: &str) -> Option<&Members> {
+        self.values.get(value)
+    }
+
     pub fn add_to(&self, value: &str, set: &mut NodeSet) {
         if let Some(members) = self.values.get(value) {
             members.add_to(set);

@@ -59,7 +59,7 @@ impl<'a> Constraint<'a> {
     pub fn keep(&self, index: &NodeIndex, set: &mut NodeSet) {
         match *self {
             Self::NodeName(name) => set.intersect_with(&index.named([name])),
-            Self::Selector { key, value } => node_affinity::keep_labelled(index, key, value, set),
+            Self::Selector { key, value } => index.keep_labelled(key, std::slice::from_ref(value), set),
             Self::Expression { requirement, .. } => node_affinity::keep_expression(index, requirement, set),
             Self::Field { requirement, .. } => node_affinity::keep_field(index, requirement, set),
             Self::TopologyKey { key, .. } => match index.label(key) {

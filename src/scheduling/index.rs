@@ -67,6 +67,7 @@ pub struct TaintColumn {
 #[derive(Clone, Debug, Default)]
 struct Sizes {
     all: NodeSet,
+    count: usize,
     by_amount: BTreeMap<i64, Members>,
 }
 
@@ -79,7 +80,9 @@ pub struct NodeIndex {
     by_name: Arc<HashMap<Text, usize>>,
     all: NodeSet,
     cordoned: NodeSet,
+    /// The nodes whose size is known, and how many they are.
     sized: NodeSet,
+    sized_count: usize,
     labels: Arc<HashMap<Text, Arc<Column>>>,
     taints: Vec<TaintColumn>,
     sizes: HashMap<Text, Arc<Sizes>>,
@@ -141,6 +144,15 @@ impl NodeIndex {
         set
     }
 
+    /// Keeps in `set` the nodes whose label `key` has one of `values`.
+    pub fn keep_labelled(&self, key: &str, values: &[Text], set: &mut NodeSet) {
+        let only = if let [value] = values { self.label(key).and_then(|column| column.members(value)) } else { None };
+        match only {
+            Some(Members::Many(nodes)) => set.intersect_with(nodes),
+            _ => set.intersect_with(&self.labelled(key, values)),
+        }
+    }
+
     /// The NoSchedule and NoExecute taints, ordered by key and effect.
     pub fn taints(&self) -> &[TaintColumn] {
         &self.taints
@@ -155,7 +167,7 @@ impl NodeIndex {
     /// Takes out of `set` the nodes that offer less than `amount` of a resource.
     pub fn drop_smaller(&self, resource: &str, amount: i64, set: &mut NodeSet) {
         let sizes = self.sizes.get(resource);
-        if resource != "pods" && amount > 0 {
+        if resource != "pods" && amount > 0 && sizes.is_none_or(|sizes| sizes.count < self.sized_count) {
             let mut lacking = self.sized.clone();
             sizes.inspect(|sizes| lacking.difference_with(&sizes.all));
             set.difference_with(&lacking);
@@ -248,6 +260,7 @@ impl NodeIndex {
         for (resource, amount) in old.iter() {
             let sizes = Arc::make_mut(self.sizes.entry(resource.clone()).or_default());
             unset(&mut sizes.all, slot);
+            sizes.count -= 1;
             if sizes.by_amount.get_mut(amount).is_some_and(|members| !members.remove(slot)) {
                 sizes.by_amount.remove(amount);
             }
@@ -255,8 +268,10 @@ impl NodeIndex {
         for (resource, amount) in new.iter() {
             let sizes = Arc::make_mut(self.sizes.entry(resource.clone()).or_default());
             sizes.all.grow_and_insert(slot);
+            sizes.count += 1;
             sizes.by_amount.entry(*amount).or_default().insert(slot);
         }
+        self.sized_count = self.sized_count + usize::from(!new.is_empty()) - usize::from(!old.is_empty());
         self.sizes.retain(|_, sizes| !sizes.by_amount.is_empty());
     }
 }

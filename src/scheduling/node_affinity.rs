@@ -3,11 +3,6 @@
 use super::{NodeIndex, NodeSet, taints};
 use crate::model::{Operator, PodSpec, Requirement, Term, Text, names};
 
-/// Keeps in `set` the nodes whose label `key` is `value`.
-pub fn keep_labelled(index: &NodeIndex, key: &str, value: &Text, set: &mut NodeSet) {
-    set.intersect_with(&index.labelled(key, [value]));
-}
-
 /// Keeps in `set` the nodes that pass one of a term's `matchExpressions`.
 pub fn keep_expression(index: &NodeIndex, requirement: &Requirement, set: &mut NodeSet) {
     let Some(column) = index.label(&requirement.key).filter(|_| requirement.is_well_formed()) else {
@@ -17,7 +12,7 @@ pub fn keep_expression(index: &NodeIndex, requirement: &Requirement, set: &mut N
         return;
     };
     match requirement.operator {
-        Operator::In => set.intersect_with(&index.labelled(&requirement.key, &requirement.values)),
+        Operator::In => index.keep_labelled(&requirement.key, &requirement.values, set),
         Operator::NotIn => requirement.values.iter().for_each(|value| column.remove_from(value, set)),
         Operator::Exists => set.intersect_with(&column.all),
         Operator::DoesNotExist => set.difference_with(&column.all),
@@ -70,7 +65,7 @@ pub fn keep_terms(index: &NodeIndex, terms: &[Term], set: &mut NodeSet) {
 /// The nodes that match both the selector and the required affinity.
 pub fn matching(index: &NodeIndex, pod: &PodSpec) -> NodeSet {
     let mut set = index.all().clone();
-    pod.node_selector.iter().for_each(|(key, value)| keep_labelled(index, key, value, &mut set));
+    pod.node_selector.iter().for_each(|(key, value)| index.keep_labelled(key, std::slice::from_ref(value), &mut set));
     if let Some(terms) = pod.terms() {
         keep_terms(index, terms, &mut set);
     }

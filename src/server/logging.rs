@@ -3,12 +3,16 @@
 //! JSON escapes every line break, so no user's text can forge a line. A log reader that stalls must not stall
 //! admission, so past a limit lines are dropped, and counted.
 
+use std::fmt;
 use std::io::{self, Write};
 use std::sync::{Mutex, MutexGuard, PoisonError, mpsc};
 use std::time::Duration;
 
-use tracing::Level;
+use serde::Serialize;
+use tracing::field::{Field, Visit};
+use tracing::{Event, Level, Subscriber};
 use tracing_subscriber::filter::Targets;
+use tracing_subscriber::layer::{Context, Layer};
 use tracing_subscriber::prelude::*;
 
 const BACKLOG: usize = 2 << 20;
@@ -25,22 +29,51 @@ fn pending() -> MutexGuard<'static, Backlog> {
     PENDING.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-struct Writer;
+/// Writes each event as one JSON object. tracing-subscriber's own JSON layer costs as much as deciding a review.
+struct JsonLines;
 
-impl Write for Writer {
-    /// The formatter hands over one whole line a call.
-    fn write(&mut self, line: &[u8]) -> io::Result<usize> {
-        let mut backlog = pending();
-        if backlog.bytes.len() < BACKLOG {
-            backlog.bytes.extend_from_slice(line)
-        } else {
-            backlog.dropped += 1
-        }
-        Ok(line.len())
+struct Line(Vec<u8>);
+
+impl Line {
+    fn field(&mut self, name: &str, value: impl Serialize) {
+        self.0.extend_from_slice(if self.0.is_empty() { b"{\"" } else { b",\"" });
+        self.0.extend_from_slice(name.as_bytes());
+        self.0.extend_from_slice(b"\":");
+        let _ = serde_json::to_writer(&mut self.0, &value);
+    }
+}
+
+impl Visit for Line {
+    fn record_str(&mut self, field: &Field, value: &str) {
+        self.field(field.name(), value);
     }
 
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
+    fn record_bool(&mut self, field: &Field, value: bool) {
+        self.field(field.name(), value);
+    }
+
+    fn record_u64(&mut self, field: &Field, value: u64) {
+        self.field(field.name(), value);
+    }
+
+    fn record_f64(&mut self, field: &Field, value: f64) {
+        self.field(field.name(), value);
+    }
+
+    fn record_debug(&mut self, field: &Field, value: &dyn fmt::Debug) {
+        self.field(field.name(), format_args!("{value:?}"));
+    }
+}
+
+impl<S: Subscriber> Layer<S> for JsonLines {
+    fn on_event(&self, event: &Event, _: Context<S>) {
+        let mut line = Line(Vec::with_capacity(512));
+        line.field("timestamp", jiff::Timestamp::now());
+        line.field("level", event.metadata().level().as_str());
+        event.record(&mut line);
+        line.0.extend_from_slice(b"}\n");
+        let mut backlog = pending();
+        if backlog.bytes.len() < BACKLOG { backlog.bytes.extend_from_slice(&line.0) } else { backlog.dropped += 1 }
     }
 }
 
@@ -58,10 +91,7 @@ impl Drop for Flusher {
 }
 
 pub fn start(level: Level) -> io::Result<Flusher> {
-    let format =
-        tracing_subscriber::fmt::layer().json().flatten_event(true).with_current_span(false).with_span_list(false);
-    let format = format.with_target(false).with_writer(|| Writer);
-    let _ = tracing_subscriber::registry().with(format).with(Targets::new().with_target("berth", level)).try_init();
+    let _ = tracing_subscriber::registry().with(JsonLines).with(Targets::new().with_target("berth", level)).try_init();
 
     let ((stop, stopping), (done, stopped)) = (mpsc::channel(), mpsc::channel());
     std::thread::Builder::new().name("log".to_owned()).spawn(move || {

@@ -85,7 +85,7 @@ fn outcome(out: &mut dyn Write, snapshot: &Snapshot, checked: &Checked) -> io::R
     writeln!(out, "{word} {}{verdict}", checked.title())?;
     let mut patch = decision.patch.iter().filter(|_| decision.allowed());
     patch.try_for_each(|operation| {
-        writeln!(out, "  patch: add {} {}", inert(&operation.path), inert(&operation.value.to_string()))
+        writeln!(out, "  patch: add {} {}", inert(&operation.path), inert(operation.value.get()))
     })
 }
 
