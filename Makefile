@@ -59,9 +59,11 @@ lint-rust: ## Check formatting, and run clippy
 	cargo fmt --check
 	cargo clippy --all-targets --locked -- -D warnings
 
-lint-packaging: ## Check the scripts, the chart, install.yaml and the alert rules
+lint-packaging: ## Check the scripts, the Rego, the chart, install.yaml and the alert rules
 	tools=$$(scripts/fetch-tools lint); PATH="$$tools:$$PATH"; \
 	  shellcheck $(SCRIPTS); \
+	  opa=$$(scripts/fetch-tools bench)/opa; "$$opa" check --strict benches/berth/berth.rego; \
+	  "$$opa" fmt --fail --list benches/berth/berth.rego; \
 	  helm lint --strict --quiet manifests/chart; \
 	  for values in manifests/tests/*.values.yaml; do helm lint --strict --quiet --values "$$values" manifests/chart; done; \
 	  scripts/render-install --check; \

@@ -9,7 +9,7 @@ mod files;
 mod fixtures;
 mod live;
 mod load;
-#[allow(dead_code)]
+#[allow(dead_code, unused_imports)]
 #[path = "../../tests/it/support/mod.rs"]
 mod support;
 

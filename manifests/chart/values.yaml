@@ -119,7 +119,8 @@ service:
 
 replicas: 2
 
-# No CPU limit: a throttled webhook delays every pod in the cluster.
+# Sized for 5,000 nodes from the figures in docs/performance.md. With watchPods, request 160Mi. There is no CPU
+# limit, because a throttled webhook delays every pod in the cluster.
 resources:
   requests:
     cpu: 50m

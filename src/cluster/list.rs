@@ -10,7 +10,7 @@ use crate::model::{Kind, Object, Text, names, nullable};
 use crate::tenancy::POLICY_CONFIG_MAP;
 
 /// Full-size nodes weigh over 10 kB each, and one page is in memory at a time.
-const PAGE: &str = "200";
+const PAGE: &str = "100";
 
 #[derive(Clone, Debug)]
 pub struct Feed {

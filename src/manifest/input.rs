@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::lists::{self, Document};
-use super::{Error, Source, fields};
+use super::document::Document;
+use super::{Error, Source, fields, lists};
 use crate::admission::{Fact, Review};
 use crate::explain::{Field, Finding};
 use crate::model::{Body, Kind, Labels, Metadata, Object, Text, names};
@@ -86,7 +86,7 @@ impl Input {
     /// syntax error only those after it.
     pub fn read(&mut self, source: Source, namespace: &str) {
         let source = Arc::new(source);
-        let read = lists::each_object(&source, |document| {
+        let read = lists::each_object(&source, &mut |_| false, |document| {
             match document.and_then(|mut document| Ok((self.subject(&source, &mut document, namespace)?, document))) {
                 Ok((Some(subject), document)) => self.entries.push(Entry { source: source.clone(), document, subject }),
                 Ok((None, _)) => {}

@@ -1,5 +1,6 @@
 //! A cluster as a plain list of objects: what `--cluster` reads and `berth snapshot` writes.
 
+use std::cell::RefCell;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
@@ -7,9 +8,10 @@ use foldhash::HashMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use serde_json::value::RawValue;
 
-use super::lists::{self, Document};
-use super::{Error, Source, policy};
+use super::document::Document;
+use super::{Error, Source, lists, policy};
 use crate::admission::defaults::default_fields;
 use crate::admission::{AUTOSCALER_CONFIG_MAP, Fact, Snapshot};
 use crate::explain::Field;
@@ -50,38 +52,39 @@ impl Inventory {
     }
 
     /// Adds the objects of a file, passing over kinds that berth has no use for. `progress` hears the running total.
-    pub fn read(&mut self, source: &Source, mut progress: impl FnMut(usize)) -> Result<(), Error> {
-        let documents = lists::each_object(source, |document| {
-            let mut document = document?;
-            let is_own = |kind| document.kind_name() == kind && document.api_version().starts_with("berth.dev/");
-            self.describes_a_cluster |= document.is_list() || document.kind().is_some() || is_own("Snapshot");
-            if is_own("Policy") {
-                self.stated_policy =
-                    Some(policy::checked(document.decode(source, PhantomData)?, source, &document, Field::default())?);
-            } else if is_own("Snapshot") {
-                let (taken_at, policy) = read_header(source, &document)?;
-                self.stated_policy = Some(policy);
-                self.taken_at = Some(self.taken_at.map_or(taken_at, |other| other.min(taken_at)));
-            } else if let Some(kind) = document.kind() {
-                let mut object = document.object(source, kind)?;
-                if object.metadata().name.is_empty() {
-                    return Err(document.error(
-                        source,
-                        &Field::at("/metadata/name"),
-                        "an object of a cluster needs a name",
-                    ));
-                }
-                object.default_namespace("default");
-                // A stored pod has these already, but one that was written by hand may not.
-                if let Body::Pod(pod) = &mut object.body {
-                    default_fields(&mut pod.spec);
-                }
-                self.insert(object);
-                progress(self.objects.len());
-            }
+    pub fn read(&mut self, source: &Source, progress: impl FnMut(usize)) -> Result<(), Error> {
+        let shared = RefCell::new((self, progress));
+        let add = |object| {
+            let (inventory, progress) = &mut *shared.borrow_mut();
+            inventory.insert(as_stored(object));
+            progress(inventory.objects.len());
+        };
+        let documents = lists::each_object(source, &mut |item| decode_item(item).map(add).is_some(), |document| {
+            let object = shared.borrow_mut().0.interpret(source, document?)?;
+            object.into_iter().for_each(add);
             Ok(())
         })?;
         if documents == 0 { Err(Error::in_file(&source.name, "it is empty")) } else { Ok(()) }
+    }
+
+    /// Takes note of a header or a policy, or returns the object that the document is.
+    fn interpret(&mut self, source: &Source, mut document: Document) -> Result<Option<Object>, Error> {
+        let is_own = |kind| document.kind_name() == kind && document.api_version().starts_with("berth.dev/");
+        self.describes_a_cluster |= document.is_list() || document.kind().is_some() || is_own("Snapshot");
+        if is_own("Policy") {
+            let policy = document.decode(source, PhantomData)?;
+            self.stated_policy = Some(policy::checked(policy, source, &document, Field::default())?);
+        } else if is_own("Snapshot") {
+            let (taken_at, policy) = read_header(source, &document)?;
+            self.stated_policy = Some(policy);
+            self.taken_at = Some(self.taken_at.map_or(taken_at, |other| other.min(taken_at)));
+        }
+        match document.kind().map(|kind| document.object(source, kind)).transpose()? {
+            Some(object) if object.metadata().name.is_empty() => {
+                Err(document.error(source, &Field::at("/metadata/name"), "an object of a cluster needs a name"))
+            }
+            object => Ok(object),
+        }
     }
 
     /// The policy in berth's namespace, or else one that a file states. A ConfigMap of that name anywhere else is anyone's to
@@ -161,6 +164,29 @@ impl Inventory {
             items: self.objects.iter().filter(is_kept).collect(),
         }
     }
+}
+
+/// A sound item of a known kind, straight from its text. Any other takes the slower way, which can say what is wrong.
+fn decode_item(item: &RawValue) -> Option<Object> {
+    #[derive(Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Head {
+        api_version: Text,
+        kind: Text,
+    }
+    let head = Head::deserialize(item).ok()?;
+    Object::decode(Kind::of(&head.api_version, &head.kind)?, item)
+        .ok()
+        .filter(|object| !object.metadata().name.is_empty())
+}
+
+/// A stored object has its namespace and defaults already, but one that was written by hand may not.
+fn as_stored(mut object: Object) -> Object {
+    object.default_namespace("default");
+    if let Body::Pod(pod) = &mut object.body {
+        default_fields(&mut pod.spec);
+    }
+    object
 }
 
 fn read_header(source: &Source, document: &Document) -> Result<(Timestamp, Policy), Error> {

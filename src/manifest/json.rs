@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use serde_json::value::RawValue;
 use serde_json::{Deserializer, Map, Value};
 
-use super::lists::{MAX_DEPTH, Piece, Places, Sink};
+use super::document::Places;
+use super::lists::{MAX_DEPTH, Piece, Shortcut, Sink};
 use super::{Error, Source};
 
 type RawMap<'a> = BTreeMap<String, &'a RawValue>;
@@ -35,7 +36,7 @@ pub fn split(source: &Source) -> Result<Vec<&RawValue>, Error> {
         .map_err(|error| explain(source, 0, &error))
 }
 
-pub fn read(source: &Source, documents: Vec<&RawValue>, sink: &mut Sink) -> Result<(), Error> {
+pub fn read(source: &Source, documents: Vec<&RawValue>, shortcut: &mut Shortcut, sink: &mut Sink) -> Result<(), Error> {
     let parse = |raw: &RawValue| {
         serde_json::from_str::<Value>(raw.get()).map_err(|error| explain(source, offset_of(source, raw), &error))
     };
@@ -47,6 +48,7 @@ pub fn read(source: &Source, documents: Vec<&RawValue>, sink: &mut Sink) -> Resu
             Some(items) => {
                 items
                     .into_iter()
+                    .filter(|item| !shortcut(item))
                     .try_for_each(|item| sink(Piece::Item, parse(item)?, Places::json(offset_of(source, item))))?;
                 let rest = fields.into_iter().map(|(key, raw)| Ok((key, parse(raw)?)));
                 rest.chain([Ok(("items".to_owned(), Value::Array(Vec::new())))])

@@ -1,5 +1,7 @@
 //! Files to objects: encodings, YAML and JSON as kubectl reads them, lists, and positions.
 
+mod decode;
+mod document;
 mod fields;
 mod input;
 mod inventory;

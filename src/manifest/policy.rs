@@ -2,8 +2,8 @@
 
 use std::marker::PhantomData;
 
-use super::lists::{self, Document};
-use super::{Error, Source};
+use super::document::Document;
+use super::{Error, Source, lists};
 use crate::explain::Field;
 use crate::model::ConfigMap;
 use crate::tenancy::{POLICY_CONFIG_MAP, Policy};

@@ -10,7 +10,8 @@ use foldhash::HashMap;
 use granit_parser::{Event, Parser, ScalarStyle, StrInput};
 use serde_json::{Map, Value};
 
-use super::lists::{MAX_DEPTH, Piece, Places, Sink};
+use super::document::Places;
+use super::lists::{MAX_DEPTH, Piece, Sink};
 use super::{Error, Source, scalar};
 
 /// Aliases may add this many bytes to a file's meaning, and ten times its size besides.

@@ -9,7 +9,6 @@ use std::time::Duration;
 use crate::support::command::{BERTH, Folder};
 use crate::support::http::{self, Connection};
 use crate::support::identity::Identity;
-use crate::support::plane::{path_of, url_of};
 use crate::support::process::Server;
 use crate::support::world::patch_of;
 use crate::support::*;

@@ -2,7 +2,7 @@
 
 use super::running;
 use crate::pools::{node_pool, trainer};
-use crate::support::plane::{Plane, url_of};
+use crate::support::plane::Plane;
 use crate::support::*;
 
 #[test]

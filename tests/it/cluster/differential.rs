@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
-use crate::support::plane::{Plane, url_of};
+use crate::support::plane::Plane;
 use crate::support::random::{NAMESPACES, PASSING_TAINTS, Random};
 use crate::support::*;
 
@@ -85,7 +85,7 @@ impl Referee {
 
     fn world(&self) -> World {
         let kinds = [("v1", "Node"), ("v1", "Namespace"), ("v1", "Pod"), ("node.k8s.io/v1", "RuntimeClass")];
-        World::new(kinds.map(|(version, kind)| self.plane.admin().get(&plane::path_of(&object(version, kind, "")))))
+        World::new(kinds.map(|(version, kind)| self.plane.admin().get(&path_of(&object(version, kind, "")))))
     }
 }
 

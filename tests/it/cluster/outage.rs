@@ -2,7 +2,7 @@
 
 use super::routes::by_relabelling_the_namespace;
 use crate::support::http::Response;
-use crate::support::plane::{Plane, url_of};
+use crate::support::plane::Plane;
 use crate::support::*;
 
 #[track_caller]

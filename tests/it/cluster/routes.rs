@@ -6,7 +6,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 
 use super::running;
 use crate::support::identity::Identity;
-use crate::support::plane::{Plane, url_of};
+use crate::support::plane::Plane;
 use crate::support::*;
 
 /// From a namespace towards a node that it may not use.

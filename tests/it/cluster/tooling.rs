@@ -1,6 +1,6 @@
 //! The commands, held against what the real control plane does.
 
-use crate::support::plane::{Plane, url_of};
+use crate::support::plane::Plane;
 use crate::support::random::{NAMESPACES, Random};
 use crate::support::*;
 

@@ -9,11 +9,13 @@ pub mod objects;
 pub mod plane;
 pub mod process;
 pub mod random;
+mod user;
 pub mod world;
 
 pub use objects::*;
 pub use process::eventually;
 pub use serde_json::{Value, json};
+pub use user::{path_of, url_of};
 pub use world::World;
 
 #[track_caller]
