@@ -315,7 +315,7 @@ spec:
       serviceAccountName: berth
       priorityClassName: "berth"
       # Covers the shutdown delay and the 15 s that draining may take.
-      terminationGracePeriodSeconds: 30
+      terminationGracePeriodSeconds: 35
       # The Service would otherwise put BERTH_PORT and the like into berth's environment.
       enableServiceLinks: false
       securityContext:
@@ -350,7 +350,7 @@ spec:
             - --listen=0.0.0.0:10250
             - --admin-listen=0.0.0.0:8080
             - --log-level=info
-            - --shutdown-delay=5s
+            - --shutdown-delay=15s
           env:
             - name: BERTH_NAMESPACE
               valueFrom:

@@ -60,7 +60,8 @@ groups:
           description: Live reads of namespaces or nodes fail. Check berth's RBAC and its connection to the API server.
 
       - alert: BerthRefusingRequests
-        expr: sum by (reason) (rate(berth_refused_requests_total[5m])) > 0
+        # After a burst the API server keeps spare connections that it never uses, and those end as header-time.
+        expr: sum by (reason) (rate(berth_refused_requests_total{reason!="header-time"}[5m])) > 0
         for: 15m
         labels: {severity: warning}
         annotations:

@@ -119,6 +119,9 @@ service:
 
 replicas: 2
 
+# How long a stopping replica goes on serving. It must exceed the time that your Services take to forget a pod.
+shutdownDelaySeconds: 15
+
 # Sized for 5,000 nodes from the figures in docs/performance.md. With watchPods, request 160Mi. There is no CPU
 # limit, because a throttled webhook delays every pod in the cluster.
 resources:

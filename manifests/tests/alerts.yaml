@@ -34,7 +34,7 @@ tests:
       - {series: 'berth_group_nodes{group="team-a"}', values: 0+0x90}
       - {series: 'berth_certificate_expiry_timestamp_seconds{certificate="serving"}', values: 86400+0x90}
       - {series: 'berth_live_reads_total{result="error"}', values: 0+1x90}
-      - {series: 'berth_refused_requests_total{reason="too-large"}', values: 0+1x90}
+      - {series: 'berth_refused_requests_total{reason="body-size"}', values: 0+1x90}
       - {series: 'berth_decisions_total{outcome="denied",code="retry",dry_run="false"}', values: 0+1x90}
       - {series: 'berth_decisions_total{outcome="denied",code="taint",dry_run="false"}', values: 0+1x90}
       - {series: 'berth_request_duration_seconds_bucket{phase="mutate",le="0.5"}', values: 0+30x90}

@@ -40,6 +40,9 @@ pub struct Args {
     /// Apply without asking
     #[arg(short, long)]
     yes: bool,
+    /// Go ahead although a DaemonSet would stop selecting a node, and so have its pod there deleted
+    #[arg(long)]
+    allow_daemon_evictions: bool,
     /// Only preview
     #[arg(long, conflicts_with = "yes")]
     dry_run: bool,
@@ -84,10 +87,17 @@ pub fn run(args: &Args, source: &ClusterArgs) -> Result<Exit, Failure> {
         return output(|out| writeln!(out, "nothing to change")).map(|()| Exit::Passed);
     }
     let after = plan.outcome(&before);
-    output(|out| print::survey::plan(out, &plan, &after, &effects(&loaded.inventory, &before, &after)))?;
+    let effects = effects(&loaded.inventory, &before, &after);
+    output(|out| print::survey::plan(out, &plan, &after, &effects))?;
     let Some(live) = loaded.live.as_ref().filter(|_| !args.dry_run) else {
         return output(|out| writeln!(out, "\npreview only: nothing was changed")).map(|()| Exit::Passed);
     };
+    if !effects.evictions.is_empty() && !args.allow_daemon_evictions {
+        note(
+            "nothing was changed: a DaemonSet's controller would delete the pods above. To accept that, give --allow-daemon-evictions",
+        );
+        return Ok(Exit::Found);
+    }
     if !args.yes && !confirmed() {
         note("nothing was changed: answer y, or give --yes");
         return Ok(Exit::Found);

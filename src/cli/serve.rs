@@ -15,6 +15,8 @@ use crate::model::Kind;
 use crate::scheduling::Residents;
 use crate::server::{self, Certificates, ClientCheck, Lifetimes, Settings, logging};
 
+const WATCH_THREAD: &str = "watch";
+
 /// Run the webhook
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -72,8 +74,21 @@ fn lifetime(text: &str) -> Result<Duration, &'static str> {
     Some(duration(text)?).filter(|lifetime| range.contains(lifetime)).ok_or("a lifetime is between 6s and 36500d")
 }
 
+/// No input is known to cause this. But a snapshot that had stopped changing would look current for ever, and
+/// deny pods for nodes that it had never heard of, so a restart is the lesser harm.
+fn exit_if_a_watch_dies() {
+    let report = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        report(panic);
+        if std::thread::current().name() == Some(WATCH_THREAD) {
+            std::process::exit(Exit::CouldNotEvaluate as i32);
+        }
+    }));
+}
+
 pub fn run(args: Args, source: &ClusterArgs) -> Result<Exit, Failure> {
     let _log = logging::start(args.log_level)?;
+    exit_if_a_watch_dies();
     let given = source.policy_file()?;
     let is_live = source.files.is_empty();
     let mut snapshot = Snapshot::default();
@@ -86,7 +101,7 @@ pub fn run(args: Args, source: &ClusterArgs) -> Result<Exit, Failure> {
     let store = Arc::new(Store::new(snapshot));
 
     // Decoding a large list takes long enough to be felt, so watches get a thread that serves no request.
-    let background = Builder::new_multi_thread().worker_threads(1).thread_name("watch").enable_all().build()?;
+    let background = Builder::new_multi_thread().worker_threads(1).thread_name(WATCH_THREAD).enable_all().build()?;
     if let Some(((policy, text), path)) = given.zip(source.policy.clone()) {
         store
             .vet_policy(Ok(policy))

@@ -26,6 +26,8 @@ const ROUND_SECONDS: &str = "20";
 const SILENCE: Duration = Duration::from_secs(30);
 /// How often to look for a custom resource that is not installed, and the longest pause between retries.
 const PATIENCE: Duration = Duration::from_secs(5);
+/// An API server that has just started can deny having a custom resource, so its objects outlive this many denials.
+const DENIALS_DOUBTED: u32 = 2;
 const POLICY_FILE_INTERVAL: Duration = Duration::from_millis(500);
 
 #[derive(Deserialize)]
@@ -70,6 +72,8 @@ struct Watcher {
     known: HashMap<Box<str>, Known>,
     sharing: Sharing,
     lists: u32,
+    /// How many lists in a row have found no such kind.
+    denials: u32,
 }
 
 /// Starts a task for each feed.
@@ -78,7 +82,8 @@ pub fn follow_cluster(api: &Api, store: &Arc<Store>, feeds: impl Iterator<Item =
         store.expect_feed(feed.name(), matches!(feed.kind, Kind::Node | Kind::Namespace) || feed.is_policy());
         let (api, store) = (api.clone(), store.clone());
         tokio::spawn(
-            Watcher { api, feed, store, known: HashMap::default(), sharing: Sharing::default(), lists: 0 }.run(),
+            Watcher { api, feed, store, known: HashMap::default(), sharing: Sharing::default(), lists: 0, denials: 0 }
+                .run(),
         );
     }
 }
@@ -179,7 +184,9 @@ impl Watcher {
             self.store.forget_bad_policy();
         }
         let list = self.lists;
-        if !changes.is_empty() || self.known.values().any(|known| known.list != list) {
+        self.denials = if place.is_some() { 0 } else { self.denials.saturating_add(1) };
+        let is_believed = place.is_some() || self.denials > DENIALS_DOUBTED;
+        if is_believed && (!changes.is_empty() || self.known.values().any(|known| known.list != list)) {
             self.store.edit(|snapshot| {
                 for (key, fact) in changes {
                     let old = self.known.insert(key, Known { fact: fact.clone(), list });

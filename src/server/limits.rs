@@ -26,6 +26,8 @@ pub const HEADER_TIME: Duration = Duration::from_secs(10);
 pub const BODY_TIME: Duration = Duration::from_secs(10);
 /// Longer than the API server's own 90 s. If berth closed first, it could do so under a request that is on its way.
 pub const IDLE_TIME: Duration = Duration::from_secs(120);
+/// For the requests in flight on a connection that berth is closing.
+pub const DRAIN_TIME: Duration = Duration::from_secs(15);
 /// For all the live reads of one review, which the API server gives 3 s.
 pub const LIVE_READ_TIME: Duration = Duration::from_millis(1500);
 

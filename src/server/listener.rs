@@ -112,5 +112,5 @@ async fn converse(
         }
     }
     connection.as_mut().graceful_shutdown();
-    let _ = timeout(limits::BODY_TIME, connection).await;
+    let _ = timeout(limits::DRAIN_TIME, connection).await;
 }

@@ -26,9 +26,6 @@ pub use tls::ClientCheck;
 
 use crate::cluster::{Api, Store};
 
-/// How long requests in flight get once the listener has closed.
-const DRAIN: Duration = Duration::from_secs(15);
-
 pub enum Certificates {
     Files {
         cert: PathBuf,
@@ -115,7 +112,7 @@ pub async fn serve(settings: Settings, store: Arc<Store>, api: Option<Api>) -> R
         _ = interrupt.recv() => {}
     }
     stop.send_replace(true);
-    let drained = tokio::time::timeout(DRAIN, stop.closed()).await.is_ok();
+    let drained = tokio::time::timeout(limits::DRAIN_TIME, stop.closed()).await.is_ok();
     tracing::info!(drained, "stopped");
     Ok(())
 }

@@ -34,7 +34,7 @@ spec:
       serviceAccountName: berth
       priorityClassName: {{ .Values.priorityClassName | default "berth" | quote }}
       # Covers the shutdown delay and the 15 s that draining may take.
-      terminationGracePeriodSeconds: 30
+      terminationGracePeriodSeconds: {{ add .Values.shutdownDelaySeconds 20 }}
       # The Service would otherwise put BERTH_PORT and the like into berth's environment.
       enableServiceLinks: false
       {{- if .Values.hostNetwork }}
@@ -74,7 +74,7 @@ spec:
             - --listen={{ include "berth.bindHost" . }}:{{ include "berth.webhookPort" . }}
             - --admin-listen={{ include "berth.bindHost" . }}:{{ .Values.ports.admin }}
             - --log-level={{ .Values.logLevel }}
-            - --shutdown-delay=5s
+            - --shutdown-delay={{ .Values.shutdownDelaySeconds }}s
             {{- if $mountsPair }}
             - --tls-cert=/etc/berth/tls/tls.crt
             - --tls-key=/etc/berth/tls/tls.key

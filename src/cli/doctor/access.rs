@@ -17,9 +17,9 @@ fn need(verb: &str, group: &str, resource: &str, namespace: &str, name: &str) ->
 }
 
 /// Only the certificates that berth makes itself have their CA's key in the Secret, or no data yet.
-async fn makes_certificates(api: &Api, home: &str) -> bool {
-    let secret = api.get::<Secret>(&format!("/api/v1/namespaces/{home}/secrets/{TLS_SECRET}")).await;
-    secret.ok().flatten().is_some_and(|secret| secret.data.is_none_or(|data| data.contains_key("ca.key")))
+async fn makes_certificates(api: &Api, home: &str) -> Result<bool, ApiError> {
+    let secret = api.get::<Secret>(&format!("/api/v1/namespaces/{home}/secrets/{TLS_SECRET}")).await?;
+    Ok(secret.and_then(|secret| secret.data).is_none_or(|data| data.contains_key("ca.key")))
 }
 
 async fn watches_pods(api: &Api, home: &str) -> bool {
@@ -32,7 +32,7 @@ async fn watches_pods(api: &Api, home: &str) -> bool {
     arguments.is_some_and(|arguments| arguments.iter().any(|argument| argument == "--watch-pods"))
 }
 
-async fn missing(api: &Api, home: &str) -> Result<Vec<String>, ApiError> {
+async fn missing(api: &Api, home: &str, makes_certificates: bool) -> Result<Vec<String>, ApiError> {
     let mut needs = vec![need("get", "", "nodes", "", ""), need("get", "", "namespaces", "", "")];
     let pods = watches_pods(api, home).await.then(|| Feed::of(Kind::Pod));
     for feed in Feed::cluster().chain([Feed::policy(home)]).chain(pods) {
@@ -41,7 +41,8 @@ async fn missing(api: &Api, home: &str) -> Result<Vec<String>, ApiError> {
             ["list", "watch"].map(|verb| need(verb, feed.kind.info().group, feed.kind.info().plural, namespace, name)),
         );
     }
-    if makes_certificates(api, home).await {
+    if makes_certificates {
+        needs.push(need("create", "", "secrets", home, ""));
         needs.extend(["get", "update"].map(|verb| need(verb, "", "secrets", home, TLS_SECRET)));
         for resource in ["mutatingwebhookconfigurations", "validatingwebhookconfigurations"] {
             needs.extend(
@@ -73,7 +74,13 @@ async fn missing(api: &Api, home: &str) -> Result<Vec<String>, ApiError> {
 }
 
 pub async fn check(api: &Api, home: &str, report: &mut Report) {
-    match missing(api, home).await {
+    let makes_certificates = makes_certificates(api, home).await;
+    match missing(api, home, matches!(makes_certificates, Ok(true))).await {
+        Ok(missing) if missing.is_empty() && makes_certificates.is_err() => report.warn(
+            NAME,
+            "berth's service account may read the cluster; its rights over certificates were not checked",
+            format!("run doctor as a user who may read the Secret {TLS_SECRET}"),
+        ),
         Ok(missing) if missing.is_empty() => report.ok(NAME, "berth's service account has all that it needs"),
         Ok(missing) => report.fail(NAME, format!("berth's service account may not: {}", missing.join(", ")), REINSTALL),
         Err(error) => report.warn(

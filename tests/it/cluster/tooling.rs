@@ -154,6 +154,11 @@ fn dedicate_onboards_a_tenant_once_and_can_undo_it(plane: &Plane) {
     assert_eq!(plane.admin().get(&url_of(&squatter))["metadata"].get("deletionTimestamp"), None);
     assert_has(plane.berth("audit").exits(1).out, "[misplaced-pod] Pod blog/squatter");
 
-    plane.berth("dedicate team-c --undo --yes").exits(0);
+    plane.add([workload("DaemonSet", pod("new").named("agent"))]);
+    eventually("its pod is bound", || {
+        (plane.pods("new", "agent").first()?["spec"]["nodeName"] == "spare").then_some(())
+    });
+    assert_has(plane.berth("dedicate team-c --undo --yes").exits(1).err, "would delete the pods above");
+    plane.berth("dedicate team-c --undo --yes --allow-daemon-evictions").exits(0);
     assert_eq!(state(), before);
 }
