@@ -14,7 +14,7 @@ use super::front::Front;
 use super::http::{self, Connection};
 use super::process::{Process, Server, eventually};
 use super::user::User;
-use super::{Build, object, pod, tenant, url_of};
+use super::{Build, namespace, object, pod, url_of};
 
 /// Each user's token is its name. `dev` has what [`Plane::install`] grants, which is nothing of berth's.
 const USERS: &str = "admin,admin,admin,system:masters
@@ -235,7 +235,12 @@ impl Plane {
             "daemonsets",
         ];
         self.grant("dev", json!({"apiGroups": ["", "apps"], "resources": resources, "verbs": ["*"]}));
-        let is_guarded = || self.dev().dry_run(&tenant("probe", "probe")).text().contains("groups.berth.dev");
+        let is_guarded = || {
+            self.dev()
+                .dry_run(&namespace("probe").label("berth.dev/mode", "warn"))
+                .text()
+                .contains("policies.berth.dev")
+        };
         eventually("the grant and the namespace guard are in force", || is_guarded().then_some(()));
     }
 
