@@ -44,7 +44,7 @@ fn default_tolerations(pod: &mut PodSpec) {
 }
 
 /// Appends each toleration that none of the pod's covers.
-pub(super) fn merge_tolerations(pod: &mut PodSpec, tolerations: impl IntoIterator<Item = Toleration>) {
+fn merge_tolerations(pod: &mut PodSpec, tolerations: impl IntoIterator<Item = Toleration>) {
     for toleration in tolerations {
         if !pod.tolerations.iter().any(|present| present.covers(&toleration)) {
             pod.tolerations.push(toleration);

@@ -79,7 +79,9 @@ impl Snapshot {
     fn judge(&self, standing: &Standing, pod: &Pod) -> Decision {
         let placement = Placement::of(&self.cluster, pod);
         let mut decision = Decision::admit(standing.mode);
-        if let Some(finding) = self.explain(standing, pod, &placement).filter(|_| !standing.exempt) {
+        if !standing.exempt
+            && let Some(finding) = self.explain(standing, pod, &placement)
+        {
             match (denies(self.policy(), &placement.reason), waiver(self.policy(), pod)) {
                 (true, None) => decision.refusal = Some(finding),
                 (true, Some(why)) => decision.findings.push(finding.note(format!("admitted, because {why}"))),

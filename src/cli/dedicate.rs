@@ -57,9 +57,8 @@ fn plan(args: &Args, snapshot: &Snapshot) -> Result<Plan, Failure> {
     let mut nodes = args.nodes.choose(index, &[])?;
     let mut namespaces: Vec<Text> = args.namespaces.iter().map(Into::into).collect();
     if nodes.is_empty() && namespaces.is_empty() {
-        let members = index.each(index.all()).filter(|node| {
-            node.labels.get(key).into_iter().chain(snapshot.tenancy.tainted_for(node)).any(|group| *group == args.group)
-        });
+        let members =
+            index.each(index.all()).filter(|node| snapshot.tenancy.groups_of(node).any(|group| *group == args.group));
         nodes = members.map(AsRef::as_ref).collect();
         let tenants = snapshot
             .cluster

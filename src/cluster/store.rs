@@ -32,7 +32,6 @@ pub struct Health {
     pub policy_is_bad: bool,
     /// The only policy seen so far is bad. The default one might guard other groups, so berth waits for a good one.
     lacks_policy: bool,
-    has_read_policy: bool,
 }
 
 impl Health {
@@ -121,12 +120,11 @@ impl Store {
         let is_syncing = !self.ready.load(Ordering::Acquire);
         let health = &mut draft.health;
         health.policy_is_bad = read.is_err();
-        health.lacks_policy = read.is_err() && is_syncing && !health.has_read_policy;
+        health.lacks_policy = read.is_err() && is_syncing && health.policy_loads == 0;
         self.changed.notify_one();
         match read {
             Ok(policy) => {
                 health.policy_loads += 1;
-                health.has_read_policy = true;
                 tracing::info!(mode = policy.mode.as_str(), "policy loaded");
                 Some(Arc::new(policy))
             }

@@ -84,7 +84,7 @@ impl Scene<'_> {
             }
         };
         Constraint::of_selector(spec).for_each(|constraint| apply(&mut tally, constraint));
-        let terms = || spec.terms().unwrap_or_default().iter().enumerate().filter(|(_, term)| !term.is_empty());
+        let terms = || spec.stated_terms();
         match (terms().next(), terms().nth(1)) {
             (Some((at, term)), None) => {
                 Constraint::of_term(at, term).for_each(|constraint| apply(&mut tally, constraint))
@@ -126,9 +126,7 @@ impl Scene<'_> {
 
     fn pool_cause(&self, pool: &Pool) -> Option<Cause> {
         let spec = &self.pod.spec;
-        let first_term = spec.terms().and_then(|terms| terms.iter().enumerate().find(|(_, term)| !term.is_empty()));
-        let affinity = first_term.into_iter().flat_map(|(at, term)| Constraint::of_term(at, term));
-        let mut constraints = Constraint::of_selector(spec).chain(affinity).chain(Constraint::of_topology(spec));
+        let mut constraints = self.constraints(spec.stated_terms().next());
         match constraints.find(|constraint| !pool.allows([*constraint])) {
             Some(unmet) => Some(Cause { code: code_of(&unmet), field: Field::of(&unmet), text: self.wants(&unmet) }),
             None => pool.untolerated(self.cluster, spec).next().map(|taint| self.untolerated(taint, 1)),

@@ -39,7 +39,7 @@ impl<'a> Scene<'a> {
 
     pub(super) fn fixes(&self, demand: &Demand) -> Vec<Fix> {
         let terms = self.pod.spec.terms();
-        let routes = terms.unwrap_or_default().iter().enumerate().filter(|(_, term)| !term.is_empty()).take(MOST_TERMS);
+        let routes = self.pod.spec.stated_terms().take(MOST_TERMS);
         let mut fixes = self.best(routes.map(Some).chain(terms.is_none().then_some(None)), demand);
         if fixes.is_empty() && terms.is_some() {
             fixes = self.best([None].into_iter(), demand);
@@ -69,7 +69,10 @@ impl<'a> Scene<'a> {
         fixes
     }
 
-    fn constraints<'c>(&'c self, route: Route<'c>) -> impl Iterator<Item = Constraint<'c>> + Clone + use<'c> {
+    pub(super) fn constraints<'c>(
+        &'c self,
+        route: Route<'c>,
+    ) -> impl Iterator<Item = Constraint<'c>> + Clone + use<'c> {
         let spec = &self.pod.spec;
         let term = route.into_iter().flat_map(|(at, term)| Constraint::of_term(at, term));
         Constraint::of_selector(spec).chain(term).chain(Constraint::of_topology(spec))

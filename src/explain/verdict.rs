@@ -106,7 +106,7 @@ impl Scene<'_> {
     fn contradiction(&self) -> Finding {
         let spec = &self.pod.spec;
         let clash = contradiction::find(spec).unwrap_or_default();
-        let terms = spec.terms().unwrap_or_default().iter().filter(|term| !term.is_empty()).count();
+        let terms = spec.stated_terms().count();
         let authored = clash.iter().rfind(|constraint| self.imposed_by(constraint).is_none());
         let field = authored.map_or(Field::at(Field::REQUIRED_AFFINITY), Field::of);
         let mut text = match clash.as_slice() {

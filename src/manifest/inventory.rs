@@ -87,8 +87,8 @@ impl Inventory {
         }
     }
 
-    /// The policy in berth's namespace, or else one that a file states. A ConfigMap of that name anywhere else is anyone's to
-    /// write.
+    /// The policy in berth's namespace, or else one that a file states. A ConfigMap of that name anywhere else is
+    /// anyone's to write.
     pub fn policy(&self, namespace: &str) -> Result<Policy, Error> {
         match self.find(Kind::ConfigMap, namespace, POLICY_CONFIG_MAP).map(|object| &object.body) {
             Some(Body::ConfigMap(map)) => policy::from_config_map(map),
@@ -130,9 +130,8 @@ impl Inventory {
         let mut objects: Vec<_> = self.objects.iter().filter(|object| with_pods || object.kind != Kind::Pod).collect();
         // Nodes take their slots in the order of their names, so every list of them comes out sorted.
         objects.sort_by_key(|object| (object.kind == Kind::Node).then(|| &object.metadata().name));
-        let objects = objects.into_iter();
-        snapshot
-            .with(objects.filter_map(|object| Fact::of(object, &mut sharing)).chain([Fact::Policy(Arc::new(policy))]))
+        let facts = objects.into_iter().filter_map(|object| Fact::of(object, &mut sharing));
+        snapshot.with(facts.chain([Fact::Policy(Arc::new(policy))]))
     }
 
     /// The snapshot file: the objects' slim views under a header.

@@ -86,6 +86,11 @@ impl PodSpec {
         Some(&self.node_affinity()?.required.as_ref()?.node_selector_terms)
     }
 
+    /// The required terms with their positions, but for the empty ones, which match no node.
+    pub fn stated_terms(&self) -> impl Iterator<Item = (usize, &Term)> {
+        self.terms().unwrap_or_default().iter().enumerate().filter(|(_, term)| !term.is_empty())
+    }
+
     pub fn terms_mut(&mut self) -> &mut Vec<Term> {
         &mut self.node_affinity_mut().required.get_or_insert_default().node_selector_terms
     }

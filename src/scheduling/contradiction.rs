@@ -11,8 +11,10 @@ pub type Clash<'a> = Vec<Constraint<'a>>;
 
 /// Why the first term can match nothing, if no term can match anything.
 pub fn find(pod: &PodSpec) -> Option<Clash<'_>> {
+    // No required affinity is no contradiction, unlike one whose terms are all empty.
+    pod.terms()?;
     let mut first = None;
-    for (at, term) in pod.terms()?.iter().enumerate().filter(|(_, term)| !term.is_empty()) {
+    for (at, term) in pod.stated_terms() {
         let clash = in_term(pod, at, term)?;
         first.get_or_insert(clash);
     }

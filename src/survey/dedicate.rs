@@ -36,7 +36,7 @@ impl Plan {
             )
         };
         for node in nodes {
-            let mut groups = node.labels.get(key).into_iter().chain(snapshot.tenancy.tainted_for(node));
+            let mut groups = snapshot.tenancy.groups_of(node);
             if let Some(other) = groups.find(|other| *other != group) {
                 return Err(taken("node", &node.name, other));
             }

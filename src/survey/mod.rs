@@ -73,7 +73,7 @@ fn stuck_workload(snapshot: &Snapshot, workload: &Object) -> Option<Problem> {
 fn misplaced(snapshot: &Snapshot, pod: &Pod) -> Option<Problem> {
     let standing = snapshot.standing(&pod.metadata.namespace);
     let node = snapshot.node(&pod.spec.node_name).filter(|node| !standing.may_use(node))?;
-    let mut groups = node.labels.get(standing.key()).into_iter().chain(snapshot.tenancy.tainted_for(node));
+    let mut groups = snapshot.tenancy.groups_of(node);
     let whose = match (groups.find(|group| standing.is_foreign(group)), standing.pinned_to()) {
         (Some(group), _) => format!("which is dedicated to {group}"),
         (None, own) => format!("outside its group {}", own.map_or("", Text::as_str)),

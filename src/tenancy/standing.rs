@@ -47,6 +47,11 @@ impl Tenancy {
         taints.map(|taint| &taint.value)
     }
 
+    /// The groups that a node's label or taints name, the label's first.
+    pub fn groups_of<'a>(&self, node: &'a IndexedNode) -> impl Iterator<Item = &'a Text> {
+        node.labels.get(&self.policy.key).into_iter().chain(self.tainted_for(node))
+    }
+
     /// A namespace that berth does not know stands as one with no labels.
     pub fn standing<'a>(&'a self, name: &'a str, namespace: Option<&'a Namespace>) -> Standing<'a> {
         let policy = self.policy.as_ref();
@@ -113,9 +118,9 @@ impl<'a> Standing<'a> {
 
     /// A node counts as another group's if either its label or its taint says so.
     pub fn may_use(&self, node: &IndexedNode) -> bool {
-        let label = node.labels.get(self.key());
-        let is_home = self.pinned_to().is_none() || label.is_some_and(|group| self.is_welcome_in(group));
-        is_home && !label.into_iter().chain(self.tenancy.tainted_for(node)).any(|group| self.is_foreign(group))
+        let is_home =
+            self.pinned_to().is_none() || node.labels.get(self.key()).is_some_and(|group| self.is_welcome_in(group));
+        is_home && !self.tenancy.groups_of(node).any(|group| self.is_foreign(group))
     }
 
     /// The nodes that berth may tell this namespace about.
