@@ -120,13 +120,7 @@ pub fn nodes() {
 
     let [identity] = Identity::issue(["bench"]);
     let (bodies, other) = (STANDARD.reviews(Job::Admit, &STANDARD.world()), http::tls(&identity.authority, None));
-    let berth = Load::new(
-        server.port,
-        &http::tls(&server.admin("/ca.crt").text(), None),
-        "/validate",
-        &bodies,
-        Job::Admit.marker(),
-    );
+    let berth = Load::new(server.port, &server.tls(), "/validate", &bodies, Job::Admit.marker());
     let (_empty, port) = empty::start(&identity, &other);
     lower_priority(&plane);
     for (name, load) in
@@ -184,13 +178,7 @@ pub fn pods() {
     );
     println!("| peak memory after it | {:.1} MiB |", memory(&server));
     let bodies = STANDARD.reviews(Job::Admit, &STANDARD.world());
-    let load = Load::new(
-        server.port,
-        &http::tls(&server.admin("/ca.crt").text(), None),
-        "/validate",
-        &bodies,
-        Job::Admit.marker(),
-    );
+    let load = Load::new(server.port, &server.tls(), "/validate", &bodies, Job::Admit.marker());
     println!("| admissions a second | {:.0} |", load.throughput(Duration::from_secs(5)));
     relist(&mut plane, &server);
     println!("| peak memory through a relist | {:.1} MiB |", memory(&server));

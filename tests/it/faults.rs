@@ -205,9 +205,7 @@ fn berth_is_unready_until_it_has_synced_and_has_a_valid_policy() {
     assert_has(hung.server.admin("/readyz").text(), "nodes");
     assert_eq!((hung.server.admin("/healthz").status, hung.post("/validate", &pod("blog")).status), (200, 503));
 
-    let policy = |text: &str| {
-        object("v1", "ConfigMap", "berth-policy").within("berth-system").with(json!({"data": {"policy.yaml": text}}))
-    };
+    let policy = |text| policy_config_map("berth-system", text);
     let mock = Mock::start([tenants(), vec![policy("mod: warn")]].concat(), Fault::None);
     eventually("only the policy is awaited", || {
         mock.server.admin("/readyz").text().ends_with(": a valid policy\n").then_some(())

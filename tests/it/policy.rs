@@ -36,19 +36,17 @@ fn naming_a_group_guards_it_even_with_no_settings() {
     world.check(&pod("default").tolerates("")).fits(&["s1"]);
 }
 
-fn config_map(namespace: &str, policy: &str) -> Value {
-    object("v1", "ConfigMap", "berth-policy").within(namespace).with(json!({"data": {"policy.yaml": policy}}))
-}
-
 #[test]
 fn only_the_config_map_in_berths_namespace_is_the_policy_and_the_flag_overrides_it() {
     let stuck = pod("default").selects("a", "b").to_string();
-    Folder::new([node("n1"), config_map("blog", "deny: []")]).check("json", &stuck).exits(1);
-    let folder = Folder::new([node("n1"), config_map("berth-system", "deny: []")]);
+    Folder::new([node("n1"), policy_config_map("blog", "deny: []")]).check("json", &stuck).exits(1);
+    let folder = Folder::new([node("n1"), policy_config_map("berth-system", "deny: []")]);
     folder.check("json", &stuck).exits(0);
     folder.write("policy.yaml", "deny: [never]");
     folder.berth("check -f - --cluster cluster.json --policy policy.yaml", &stuck).exits(1);
-    Folder::new([config_map("berth-system", "mod: warn")]).check("json", &stuck).fails("berth-policy, policy.yaml:1:1");
+    Folder::new([policy_config_map("berth-system", "mod: warn")])
+        .check("json", &stuck)
+        .fails("berth-policy, policy.yaml:1:1");
 }
 
 #[test]

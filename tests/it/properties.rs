@@ -4,10 +4,6 @@ use crate::support::random::{GROUPS, NAMESPACES, PASSING_TAINTS, Random};
 use crate::support::world::response;
 use crate::support::*;
 
-fn items(list: &Value) -> &[Value] {
-    list.as_array().map_or(&[], Vec::as_slice)
-}
-
 fn passes(requirement: &Value, value: &Value) -> bool {
     let number = |value: &Value| value.as_str()?.parse::<i64>().ok();
     let compared = number(value).zip(number(&requirement["values"][0]));

@@ -92,18 +92,13 @@ impl Referee {
 /// The node with every passing condition lifted.
 fn lifted(node: &Value) -> Value {
     let passing = PASSING_TAINTS.map(taint);
-    let lasting: Vec<_> =
-        node["spec"]["taints"].as_array().into_iter().flatten().filter(|taint| !passing.contains(taint)).collect();
+    let lasting: Vec<_> = items(&node["spec"]["taints"]).iter().filter(|taint| !passing.contains(taint)).collect();
     node.clone().spec(json!({"unschedulable": null, "taints": lasting}))
 }
 
 /// The pod, content with any company: its affinity needs only its topology keys, and it avoids nobody.
 fn content(pod: &Value) -> Value {
-    let keys = pod["spec"]["affinity"]["podAffinity"][REQUIRED]
-        .as_array()
-        .into_iter()
-        .flatten()
-        .map(|term| &term["topologyKey"]);
+    let keys = items(&pod["spec"]["affinity"]["podAffinity"][REQUIRED]).iter().map(|term| &term["topologyKey"]);
     let terms: Vec<_> = keys
         .map(|key| json!({"labelSelector": {"matchExpressions": [requirement("probe Exists")]}, "topologyKey": key}))
         .collect();

@@ -16,9 +16,7 @@ fn the_commands_agree_with_the_cluster() {
 /// The fields that defaulting and berth fill in.
 fn filled_in(pod: &Value) -> Value {
     let spec = &pod["spec"];
-    let each = |list: &str, part: fn(&Value) -> Value| {
-        spec[list].as_array().into_iter().flatten().map(part).collect::<Value>()
-    };
+    let each = |list: &str, part: fn(&Value) -> Value| items(&spec[list]).iter().map(part).collect::<Value>();
     let resources = |container: &Value| {
         json!([container["resources"]["requests"], container["resources"]["limits"], container["ports"][0]["hostPort"]])
     };

@@ -23,6 +23,11 @@ pub fn assert_has(text: impl AsRef<str>, part: &str) {
     assert!(text.as_ref().contains(part), "expected {part:?} in:\n{}", text.as_ref());
 }
 
+/// An absent list is an empty one.
+pub fn items(list: &Value) -> &[Value] {
+    list.as_array().map_or(&[], Vec::as_slice)
+}
+
 pub fn strings(list: &Value) -> Vec<&str> {
-    list.as_array().into_iter().flatten().map(|item| item.as_str().unwrap()).collect()
+    items(list).iter().map(|item| item.as_str().unwrap()).collect()
 }

@@ -67,6 +67,10 @@ pub fn workload(kind: &str, pod: Value) -> Value {
     object(api_version, kind, &name).within(pod["metadata"]["namespace"].as_str().unwrap()).spec(spec)
 }
 
+pub fn policy_config_map(namespace: &str, policy: &str) -> Value {
+    object("v1", "ConfigMap", "berth-policy").within(namespace).with(json!({"data": {"policy.yaml": policy}}))
+}
+
 pub fn binding(namespace: &str, pod: &str, node: &str) -> Value {
     object("v1", "Binding", pod).within(namespace).with(json!({"target": {"kind": "Node", "name": node}}))
 }

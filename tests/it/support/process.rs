@@ -3,6 +3,7 @@
 use std::ffi::OsStr;
 use std::path::Path;
 use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
@@ -114,8 +115,12 @@ impl Server {
     }
 
     /// For a server that made its own certificate.
+    pub fn tls(&self) -> Arc<rustls::ClientConfig> {
+        http::tls(&self.admin("/ca.crt").text(), None)
+    }
+
     pub fn connect(&self) -> Connection {
-        Connection::open(self.port, Some(&http::tls(&self.admin("/ca.crt").text(), None))).unwrap()
+        Connection::open(self.port, Some(&self.tls())).unwrap()
     }
 }
 
