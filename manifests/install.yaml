@@ -7,7 +7,7 @@ metadata:
   name: berth
   labels:
     app.kubernetes.io/name: berth
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 value: 1000000000
 description: For berth's own pods, since no tenant's pod can be created without them.
 ---
@@ -17,7 +17,7 @@ metadata:
   name: "berth-system"
   labels:
     app.kubernetes.io/name: berth
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
     pod-security.kubernetes.io/enforce: restricted
     pod-security.kubernetes.io/audit: restricted
     pod-security.kubernetes.io/warn: restricted
@@ -29,7 +29,7 @@ metadata:
   namespace: "berth-system"
   labels:
     app.kubernetes.io/name: berth
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 spec:
   maxUnavailable: 1
   # A replica that serves nothing must not hold up a drain.
@@ -45,7 +45,7 @@ metadata:
   namespace: "berth-system"
   labels:
     app.kubernetes.io/name: berth
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 ---
 # berth fills this in. It is shipped so that an uninstall removes it, and with no data so that an upgrade keeps it.
 apiVersion: v1
@@ -55,7 +55,7 @@ metadata:
   namespace: "berth-system"
   labels:
     app.kubernetes.io/name: berth
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 type: Opaque
 ---
 # berth reloads this live. The webhook registrations and the namespace guard are rendered from the same values, so
@@ -67,7 +67,7 @@ metadata:
   namespace: "berth-system"
   labels:
     app.kubernetes.io/name: berth
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 data:
   policy.yaml: |
     apiVersion: berth.dev/v1
@@ -116,7 +116,7 @@ metadata:
   name: berth
   labels:
     app.kubernetes.io/name: berth
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 rules:
   - apiGroups: [""]
     resources: [nodes, namespaces]
@@ -155,7 +155,7 @@ metadata:
   name: berth-use-any-group
   labels:
     app.kubernetes.io/name: berth
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 rules:
   - apiGroups: [berth.dev]
     resources: [groups]
@@ -168,7 +168,7 @@ metadata:
   name: berth-configure
   labels:
     app.kubernetes.io/name: berth
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 rules:
   - apiGroups: [berth.dev]
     resources: [policies]
@@ -181,7 +181,7 @@ metadata:
   name: berth-reader
   labels:
     app.kubernetes.io/name: berth
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 rules:
   - apiGroups: [""]
     resources: [nodes, namespaces, limitranges, pods, replicationcontrollers]
@@ -286,7 +286,7 @@ metadata:
   name: berth
   labels:
     app.kubernetes.io/name: berth
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: berth}
 subjects:
   - {kind: ServiceAccount, name: berth, namespace: "berth-system"}
@@ -298,7 +298,7 @@ metadata:
   namespace: "berth-system"
   labels:
     app.kubernetes.io/name: berth
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 rules:
   - apiGroups: [""]
     resources: [configmaps]
@@ -320,7 +320,7 @@ metadata:
   namespace: "berth-system"
   labels:
     app.kubernetes.io/name: berth
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: berth}
 subjects:
   - {kind: ServiceAccount, name: berth, namespace: "berth-system"}
@@ -332,7 +332,7 @@ metadata:
   namespace: "berth-system"
   labels:
     app.kubernetes.io/name: berth
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 spec:
   selector:
     app.kubernetes.io/name: berth
@@ -346,7 +346,7 @@ metadata:
   namespace: "berth-system"
   labels:
     app.kubernetes.io/name: berth
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 spec:
   replicas: 2
   strategy:
@@ -359,7 +359,7 @@ spec:
     metadata:
       labels:
         app.kubernetes.io/name: berth
-        app.kubernetes.io/version: 0.2.0
+        app.kubernetes.io/version: 0.3.0
     spec:
       serviceAccountName: berth
       priorityClassName: "berth"
@@ -392,7 +392,7 @@ spec:
               app.kubernetes.io/name: berth
       containers:
         - name: berth
-          image: "berth:0.2.0"
+          image: "berth:0.3.0"
           imagePullPolicy: IfNotPresent
           args:
             - serve
@@ -437,7 +437,7 @@ metadata:
   name: berth
   labels:
     app.kubernetes.io/name: berth
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
   annotations:
     # Or AKS would exempt every namespace labelled control-plane=true, which a tenant could set.
     admissions.enforcer/disabled: "true"
@@ -547,7 +547,7 @@ metadata:
   name: berth
   labels:
     app.kubernetes.io/name: berth
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
   annotations:
     # Or AKS would exempt every namespace labelled control-plane=true, which a tenant could set.
     admissions.enforcer/disabled: "true"
@@ -1116,7 +1116,7 @@ metadata:
   name: berth-namespaces
   labels:
     app.kubernetes.io/name: berth
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 spec:
   failurePolicy: Fail
   matchConstraints:
@@ -1240,7 +1240,7 @@ metadata:
   name: berth-namespaces
   labels:
     app.kubernetes.io/name: berth
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 spec:
   policyName: berth-namespaces
   validationActions: [Deny]

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::change::NodeChange;
 use super::daemon_sets::{self, Repin};
 use super::whatif::{self, Effects};
+use crate::explain::words::shell;
 use crate::files::Inventory;
 use crate::model::{Effect, Namespace, Text};
 use crate::scheduling::IndexedNode;
@@ -23,7 +24,9 @@ pub enum Direction {
 #[derive(Debug, thiserror::Error)]
 pub enum PlanError {
     #[error(
-        "node {name} belongs to group {other}: release it first, with `berth dedicate {other} --undo --nodes {name}`"
+        "node {name} belongs to group {other}: release it first, with `berth dedicate {} --undo --nodes {}`",
+        shell(.other),
+        shell(.name)
     )]
     NodeTaken { name: Text, other: Text },
     #[error("namespace {name} belongs to group {other}: give --move to take it from there")]

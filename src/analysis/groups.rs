@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::Problem;
-use crate::explain::words::some;
+use crate::explain::words::{shell, shell_pair, some};
 use crate::model::{Code, Text};
 use crate::scheduling::{IndexedNode, Pool};
 use crate::state::Snapshot;
@@ -62,11 +62,6 @@ pub fn lacks_the_taint_of<'a>(snapshot: &'a Snapshot, node: &'a IndexedNode) -> 
     groups.next().filter(|group| groups.next().is_none() && !snapshot.tenancy.marks(group).is_taint_on(node))
 }
 
-/// `dedicated=team-a`. Of several values, the first.
-fn one_label(marks: &Marks) -> String {
-    format!("{}={}", marks.label_key, marks.label_values.first().map_or("", Text::as_str))
-}
-
 fn half_dedicated_node(snapshot: &Snapshot, node: &IndexedNode) -> Vec<Problem> {
     let (tenancy, name) = (&snapshot.tenancy, &node.name);
     let problem = |code, message| Problem::new(code, "Node", name, message);
@@ -82,7 +77,11 @@ fn half_dedicated_node(snapshot: &Snapshot, node: &IndexedNode) -> Vec<Problem> 
     let untainted = lacks_the_taint_of(snapshot, node).map(|group| {
         let marks = tenancy.marks(group);
         let label = format!("{}={}", marks.label_key, node.labels.value(&marks.label_key).unwrap_or_default());
-        let fix = format!("kubectl taint node {name} {}", marks.taint());
+        let fix = format!(
+            "kubectl taint node {} {}:NoSchedule",
+            shell(name),
+            shell_pair(&marks.taint_key, &marks.taint_value)
+        );
         problem(Code::UntaintedNode, format!("is labelled {label} but not tainted, so any pod can land on it: {fix}"))
             .in_group(group)
     });
@@ -90,10 +89,11 @@ fn half_dedicated_node(snapshot: &Snapshot, node: &IndexedNode) -> Vec<Problem> 
         let marks = tenancy.marks(group);
         let message = format!(
             "is tainted {}={} but not labelled, so the group cannot use it and a wildcard toleration can: kubectl label \
-             node {name} {}",
+             node {} {}",
             marks.taint_key,
             marks.taint_value,
-            one_label(&marks)
+            shell(name),
+            shell_pair(&marks.label_key, marks.label_values.first().map_or("", Text::as_str))
         );
         problem(Code::UnlabelledNode, message).in_group(group)
     });
@@ -171,6 +171,7 @@ fn contested_namespaces(snapshot: &Snapshot) -> Vec<Problem> {
 fn empty(snapshot: &Snapshot, group: &Group) -> Option<Problem> {
     let (name, marks) = (&group.name, snapshot.tenancy.marks(&group.name));
     let can_grow = snapshot.cluster.pools.iter().any(|pool| may_label(pool, &marks));
-    let message = format!("has no node, and no pool that berth knows can add one: berth dedicate {name} --nodes NODE");
+    let message =
+        format!("has no node, and no pool that berth knows can add one: berth dedicate {} --nodes NODE", shell(name));
     (group.nodes.is_empty() && !can_grow).then(|| Problem::new(Code::EmptyGroup, "Group", name, message).in_group(name))
 }

@@ -1,5 +1,6 @@
 //! `KIND/NAME`, as kubectl takes it.
 
+use crate::explain::words::shell;
 use crate::model::custom::{DeclaredKind, UNLISTED};
 use crate::model::{Kind, Object, group_of};
 
@@ -14,9 +15,9 @@ pub struct Reference<'a> {
 
 #[derive(Debug, thiserror::Error)]
 pub enum InvalidReference {
-    #[error("{0} is not KIND/NAME, such as pod/web. For a file, use -f {0}")]
+    #[error("{0} is not KIND/NAME, such as pod/web. For a file, use -f {file}", file = shell(.0))]
     Syntax(String),
-    #[error("{kind} is not a pod or a workload kind. For a file, use -f {text}")]
+    #[error("{kind} is not a pod or a workload kind. For a file, use -f {}", shell(.text))]
     Kind { kind: String, text: String },
 }
 

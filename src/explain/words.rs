@@ -11,7 +11,7 @@ const LONGEST_QUOTE: usize = 317;
 /// Control characters, and those that reorder or break a line without being one.
 pub fn is_unsafe(c: char) -> bool {
     c.is_control()
-        || matches!(c, '\u{200e}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}'..='\u{ffff}')
+        || matches!(c, '\u{61c}' | '\u{200e}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}'..='\u{ffff}')
 }
 
 /// Someone else's text, with nothing in it that could start a line or steer a terminal.
@@ -36,6 +36,18 @@ pub fn quote(text: &str) -> Cow<'_, str> {
         Cow::Borrowed(text) => inert(text),
         Cow::Owned(text) => Cow::Owned(inert(&text).into_owned()),
     }
+}
+
+/// Someone else's text as one word of a shell command.
+pub fn shell(text: &str) -> String {
+    let text = inert(text);
+    // Only a NUL cannot be quoted, and an inert text has none.
+    shlex::try_quote(&text).map(Cow::into_owned).unwrap_or_default()
+}
+
+/// `key=value` as one word of a shell command.
+pub fn shell_pair(key: &str, value: &str) -> String {
+    format!("{}={}", shell(key), shell(value))
 }
 
 /// `1 node`, `2 nodes`.

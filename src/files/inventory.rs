@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::document::Document;
-use super::{Error, Source, expand, large, lists, policy};
+use super::{Error, Source, folder, large, lists, policy};
 use crate::admission::defaults::default_fields;
 use crate::model::custom::UNLISTED;
 use crate::model::{
@@ -51,11 +51,12 @@ impl Inventory {
     /// Reads files and folders. `progress` hears each one's name, and the running total.
     pub fn from_paths(paths: &[PathBuf], mut progress: impl FnMut(&str, usize)) -> Result<Self, Error> {
         let mut inventory = Self::default();
-        for path in paths.iter().flat_map(|path| expand(path)) {
-            let path = path?;
-            if inventory.read_in_pieces(&path, &mut progress).is_none() {
-                let source = Source::read(&path)?;
-                inventory.read(&source, |objects| progress(&source.name, objects))?;
+        for given in paths {
+            for path in folder::expand(given)? {
+                if inventory.read_in_pieces(&path, &mut progress).is_none() {
+                    let source = Source::read(&path)?;
+                    inventory.read(&source, |objects| progress(&source.name, objects))?;
+                }
             }
         }
         Ok(inventory)

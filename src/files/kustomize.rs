@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
+use super::folder::is_special;
 use super::{Source, lists};
 use crate::model::Workload;
 
@@ -79,7 +80,7 @@ impl Kustomizations {
         let mut patches = Vec::new();
         for patch in items(&value, &["patches", "patchesStrategicMerge", "patchesJson6902"]) {
             let written = patch.as_str().or(patch["path"].as_str()).or(patch["patch"].as_str()).unwrap_or_default();
-            let file = path(written).filter(|file| file.is_file());
+            let file = path(written).filter(|file| !is_special(file));
             let text = file
                 .as_ref()
                 .and_then(|file| Source::read(file).ok())

@@ -3,6 +3,7 @@
 mod decode;
 mod document;
 mod fields;
+mod folder;
 mod input;
 mod inventory;
 mod json;
@@ -25,4 +26,4 @@ pub use inventory::Inventory;
 pub use lists::documents;
 pub use passed_over::{PassedOver, Reason};
 pub use repository::Selection;
-pub use source::{Error, STANDARD_INPUT, Source, expand};
+pub use source::{Error, STANDARD_INPUT, Source};

@@ -21,6 +21,8 @@ pub struct PassedOver {
 #[serde(rename_all = "kebab-case")]
 pub enum Reason {
     NotAManifest,
+    /// A pipe, a device or the like.
+    NotAFile,
     Chart,
     Kustomize,
     Template,

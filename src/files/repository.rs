@@ -2,12 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use ignore::WalkBuilder;
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
+use super::folder::{Walk, folders_above, is_special, is_yaml_or_json};
 use super::kustomize::{self, Kustomizations};
-use super::source::is_yaml_or_json;
 use super::{Error, Input, PassedOver, Reading, Reason, Source, passed_over};
+use crate::explain::words::shell;
 use crate::model::{Amendment, Reach};
 
 /// Which files to read.
@@ -19,32 +19,6 @@ pub struct Selection<'a> {
     pub cluster_files: &'a [PathBuf],
     /// Whether a kustomization's `namespace` counts.
     pub follows_namespaces: bool,
-}
-
-/// The folders above one, nearest first, up to its repository's root. Outside a repository there are none.
-fn folders_above(folder: &Path) -> Vec<PathBuf> {
-    let whole = folder.canonicalize().unwrap_or_default();
-    let root = whole.ancestors().position(|each| each.join(".git").exists());
-    (1..=root.unwrap_or(0)).map(|steps| folder.join("../".repeat(steps))).collect()
-}
-
-/// In order. Hidden entries are left out, and so are links to folders, which could loop.
-fn files_in(folder: &Path, errors: &mut Vec<Error>) -> Vec<PathBuf> {
-    // Outside a repository, a `.gitignore` above the folder is someone else's.
-    let is_in_a_repository = folder.join(".git").exists() || !folders_above(folder).is_empty();
-    let mut walk = WalkBuilder::new(folder);
-    walk.standard_filters(false).hidden(true).git_ignore(true).sort_by_file_name(Ord::cmp);
-    let mut files = Vec::new();
-    for entry in walk.parents(is_in_a_repository).require_git(is_in_a_repository).build() {
-        match entry {
-            Ok(entry) if entry.path().is_dir() => {}
-            Ok(entry) => files.push(entry.into_path()),
-            Err(error) if error.is_io() => errors.push(Error::in_file(folder.display(), error)),
-            // git passes over a pattern that it cannot read.
-            Err(_) => {}
-        }
-    }
-    files
 }
 
 fn matcher(patterns: &[String]) -> Result<Gitignore, ignore::Error> {
@@ -75,8 +49,13 @@ fn chart_of(file: &Path) -> Option<&Path> {
     })
 }
 
-fn command(program: &str, folder: &Path) -> Option<String> {
-    Some(format!("{program} {}", if folder == Path::new("") { Path::new(".") } else { folder }.display()))
+fn command(program: &str, folder: &Path) -> String {
+    let folder = match folder.to_string_lossy() {
+        empty if empty.is_empty() => ".".to_owned(),
+        like_a_flag if like_a_flag.starts_with('-') => format!("./{like_a_flag}"),
+        other => other.into_owned(),
+    };
+    format!("{program} {}", shell(&folder))
 }
 
 impl Input {
@@ -111,12 +90,15 @@ impl Input {
             Ok(matcher) => matcher,
             Err(error) => return self.errors.push(Error::in_file("--exclude", error)),
         };
-        let files = files_in(folder, &mut self.errors);
+        let Walk { files, errors, .. } = Walk::of_repository(folder);
+        self.errors.extend(errors);
         let mut kustomizations = Kustomizations::default();
         let above =
             folders_above(folder).into_iter().flat_map(|each| kustomize::FILE_NAMES.map(|name| each.join(name)));
         let within = files.iter().filter(|file| kustomize::FILE_NAMES.iter().any(|name| file.ends_with(name)));
-        above.chain(within.cloned()).for_each(|file| kustomizations.read(&file));
+        for file in above.chain(within.cloned()).filter(|file| !is_special(file)) {
+            kustomizations.read(&file);
+        }
 
         let files: Vec<_> = files.iter().filter(|file| is_yaml_or_json(file)).collect();
         if files.is_empty() {
@@ -128,10 +110,12 @@ impl Input {
             let whole = file.canonicalize().unwrap_or_default();
             let passed_over = if is_excluded(&excluded, folder, file) || cluster_files.contains(&whole) {
                 Some((Reason::Excluded, None))
+            } else if is_special(file) {
+                Some((Reason::NotAFile, None))
             } else if let Some(chart) = chart_of(file).or_else(|| chart_of(&whole)) {
-                Some((Reason::Chart, command("helm template", chart)))
+                Some((Reason::Chart, Some(command("helm template", chart))))
             } else if let Some(kustomization) = kustomizations.reader_of(&whole) {
-                Some((Reason::Kustomize, command("kubectl kustomize", &kustomization.folder)))
+                Some((Reason::Kustomize, Some(command("kubectl kustomize", &kustomization.folder))))
             } else {
                 let namespace = kustomizations.namespace_of(&whole).filter(|_| selection.follows_namespaces);
                 let reading = Reading { imposed_namespace: namespace, ..reading };
@@ -166,8 +150,8 @@ impl Input {
         for workload in self.workloads_mut() {
             if let Some(patcher) = kustomizations.patcher_of(file, workload) {
                 let why = format!(
-                    "a patch may change it, so check what `kubectl kustomize {}` prints",
-                    patcher.folder.display()
+                    "a patch may change it, so check what `{}` prints",
+                    command("kubectl kustomize", &patcher.folder)
                 );
                 workload.pod_sets.iter_mut().for_each(|set| set.amend(Amendment::new(Reach::Anything, why.as_str())));
             }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::OnceLock;
 
 use crate::explain::words::inert;
@@ -123,38 +123,4 @@ impl Source {
     pub fn error(&self, offset: usize, message: impl fmt::Display) -> Error {
         Error { position: Some(self.position(offset)), ..Error::in_file(&self.name, message) }
     }
-}
-
-pub(super) fn is_yaml_or_json(path: &Path) -> bool {
-    let extension = path.extension().unwrap_or_default();
-    ["yaml", "yml", "json"].iter().any(|known| extension.eq_ignore_ascii_case(known))
-}
-
-/// The path itself, or for a folder every YAML and JSON file below it, in order. Hidden entries are passed over, and
-/// so are links to folders, which could loop.
-pub fn expand(path: &Path) -> Vec<Result<PathBuf, Error>> {
-    fn walk(folder: &Path, found: &mut Vec<Result<PathBuf, Error>>) {
-        let mut entries = match std::fs::read_dir(folder).and_then(Iterator::collect::<Result<Vec<_>, _>>) {
-            Ok(entries) => entries,
-            Err(error) => return found.push(Err(Error::in_file(folder.display(), error))),
-        };
-        entries.sort_by_key(std::fs::DirEntry::file_name);
-        for entry in entries.iter().filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b".")) {
-            let path = entry.path();
-            if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-                walk(&path, found);
-            } else if is_yaml_or_json(&path) {
-                found.push(Ok(path));
-            }
-        }
-    }
-    if !path.is_dir() {
-        return vec![Ok(path.to_owned())];
-    }
-    let mut found = Vec::new();
-    walk(path, &mut found);
-    if found.is_empty() {
-        found.push(Err(Error::in_file(path.display(), "the folder holds no .yaml, .yml or .json file")));
-    }
-    found
 }

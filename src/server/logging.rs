@@ -1,7 +1,7 @@
 //! JSON logs on standard error, written by a thread of their own.
 //!
-//! JSON escapes every line break, so no user's text can forge a line. A log reader that stalls must not stall
-//! admission, so past a limit lines are dropped, and counted.
+//! Every control character is escaped, so no user's text can forge a line or steer a terminal. A log reader that stalls
+//! must not stall admission, so past a limit lines are dropped, and counted.
 
 use std::fmt;
 use std::io::{self, Write};
@@ -14,6 +14,8 @@ use tracing::{Event, Level, Subscriber};
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::layer::{Context, Layer};
 use tracing_subscriber::prelude::*;
+
+use crate::explain::words::is_unsafe;
 
 const BACKLOG: usize = 2 << 20;
 const FLUSH_INTERVAL: Duration = Duration::from_millis(10);
@@ -33,6 +35,20 @@ fn pending() -> MutexGuard<'static, Backlog> {
 /// answers about 5% fewer reviews a second.
 struct JsonLines;
 
+/// JSON itself asks only for the ASCII controls to be escaped.
+struct Inert;
+
+impl serde_json::ser::Formatter for Inert {
+    fn write_string_fragment<W: Write + ?Sized>(&mut self, out: &mut W, fragment: &str) -> io::Result<()> {
+        if !fragment.contains(is_unsafe) {
+            return out.write_all(fragment.as_bytes());
+        }
+        fragment
+            .chars()
+            .try_for_each(|c| if is_unsafe(c) { write!(out, "\\u{:04x}", u32::from(c)) } else { write!(out, "{c}") })
+    }
+}
+
 struct Line(Vec<u8>);
 
 impl Line {
@@ -40,7 +56,7 @@ impl Line {
         self.0.extend_from_slice(if self.0.is_empty() { b"{\"" } else { b",\"" });
         self.0.extend_from_slice(name.as_bytes());
         self.0.extend_from_slice(b"\":");
-        let _ = serde_json::to_writer(&mut self.0, &value);
+        let _ = value.serialize(&mut serde_json::Serializer::with_formatter(&mut self.0, Inert));
     }
 }
 

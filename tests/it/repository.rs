@@ -133,3 +133,54 @@ fn the_pre_commit_hooks_run_a_command_that_works() {
         assert_eq!(hook["pass_filenames"], false);
     }
 }
+
+#[test]
+fn only_regular_files_of_a_folder_are_opened() {
+    let folder = repository();
+    folder.write("repo/sub/api.yaml", deployment("api", pod("default")));
+    folder.write("repo/.git/HEAD", "");
+    let pipes = ["repo/pipe.yaml", "repo/.gitignore", "repo/kustomization.yaml"].map(|name| folder.path(name));
+    assert!(std::process::Command::new("mkfifo").args(pipes).status().unwrap().success());
+    for (name, target) in [("zero.yaml", "/dev/zero"), ("sub/.gitignore", "/dev/zero"), ("proc.json", "/proc/version")]
+    {
+        std::os::unix::fs::symlink(target, folder.path(&format!("repo/{name}"))).unwrap();
+    }
+    let report = folder.run("check -f repo -o json").exits(0).json();
+    assert_eq!(column(&report["results"], &["name"]), ["api", "web"]);
+    assert_eq!(
+        column(&report["passedOver"], &["file", "reason"]),
+        ["kustomization.yaml", "pipe.yaml", "proc.json", "zero.yaml"].map(|name| format!("repo/{name} not-a-file"))
+    );
+    assert_has(folder.run("check -f repo/sub").exits(0).out, "1 object");
+    assert_has(folder.run("audit --cluster repo").exits(0).out, "0 findings");
+}
+
+#[test]
+fn a_name_stays_one_word_in_a_suggested_command() {
+    let odd = [node("n;touch y").label("dedicated", "team-a"), tenant("lost", "$(id)")];
+    let folder = Folder::new(tenants().into_iter().chain(odd));
+    folder.write("repo/web.yaml", deployment("web", pod("default")));
+    folder.write("repo/x;touch y/Chart.yaml", "name: x");
+    folder.write("repo/east coast/kustomization.yaml", "resources: []");
+    folder.write("-f/web.yaml", deployment("web", pod("default")));
+    folder.write("-f/Chart.yaml", "name: x");
+    let checked = folder.run("check -f repo --filename=-f -n blog").exits(0).out;
+    let printed = checked + &folder.run("audit").exits(1).out + &folder.run("check a;b").err;
+    for command in [
+        "helm template 'repo/x;touch y' |",
+        "kubectl kustomize 'repo/east coast' |",
+        "helm template ./-f |",
+        "kubectl taint node 'n;touch y' dedicated=team-a:NoSchedule",
+        "berth dedicate '$(id)' --nodes",
+        "use -f 'a;b'",
+    ] {
+        assert_has(&printed, command);
+    }
+}
+
+#[test]
+fn a_line_break_in_a_name_survives_junit() {
+    let folder = repository();
+    folder.write("repo/two\nlines.yaml", deployment("api", pod("default")));
+    assert_has(folder.run("check -f repo -o junit").exits(0).out, r#"classname="repo/two&#10;lines.yaml""#);
+}

@@ -204,3 +204,13 @@ fn reviews_share_one_http2_connection() {
     });
     assert_eq!(answers, [(200, json!(null)), (200, json!("foreign-node")), (200, json!("node-selector"))]);
 }
+
+#[test]
+fn no_control_character_reaches_the_log() {
+    let (server, name) = (Folder::new(tenants()).serve(&[]), "a\u{9b}2J\u{85}\u{202e}\u{2028}\u{7f}\n\u{e9}");
+    server.connect().post("/validate", &review(&pod("blog").named(name))).unwrap();
+    let line =
+        eventually("it is logged", || server.process.log().lines().find(|line| line.contains("2J")).map(str::to_owned));
+    assert_has(&line, r"a\u009b2J\u0085\u202e\u2028\u007f\n");
+    assert_eq!(serde_json::from_str::<Value>(&line).unwrap()["name"], name);
+}

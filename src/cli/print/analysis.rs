@@ -183,7 +183,7 @@ pub fn domains(out: &mut dyn Write, Domains { label, domains }: &Domains) -> io:
             effects(out, &only.effects)?;
             None
         }
-        (_, Some(first)) => Some(format!("; for the causes, add -l {}={}", inert(label), inert(&first.value))),
+        (_, Some(first)) => Some(format!("; for the causes, add -l {}", words::shell_pair(label, &first.value))),
     };
     writeln!(
         out,

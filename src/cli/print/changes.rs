@@ -9,7 +9,7 @@ use crate::analysis::daemon_sets::Repin;
 use crate::analysis::dedicate::{self, Direction, Outcome};
 use crate::analysis::whatif::Effects;
 use crate::analysis::{Problem, repair};
-use crate::explain::words::{count, inert, some};
+use crate::explain::words::{count, inert, shell, some};
 use crate::model::{Pod, Text};
 use crate::tenancy::MODE_LABEL;
 
@@ -81,8 +81,9 @@ pub fn dedication(out: &mut dyn Write, plan: &dedicate::Plan, outcome: &Outcome)
     for (name, mode) in &outcome.unpatched {
         let text = format!(
             "namespace {name} is in {} mode, which adds no toleration, so its new pods cannot use the nodes of {group} \
-             unless they have their own. First go to permissive mode: kubectl label namespace {name} {MODE_LABEL}=permissive --overwrite",
-            mode.as_str()
+             unless they have their own. First go to permissive mode: kubectl label namespace {} {MODE_LABEL}=permissive --overwrite",
+            mode.as_str(),
+            shell(name)
         );
         warn(out, &text)?;
     }

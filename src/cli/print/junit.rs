@@ -44,6 +44,11 @@ fn escape(text: &str) -> String {
     lines.join("\n").replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
 }
 
+/// A parser would read a bare line break in an attribute as a space.
+fn attribute(text: &str) -> String {
+    escape(text).replace('\n', "&#10;")
+}
+
 pub fn write(out: &mut dyn Write, suite: &str, cases: impl Iterator<Item = Case>, errors: &[Error]) -> io::Result<()> {
     let unreadable = errors.iter().map(|error| Case {
         file: error.file.clone(),
@@ -59,7 +64,7 @@ pub fn write(out: &mut dyn Write, suite: &str, cases: impl Iterator<Item = Case>
     writeln!(out, "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites {totals}>")?;
     writeln!(out, r#"  <testsuite {totals} skipped="{skipped}">"#)?;
     for Case { file, name, status, details } in &cases {
-        write!(out, r#"    <testcase classname="{}" name="{}">"#, escape(file), escape(name))?;
+        write!(out, r#"    <testcase classname="{}" name="{}">"#, attribute(file), attribute(name))?;
         let (tag, message) = match status {
             Status::Passed => ("system-out", None),
             Status::Failed(message) => ("failure", Some(message)),
@@ -67,8 +72,8 @@ pub fn write(out: &mut dyn Write, suite: &str, cases: impl Iterator<Item = Case>
             Status::Unreadable(message) => ("error", Some(message)),
         };
         if message.is_some() || !details.is_empty() {
-            let attribute = message.map(|message| format!(r#" message="{}""#, escape(message))).unwrap_or_default();
-            write!(out, "<{tag}{attribute}>{}</{tag}>", escape(details))?;
+            let message = message.map(|message| format!(r#" message="{}""#, attribute(message))).unwrap_or_default();
+            write!(out, "<{tag}{message}>{}</{tag}>", escape(details))?;
         }
         writeln!(out, "</testcase>")?;
     }

@@ -14,6 +14,7 @@ pub fn lines(files: &[PassedOver]) -> Vec<String> {
     let tally = by_reason.iter().map(|(reason, files)| {
         let what = match reason {
             Reason::NotAManifest => "with no manifest",
+            Reason::NotAFile => "not a regular file",
             Reason::Chart => "of a Helm chart",
             Reason::Kustomize => "of a kustomization",
             Reason::Template => "with text to fill in",

@@ -1,4 +1,5 @@
-//! The part of Kubernetes' CEL library for quantities and semantic versions. No crate has it for this version of `cel`.
+//! The part of Kubernetes' CEL library for quantities and semantic versions, which no crate has for this version of
+//! `cel`, and a `matches` that takes a compiled pattern.
 
 use std::cmp::Ordering;
 use std::sync::{Arc, LazyLock};
@@ -7,6 +8,7 @@ use cel::extractors::This;
 use cel::objects::Opaque;
 use cel::{Context, DeclarationError, Env, ExecutionError, ResolveResult, Value};
 
+use super::pattern::Pattern;
 use crate::model::Quantity;
 
 /// `None` would be a fault in this file, and makes every selector one that berth cannot evaluate.
@@ -38,7 +40,7 @@ fn ordered(value: &Value) -> Option<&Ordered> {
 }
 
 fn wrong_argument() -> ExecutionError {
-    ExecutionError::function_error("a function of quantities or versions", "wrong argument")
+    ExecutionError::function_error("a function of quantities, versions or patterns", "wrong argument")
 }
 
 fn compare(one: &Value, other: &Value) -> Result<Ordering, ExecutionError> {
@@ -71,6 +73,11 @@ fn library() -> Result<Context<'static, 'static>, DeclarationError> {
             Ok(Value::Bool(compare(&one, &other)? == wanted))
         })?;
     }
+    library.add_function("matches", |This(text): This<Arc<String>>, pattern: Value| -> ResolveResult {
+        let Value::Opaque(pattern) = pattern else { return Err(wrong_argument()) };
+        let matches = pattern.downcast_ref::<Pattern>().and_then(|pattern| pattern.matches(&text));
+        matches.map(Value::Bool).ok_or_else(wrong_argument)
+    })?;
     library.add_function("major", |This(value): This<Value>| part(&value, |version| version.major))?;
     library.add_function("minor", |This(value): This<Value>| part(&value, |version| version.minor))?;
     library.add_function("patch", |This(value): This<Value>| part(&value, |version| version.patch))?;

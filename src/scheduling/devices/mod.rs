@@ -2,6 +2,7 @@
 
 mod allocate;
 mod functions;
+mod pattern;
 mod search;
 mod selector;
 

@@ -4,12 +4,14 @@
 //! before it runs, and it may call only functions that cannot make a value much larger than their arguments.
 
 use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
 
 use cel::common::ast::{CallExpr, ComprehensionExpr, Expr, ListExpr, LiteralValue};
 use cel::parser::PrattParser;
 use cel::{ExecutionError, IdedExpr, Value};
 
 use super::functions::{self, LIBRARY};
+use super::pattern::Pattern;
 use crate::model::{Attribute, Device, Quantity, Text, qualified};
 use crate::scheduling::Budget;
 
@@ -65,6 +67,8 @@ pub struct Selector<'a> {
     program: IdedExpr,
     cost: usize,
     reads: Reads,
+    /// Those of `reads`, compiled.
+    patterns: Vec<Value>,
     /// Most devices differ only in what the expression does not read.
     outcomes: foldhash::HashMap<View<'a>, Outcome>,
 }
@@ -75,7 +79,14 @@ struct Reads {
     names: BTreeSet<String>,
     /// It may also read what it does not name.
     anything: bool,
+    /// The arguments of `matches`. A variable stands for each.
+    patterns: Vec<String>,
     depth: u16,
+}
+
+/// No selector can write such a name.
+fn pattern_variable(at: usize) -> String {
+    format!("#pattern{at}")
 }
 
 fn is_literal(node: &IdedExpr) -> bool {
@@ -139,17 +150,24 @@ impl Reads {
     }
 
     fn visit_call(&mut self, call: &mut CallExpr) -> Option<usize> {
-        let own = match (call.func_name.as_str(), call.args.last().map(|last| &last.expr)) {
-            // The pattern is compiled for each call, and a class such as \w is large.
-            ("matches", Some(Expr::Literal(LiteralValue::String(pattern)))) if !pattern.inner().contains('{') => {
-                100 + 4 * pattern.inner().len() + 500 * pattern.inner().matches(['\\', '?']).count()
-            }
-            (name, _) if FUNCTIONS.contains(&name) || name.starts_with(['_', '!', '-', '@']) => 1,
+        let own = match call.func_name.as_str() {
+            "matches" => self.take_pattern(call.args.last_mut()?)?,
+            name if FUNCTIONS.contains(&name) || name.starts_with(['_', '!', '-', '@']) => 1,
             _ => return None,
         };
         let takes_whole_values = matches!(call.func_name.as_str(), "_[_]" | "_[?_]" | "@in" | "_==_" | "_!=_");
         self.anything |= call.func_name == "size" || (takes_whole_values && !call.args.iter().any(is_literal));
         Some(own + self.visit_all(call.target.as_deref_mut().into_iter().chain(&mut call.args))?)
+    }
+
+    /// Puts a variable in the place of a literal pattern, and returns what one match costs.
+    fn take_pattern(&mut self, argument: &mut IdedExpr) -> Option<usize> {
+        let Expr::Literal(LiteralValue::String(pattern)) = &argument.expr else { return None };
+        let pattern = pattern.inner().to_owned();
+        let cost = Pattern::cost(&pattern);
+        argument.expr = Expr::Ident(pattern_variable(self.patterns.len()));
+        self.patterns.push(pattern);
+        Some(cost)
     }
 
     /// A variable can stand for its whole value wherever it is written, so the costs multiply.
@@ -188,8 +206,14 @@ impl<'a> Selector<'a> {
         let (mut program, mut reads) = (parser.parse(expression).ok()?, Reads::default());
         let cost = reads.visit(&mut program)?;
         // The one field of a device that berth does not supply.
-        let is_known = !reads.names.contains("allowMultipleAllocations");
-        is_known.then(|| Self { program, cost, reads, outcomes: foldhash::HashMap::default() })
+        if reads.names.contains("allowMultipleAllocations")
+            || !budget.spend(Pattern::STEPS_TO_COMPILE * reads.patterns.len())
+        {
+            return None;
+        }
+        let compile = |text: &String| Some(Value::Opaque(Arc::new(Pattern::compile(text)?)));
+        let patterns = reads.patterns.iter().map(compile).collect::<Option<_>>()?;
+        Some(Self { program, cost, reads, patterns, outcomes: foldhash::HashMap::default() })
     }
 
     pub fn test(&mut self, driver: &'a Text, device: &'a Device, budget: &Budget) -> Outcome {
@@ -238,6 +262,9 @@ impl<'a> Selector<'a> {
         ]);
         let mut scope = library.new_inner_scope();
         scope.add_variable_from_value("device", device);
+        for (at, pattern) in self.patterns.iter().enumerate() {
+            scope.add_variable_from_value(pattern_variable(at), pattern.clone());
+        }
         match scope.resolve(&self.program) {
             Ok(Value::Bool(matches)) => Outcome::Is(matches),
             Err(ExecutionError::NoSuchKey(key)) => Outcome::Lacks(key.as_str().into()),
@@ -266,6 +293,7 @@ mod tests {
         for expression in [
             "device.driver == 'a.io' && $.model in ['Large'] && device.attributes['b.io'].root",
             "cel.bind(gpu, $, gpu.numa > 0 && gpu.model.lowerAscii().matches('^l.*e'))",
+            r"$.model.matches('(?i)^LARGE') && matches($.model, '^\\w{5}') && !$.model.matches('^\\d')",
             "$.v.isGreaterThan(semver('1.9.0')) && $.v.minor() == 10 && $.v == semver('1.10.0+build')",
             "device.capacity['a.io'].memory.compareTo(quantity('17179869185')) < 0",
             "!has(device.attributes['c.io'].model) && $.?size.orValue(2) == 2",
@@ -277,6 +305,20 @@ mod tests {
             assert_eq!(outcome(&format!("!({expression})")), Outcome::Is(false), "{expression}");
         }
         assert_eq!(outcome("$.modle == 'Large'"), Outcome::Lacks("modle".into()));
+    }
+
+    #[test]
+    fn a_pattern_is_paid_for_once_however_many_devices_it_meets() {
+        let device =
+            |at| serde_json::from_value(json!({"attributes": {"id": {"string": format!("gpu-{at}")}}})).unwrap();
+        let (driver, devices, budget) = ("a.io".into(), [0, 1].map(device), Budget::unlimited());
+        let mut selector = Selector::compile("device.attributes['a.io'].id.matches('-1$')", &budget).unwrap();
+        let compiled = budget.asked();
+        assert_eq!(
+            devices.each_ref().map(|each| selector.test(&driver, each, &budget)),
+            [false, true].map(Outcome::Is)
+        );
+        assert!(compiled > Pattern::STEPS_TO_COMPILE && budget.asked() - compiled < Pattern::STEPS_TO_COMPILE);
     }
 
     #[test]
@@ -316,6 +358,12 @@ mod tests {
             "device.allowMultipleAllocations".to_owned(),
             "$.model.replace('a', 'b') == ''".to_owned(),
             "$.model.matches('(a{99}){99}')".to_owned(),
+            format!("$.model.matches('(?i){}')", "[\u{100}-\u{10ffff}]".repeat(40)),
+            format!("$.model.matches('(?i){}')", r"[\\x{100}-\\x{10ffff}]".repeat(40)),
+            r"$.model.matches('\\pL')".to_owned(),
+            "$.model.matches('(((){999}){999}){999}')".to_owned(),
+            "$.model.matches($.model)".to_owned(),
+            format!("'{}'.matches('a*b')", "a".repeat(200)),
             "9223372036854775807 + 1 > 0 || 1 / 0 > 0".to_owned(),
             format!("cel.bind(x, 'a', {doubling})"),
             loops,
