@@ -4,6 +4,7 @@ SHELL := bash
 
 IMAGE ?= berth:$(shell sed -n 's/^appVersion: "\(.*\)"/\1/p' manifests/chart/Chart.yaml)
 BUILDER ?= $(shell for tool in docker podman buildah; do command -v $$tool && break; done)
+HELM_LINT_FLAGS := --strict --quiet --set image.repository=berth
 SCRIPTS := .ci/run certs/generate $(wildcard scripts/*)
 
 .PHONY: help build dist test test-older demo differential bench certs manifests image check-image lint lint-rust lint-packaging
@@ -38,7 +39,7 @@ NEED_1_34 := native::the_api_server_and native::the_most_groups native::with_ber
 
 test-older: ## Lint the chart with Helm 3, and run the control-plane tests with it on Kubernetes 1.33
 	tools=$$(env -u BERTH_TEST_TOOLS KUBERNETES_VERSION=1.33.4 HELM_VERSION=3.19.0 scripts/fetch-tools); PATH="$$tools:$$PATH"; \
-	  helm lint --strict --quiet manifests/chart; \
+	  helm lint $(HELM_LINT_FLAGS) manifests/chart; \
 	  BERTH_TEST_TOOLS="$$tools" cargo test --locked --test it -- cluster:: $(addprefix --skip ,$(NEED_1_34))
 
 demo: ## Show a pod pinned, one warned about and one denied, with no cluster
@@ -78,8 +79,8 @@ lint-packaging: ## Check the scripts, the workflows, the Rego, the chart, instal
 	  actionlint .github/workflows/*.yaml; \
 	  opa=$$(scripts/fetch-tools bench)/opa; "$$opa" check --strict benches/berth/berth.rego; \
 	  "$$opa" fmt --fail --list benches/berth/berth.rego; \
-	  helm lint --strict --quiet manifests/chart; \
-	  for values in manifests/platforms/*.yaml manifests/tests/*.values.yaml; do helm lint --strict --quiet --values "$$values" manifests/chart; done; \
+	  helm lint $(HELM_LINT_FLAGS) manifests/chart; \
+	  for values in manifests/platforms/*.yaml manifests/tests/*.values.yaml; do helm lint $(HELM_LINT_FLAGS) --values "$$values" manifests/chart; done; \
 	  scripts/render-install --check; \
 	  scripts/check-dashboard; \
 	  promtool check rules manifests/chart/alerts.yaml; \

@@ -1,4 +1,5 @@
 # Rendered from manifests/chart by scripts/render-install. Edit the chart, not this file.
+# The image is a placeholder: replace it with your own build before you apply this.
 ---
 # The highest value open to users. Some clusters allow the system classes only in namespaces with a quota for them.
 apiVersion: scheduling.k8s.io/v1
@@ -107,6 +108,7 @@ data:
     passingTaints: []
     pools: []
     poolsComplete: false
+    repairNodes: true
     schedulers:
     - default-scheduler
 ---
@@ -124,10 +126,22 @@ rules:
   - apiGroups: [""]
     resources: [limitranges]
     verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [get, list, watch]
   # cluster-autoscaler writes this in its own namespace, whichever that is.
   - apiGroups: [""]
     resources: [configmaps]
     resourceNames: [cluster-autoscaler-status]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [persistentvolumeclaims, persistentvolumes]
+    verbs: [list, watch]
+  - apiGroups: [storage.k8s.io]
+    resources: [storageclasses, csidrivers, csinodes, csistoragecapacities]
+    verbs: [list, watch]
+  - apiGroups: [resource.k8s.io]
+    resources: [deviceclasses, resourceslices, resourceclaims, resourceclaimtemplates]
     verbs: [list, watch]
   - apiGroups: [node.k8s.io]
     resources: [runtimeclasses]
@@ -141,6 +155,10 @@ rules:
   - apiGroups: [machine.openshift.io]
     resources: [machinesets]
     verbs: [list, watch]
+  # The admission policy berth-nodes limits what it may change.
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [patch]
   # To keep caBundle current.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
@@ -277,7 +295,7 @@ rules:
     verbs: [get]
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
-    resourceNames: [berth-namespaces, berth-pins]
+    resourceNames: [berth-namespaces, berth-pins, berth-nodes, berth-autoscaler-status]
     verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -313,6 +331,20 @@ rules:
     resources: [secrets]
     verbs: [create]
 ---
+# The Events of nodes are kept in this namespace.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: berth-events
+  namespace: default
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/version: "0.3.0"
+rules:
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
+---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
@@ -322,6 +354,18 @@ metadata:
     app.kubernetes.io/name: berth
     app.kubernetes.io/version: "0.3.0"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: berth}
+subjects:
+  - {kind: ServiceAccount, name: berth, namespace: "berth-system"}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: berth-events
+  namespace: default
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/version: "0.3.0"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: berth-events}
 subjects:
   - {kind: ServiceAccount, name: berth, namespace: "berth-system"}
 ---
@@ -401,6 +445,8 @@ spec:
             - --require-policy
             - --log-level=info
             - --shutdown-delay=15s
+            - --watch-claims
+            - --watch-pods
           env:
             - name: BERTH_NAMESPACE
               valueFrom:
@@ -421,10 +467,10 @@ spec:
             failureThreshold: 6
           resources:
             limits:
-              memory: 384Mi
+              memory: 512Mi
             requests:
-              cpu: 50m
-              memory: 64Mi
+              cpu: 100m
+              memory: 256Mi
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
@@ -467,6 +513,41 @@ webhooks:
           values: ["kube-system","kube-node-lease","berth-system","calico-system","calico-apiserver","tigera-operator","cilium","kube-flannel","kube-ovn","cert-manager","karpenter","cluster-autoscaler","gpu-operator","nvidia-device-plugin","longhorn-system","rook-ceph","openebs","local-path-storage","vmware-system-csi","gke-managed-system","gke-gmp-system","gmp-system","amazon-cloudwatch","aks-command"]
         - {key: berth.dev/mode, operator: NotIn, values: ["permissive","warn","audit"]}
         - {key: "dedicated", operator: Exists}
+    matchConditions:
+      - name: not-a-daemon-pod
+        expression: |-
+          !(request.userInfo.username in ['system:serviceaccount:kube-system:daemon-set-controller', 'system:kube-controller-manager'] &&
+          object.metadata.?ownerReferences.orValue([]).exists(owner, owner.kind == 'DaemonSet') && (
+            !object.metadata.?annotations[?'berth.dev/added'].orValue('refused').contains('refused')))
+  - name: tenant-daemonsets.berth.dev
+    failurePolicy: Fail
+    timeoutSeconds: 3
+    sideEffects: None
+    admissionReviewVersions: [v1]
+    reinvocationPolicy: IfNeeded
+    clientConfig:
+      service:
+        name: berth
+        namespace: "berth-system"
+        port: 443
+        path: /mutate/labelled
+    rules:
+      - operations: ["CREATE","UPDATE"]
+        apiGroups: ["apps"]
+        apiVersions: [v1]
+        resources: ["daemonsets"]
+        scope: Namespaced
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: ["kube-system","kube-node-lease","berth-system","calico-system","calico-apiserver","tigera-operator","cilium","kube-flannel","kube-ovn","cert-manager","karpenter","cluster-autoscaler","gpu-operator","nvidia-device-plugin","longhorn-system","rook-ceph","openebs","local-path-storage","vmware-system-csi","gke-managed-system","gke-gmp-system","gmp-system","amazon-cloudwatch","aks-command"]
+        - {key: berth.dev/mode, operator: NotIn, values: ["permissive","warn","audit"]}
+        - {key: "dedicated", operator: Exists}
+    matchConditions:
+      - name: template-changed
+        expression: |-
+          oldObject == null || object.spec.template != oldObject.spec.template
   - name: shared-pods.berth.dev
     failurePolicy: Ignore
     timeoutSeconds: 3
@@ -492,6 +573,42 @@ webhooks:
           values: ["kube-system","kube-node-lease","berth-system","calico-system","calico-apiserver","tigera-operator","cilium","kube-flannel","kube-ovn","cert-manager","karpenter","cluster-autoscaler","gpu-operator","nvidia-device-plugin","longhorn-system","rook-ceph","openebs","local-path-storage","vmware-system-csi","gke-managed-system","gke-gmp-system","gmp-system","amazon-cloudwatch","aks-command"]
         - {key: berth.dev/mode, operator: NotIn, values: ["permissive","warn","audit"]}
         - {key: "dedicated", operator: DoesNotExist}
+    matchConditions:
+      - name: not-a-daemon-pod
+        expression: |-
+          !(request.userInfo.username in ['system:serviceaccount:kube-system:daemon-set-controller', 'system:kube-controller-manager'] &&
+          object.metadata.?ownerReferences.orValue([]).exists(owner, owner.kind == 'DaemonSet') && (
+            !object.metadata.?annotations[?'berth.dev/added'].orValue('refused').contains('refused')))
+  - name: daemon-pods.berth.dev
+    failurePolicy: Ignore
+    timeoutSeconds: 3
+    sideEffects: None
+    admissionReviewVersions: [v1]
+    reinvocationPolicy: IfNeeded
+    clientConfig:
+      service:
+        name: berth
+        namespace: "berth-system"
+        port: 443
+        path: /mutate
+    rules:
+      - operations: ["CREATE"]
+        apiGroups: [""]
+        apiVersions: [v1]
+        resources: ["pods"]
+        scope: Namespaced
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: ["kube-system","kube-node-lease","berth-system","calico-system","calico-apiserver","tigera-operator","cilium","kube-flannel","kube-ovn","cert-manager","karpenter","cluster-autoscaler","gpu-operator","nvidia-device-plugin","longhorn-system","rook-ceph","openebs","local-path-storage","vmware-system-csi","gke-managed-system","gke-gmp-system","gmp-system","amazon-cloudwatch","aks-command"]
+        - {key: berth.dev/mode, operator: NotIn, values: ["permissive","warn","audit"]}
+    matchConditions:
+      - name: a-daemon-pod
+        expression: |-
+          request.userInfo.username in ['system:serviceaccount:kube-system:daemon-set-controller', 'system:kube-controller-manager'] &&
+          object.metadata.?ownerReferences.orValue([]).exists(owner, owner.kind == 'DaemonSet') && (
+            !object.metadata.?annotations[?'berth.dev/added'].orValue('refused').contains('refused'))
   - name: permissive-pods.berth.dev
     failurePolicy: Ignore
     timeoutSeconds: 3
@@ -516,6 +633,78 @@ webhooks:
           operator: NotIn
           values: ["kube-system","kube-node-lease","berth-system","calico-system","calico-apiserver","tigera-operator","cilium","kube-flannel","kube-ovn","cert-manager","karpenter","cluster-autoscaler","gpu-operator","nvidia-device-plugin","longhorn-system","rook-ceph","openebs","local-path-storage","vmware-system-csi","gke-managed-system","gke-gmp-system","gmp-system","amazon-cloudwatch","aks-command"]
         - {key: berth.dev/mode, operator: In, values: ["permissive"]}
+  - name: reaching-daemonsets.berth.dev
+    failurePolicy: Fail
+    timeoutSeconds: 3
+    sideEffects: None
+    admissionReviewVersions: [v1]
+    reinvocationPolicy: IfNeeded
+    clientConfig:
+      service:
+        name: berth
+        namespace: "berth-system"
+        port: 443
+        path: /mutate/unlabelled
+    rules:
+      - operations: ["CREATE","UPDATE"]
+        apiGroups: ["apps"]
+        apiVersions: [v1]
+        resources: ["daemonsets"]
+        scope: Namespaced
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: ["kube-system","kube-node-lease","berth-system","calico-system","calico-apiserver","tigera-operator","cilium","kube-flannel","kube-ovn","cert-manager","karpenter","cluster-autoscaler","gpu-operator","nvidia-device-plugin","longhorn-system","rook-ceph","openebs","local-path-storage","vmware-system-csi","gke-managed-system","gke-gmp-system","gmp-system","amazon-cloudwatch","aks-command"]
+        - {key: berth.dev/mode, operator: NotIn, values: ["permissive","warn","audit"]}
+        - {key: "dedicated", operator: DoesNotExist}
+    matchConditions:
+      - name: template-changed
+        expression: |-
+          oldObject == null || object.spec.template != oldObject.spec.template
+      - name: template-could-reach-a-group
+        expression: |-
+          object.spec.template.spec.?nodeName.orValue('') != '' ||
+          has(object.spec.template.spec.tolerations) && (
+            size(object.spec.template.spec.tolerations) > 100 ||
+            object.spec.template.spec.tolerations.exists(t,
+              t.?key.orValue('') in ["","dedicated"] && t.?effect.orValue('') != 'PreferNoSchedule'))
+  - name: ordinary-daemonsets.berth.dev
+    failurePolicy: Ignore
+    timeoutSeconds: 3
+    sideEffects: None
+    admissionReviewVersions: [v1]
+    reinvocationPolicy: IfNeeded
+    clientConfig:
+      service:
+        name: berth
+        namespace: "berth-system"
+        port: 443
+        path: /mutate/unlabelled
+    rules:
+      - operations: ["CREATE","UPDATE"]
+        apiGroups: ["apps"]
+        apiVersions: [v1]
+        resources: ["daemonsets"]
+        scope: Namespaced
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: ["kube-system","kube-node-lease","berth-system","calico-system","calico-apiserver","tigera-operator","cilium","kube-flannel","kube-ovn","cert-manager","karpenter","cluster-autoscaler","gpu-operator","nvidia-device-plugin","longhorn-system","rook-ceph","openebs","local-path-storage","vmware-system-csi","gke-managed-system","gke-gmp-system","gmp-system","amazon-cloudwatch","aks-command"]
+        - {key: berth.dev/mode, operator: NotIn, values: ["permissive","warn","audit"]}
+        - {key: "dedicated", operator: DoesNotExist}
+    matchConditions:
+      - name: template-changed
+        expression: |-
+          oldObject == null || object.spec.template != oldObject.spec.template
+      - name: template-cannot-reach-a-group
+        expression: |-
+          !(object.spec.template.spec.?nodeName.orValue('') != '' ||
+          has(object.spec.template.spec.tolerations) && (
+            size(object.spec.template.spec.tolerations) > 100 ||
+            object.spec.template.spec.tolerations.exists(t,
+              t.?key.orValue('') in ["","dedicated"] && t.?effect.orValue('') != 'PreferNoSchedule')))
   - name: daemonsets.berth.dev
     failurePolicy: Ignore
     timeoutSeconds: 3
@@ -539,7 +728,35 @@ webhooks:
         - key: kubernetes.io/metadata.name
           operator: NotIn
           values: ["kube-system","kube-node-lease","berth-system","calico-system","calico-apiserver","tigera-operator","cilium","kube-flannel","kube-ovn","cert-manager","karpenter","cluster-autoscaler","gpu-operator","nvidia-device-plugin","longhorn-system","rook-ceph","openebs","local-path-storage","vmware-system-csi","gke-managed-system","gke-gmp-system","gmp-system","amazon-cloudwatch","aks-command"]
-        - {key: berth.dev/mode, operator: NotIn, values: ["warn","audit"]}
+        - {key: berth.dev/mode, operator: NotIn, values: ["permissive","warn","audit"]}
+    matchConditions:
+      - name: template-unchanged
+        expression: |-
+          oldObject != null && object.spec.template == oldObject.spec.template
+  - name: permissive-daemonsets.berth.dev
+    failurePolicy: Ignore
+    timeoutSeconds: 3
+    sideEffects: None
+    admissionReviewVersions: [v1]
+    reinvocationPolicy: IfNeeded
+    clientConfig:
+      service:
+        name: berth
+        namespace: "berth-system"
+        port: 443
+        path: /mutate/permissive
+    rules:
+      - operations: ["CREATE","UPDATE"]
+        apiGroups: ["apps"]
+        apiVersions: [v1]
+        resources: ["daemonsets"]
+        scope: Namespaced
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: ["kube-system","kube-node-lease","berth-system","calico-system","calico-apiserver","tigera-operator","cilium","kube-flannel","kube-ovn","cert-manager","karpenter","cluster-autoscaler","gpu-operator","nvidia-device-plugin","longhorn-system","rook-ceph","openebs","local-path-storage","vmware-system-csi","gke-managed-system","gke-gmp-system","gmp-system","amazon-cloudwatch","aks-command"]
+        - {key: berth.dev/mode, operator: In, values: ["permissive"]}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
@@ -576,6 +793,12 @@ webhooks:
           values: ["kube-system","kube-node-lease","berth-system","calico-system","calico-apiserver","tigera-operator","cilium","kube-flannel","kube-ovn","cert-manager","karpenter","cluster-autoscaler","gpu-operator","nvidia-device-plugin","longhorn-system","rook-ceph","openebs","local-path-storage","vmware-system-csi","gke-managed-system","gke-gmp-system","gmp-system","amazon-cloudwatch","aks-command"]
         - {key: berth.dev/mode, operator: NotIn, values: ["permissive","warn","audit"]}
         - {key: "dedicated", operator: Exists}
+    matchConditions:
+      - name: not-a-daemon-pod
+        expression: |-
+          !(request.userInfo.username in ['system:serviceaccount:kube-system:daemon-set-controller', 'system:kube-controller-manager'] &&
+          object.metadata.?ownerReferences.orValue([]).exists(owner, owner.kind == 'DaemonSet') && (
+            !object.metadata.?annotations[?'berth.dev/added'].orValue('refused').contains('refused')))
   - name: tenant-updates.berth.dev
     failurePolicy: Fail
     timeoutSeconds: 3
@@ -629,9 +852,41 @@ webhooks:
         - {key: berth.dev/mode, operator: NotIn, values: ["permissive","warn","audit"]}
         - {key: "dedicated", operator: Exists}
     matchConditions:
-      - name: not-a-scheduler
+      - name: untrusted-binder
         expression: |-
-          !(request.userInfo.username in ["system:kube-scheduler"])
+          !(request.userInfo.username in ["system:kube-scheduler"]) &&
+          !(authorizer.group('').resource('pods').subresource('binding').namespace('kube-system').check('create').allowed() ||
+            authorizer.group('').resource('bindings').namespace('kube-system').check('create').allowed())
+  - name: trusted-tenant-bindings.berth.dev
+    failurePolicy: Ignore
+    timeoutSeconds: 3
+    sideEffects: None
+    admissionReviewVersions: [v1]
+    clientConfig:
+      service:
+        name: berth
+        namespace: "berth-system"
+        port: 443
+        path: /validate/labelled
+    rules:
+      - operations: ["CREATE"]
+        apiGroups: [""]
+        apiVersions: [v1]
+        resources: ["pods/binding","bindings"]
+        scope: Namespaced
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: ["kube-system","kube-node-lease","berth-system","calico-system","calico-apiserver","tigera-operator","cilium","kube-flannel","kube-ovn","cert-manager","karpenter","cluster-autoscaler","gpu-operator","nvidia-device-plugin","longhorn-system","rook-ceph","openebs","local-path-storage","vmware-system-csi","gke-managed-system","gke-gmp-system","gmp-system","amazon-cloudwatch","aks-command"]
+        - {key: berth.dev/mode, operator: NotIn, values: ["permissive","warn","audit"]}
+        - {key: "dedicated", operator: Exists}
+    matchConditions:
+      - name: trusted-binder
+        expression: |-
+          !(request.userInfo.username in ["system:kube-scheduler"]) &&
+          (authorizer.group('').resource('pods').subresource('binding').namespace('kube-system').check('create').allowed() ||
+            authorizer.group('').resource('bindings').namespace('kube-system').check('create').allowed())
   - name: reaching-pods.berth.dev
     failurePolicy: Fail
     timeoutSeconds: 3
@@ -657,6 +912,11 @@ webhooks:
         - {key: berth.dev/mode, operator: NotIn, values: ["permissive","warn","audit"]}
         - {key: "dedicated", operator: DoesNotExist}
     matchConditions:
+      - name: not-a-daemon-pod
+        expression: |-
+          !(request.userInfo.username in ['system:serviceaccount:kube-system:daemon-set-controller', 'system:kube-controller-manager'] &&
+          object.metadata.?ownerReferences.orValue([]).exists(owner, owner.kind == 'DaemonSet') && (
+            !object.metadata.?annotations[?'berth.dev/added'].orValue('refused').contains('refused')))
       - name: could-reach-a-group
         expression: |-
           object.spec.?nodeName.orValue('') != '' ||
@@ -689,6 +949,11 @@ webhooks:
         - {key: berth.dev/mode, operator: NotIn, values: ["permissive","warn","audit"]}
         - {key: "dedicated", operator: DoesNotExist}
     matchConditions:
+      - name: not-a-daemon-pod
+        expression: |-
+          !(request.userInfo.username in ['system:serviceaccount:kube-system:daemon-set-controller', 'system:kube-controller-manager'] &&
+          object.metadata.?ownerReferences.orValue([]).exists(owner, owner.kind == 'DaemonSet') && (
+            !object.metadata.?annotations[?'berth.dev/added'].orValue('refused').contains('refused')))
       - name: cannot-reach-a-group
         expression: |-
           !(object.spec.?nodeName.orValue('') != '' ||
@@ -696,6 +961,35 @@ webhooks:
             size(object.spec.tolerations) > 100 ||
             object.spec.tolerations.exists(t,
               t.?key.orValue('') in ["","dedicated"] && t.?effect.orValue('') != 'PreferNoSchedule')))
+  - name: daemon-pods.berth.dev
+    failurePolicy: Ignore
+    timeoutSeconds: 3
+    sideEffects: None
+    admissionReviewVersions: [v1]
+    clientConfig:
+      service:
+        name: berth
+        namespace: "berth-system"
+        port: 443
+        path: /validate
+    rules:
+      - operations: ["CREATE"]
+        apiGroups: [""]
+        apiVersions: [v1]
+        resources: ["pods"]
+        scope: Namespaced
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: ["kube-system","kube-node-lease","berth-system","calico-system","calico-apiserver","tigera-operator","cilium","kube-flannel","kube-ovn","cert-manager","karpenter","cluster-autoscaler","gpu-operator","nvidia-device-plugin","longhorn-system","rook-ceph","openebs","local-path-storage","vmware-system-csi","gke-managed-system","gke-gmp-system","gmp-system","amazon-cloudwatch","aks-command"]
+        - {key: berth.dev/mode, operator: NotIn, values: ["permissive","warn","audit"]}
+    matchConditions:
+      - name: a-daemon-pod
+        expression: |-
+          request.userInfo.username in ['system:serviceaccount:kube-system:daemon-set-controller', 'system:kube-controller-manager'] &&
+          object.metadata.?ownerReferences.orValue([]).exists(owner, owner.kind == 'DaemonSet') && (
+            !object.metadata.?annotations[?'berth.dev/added'].orValue('refused').contains('refused'))
   - name: reaching-updates.berth.dev
     failurePolicy: Fail
     timeoutSeconds: 3
@@ -795,9 +1089,41 @@ webhooks:
         - {key: berth.dev/mode, operator: NotIn, values: ["permissive","warn","audit"]}
         - {key: "dedicated", operator: DoesNotExist}
     matchConditions:
-      - name: not-a-scheduler
+      - name: untrusted-binder
         expression: |-
-          !(request.userInfo.username in ["system:kube-scheduler"])
+          !(request.userInfo.username in ["system:kube-scheduler"]) &&
+          !(authorizer.group('').resource('pods').subresource('binding').namespace('kube-system').check('create').allowed() ||
+            authorizer.group('').resource('bindings').namespace('kube-system').check('create').allowed())
+  - name: trusted-shared-bindings.berth.dev
+    failurePolicy: Ignore
+    timeoutSeconds: 3
+    sideEffects: None
+    admissionReviewVersions: [v1]
+    clientConfig:
+      service:
+        name: berth
+        namespace: "berth-system"
+        port: 443
+        path: /validate/unlabelled
+    rules:
+      - operations: ["CREATE"]
+        apiGroups: [""]
+        apiVersions: [v1]
+        resources: ["pods/binding","bindings"]
+        scope: Namespaced
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: ["kube-system","kube-node-lease","berth-system","calico-system","calico-apiserver","tigera-operator","cilium","kube-flannel","kube-ovn","cert-manager","karpenter","cluster-autoscaler","gpu-operator","nvidia-device-plugin","longhorn-system","rook-ceph","openebs","local-path-storage","vmware-system-csi","gke-managed-system","gke-gmp-system","gmp-system","amazon-cloudwatch","aks-command"]
+        - {key: berth.dev/mode, operator: NotIn, values: ["permissive","warn","audit"]}
+        - {key: "dedicated", operator: DoesNotExist}
+    matchConditions:
+      - name: trusted-binder
+        expression: |-
+          !(request.userInfo.username in ["system:kube-scheduler"]) &&
+          (authorizer.group('').resource('pods').subresource('binding').namespace('kube-system').check('create').allowed() ||
+            authorizer.group('').resource('bindings').namespace('kube-system').check('create').allowed())
   - name: nominations.berth.dev
     failurePolicy: Fail
     timeoutSeconds: 3
@@ -822,12 +1148,42 @@ webhooks:
           values: ["kube-system","kube-node-lease","berth-system","calico-system","calico-apiserver","tigera-operator","cilium","kube-flannel","kube-ovn","cert-manager","karpenter","cluster-autoscaler","gpu-operator","nvidia-device-plugin","longhorn-system","rook-ceph","openebs","local-path-storage","vmware-system-csi","gke-managed-system","gke-gmp-system","gmp-system","amazon-cloudwatch","aks-command"]
         - {key: berth.dev/mode, operator: NotIn, values: ["permissive","warn","audit"]}
     matchConditions:
-      - name: nominates-a-node
+      - name: untrusted-nomination
         expression: |-
-          !(object.?status.?nominatedNodeName.orValue('') in ['', string(oldObject.?status.?nominatedNodeName.orValue(''))])
-      - name: not-a-scheduler
+          !(object.?status.?nominatedNodeName.orValue('') in ['', string(oldObject.?status.?nominatedNodeName.orValue(''))]) &&
+          !(request.userInfo.username in ["system:kube-scheduler"]) &&
+          !(authorizer.group('').resource('pods').subresource('binding').namespace('kube-system').check('create').allowed() ||
+            authorizer.group('').resource('bindings').namespace('kube-system').check('create').allowed())
+  - name: trusted-nominations.berth.dev
+    failurePolicy: Ignore
+    timeoutSeconds: 3
+    sideEffects: None
+    admissionReviewVersions: [v1]
+    clientConfig:
+      service:
+        name: berth
+        namespace: "berth-system"
+        port: 443
+        path: /validate
+    rules:
+      - operations: ["UPDATE"]
+        apiGroups: [""]
+        apiVersions: [v1]
+        resources: ["pods/status"]
+        scope: Namespaced
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: ["kube-system","kube-node-lease","berth-system","calico-system","calico-apiserver","tigera-operator","cilium","kube-flannel","kube-ovn","cert-manager","karpenter","cluster-autoscaler","gpu-operator","nvidia-device-plugin","longhorn-system","rook-ceph","openebs","local-path-storage","vmware-system-csi","gke-managed-system","gke-gmp-system","gmp-system","amazon-cloudwatch","aks-command"]
+        - {key: berth.dev/mode, operator: NotIn, values: ["permissive","warn","audit"]}
+    matchConditions:
+      - name: trusted-nomination
         expression: |-
-          !(request.userInfo.username in ["system:kube-scheduler"])
+          !(object.?status.?nominatedNodeName.orValue('') in ['', string(oldObject.?status.?nominatedNodeName.orValue(''))]) &&
+          !(request.userInfo.username in ["system:kube-scheduler"]) &&
+          (authorizer.group('').resource('pods').subresource('binding').namespace('kube-system').check('create').allowed() ||
+            authorizer.group('').resource('bindings').namespace('kube-system').check('create').allowed())
   - name: scheduler-bindings.berth.dev
     failurePolicy: Ignore
     timeoutSeconds: 1
@@ -881,9 +1237,7 @@ webhooks:
     matchConditions:
       - name: nominates-a-node
         expression: |-
-          !(object.?status.?nominatedNodeName.orValue('') in ['', string(oldObject.?status.?nominatedNodeName.orValue(''))])
-      - name: not-a-scheduler
-        expression: |-
+          !(object.?status.?nominatedNodeName.orValue('') in ['', string(oldObject.?status.?nominatedNodeName.orValue(''))]) &&
           !(request.userInfo.username in ["system:kube-scheduler"])
   - name: trial-pods.berth.dev
     failurePolicy: Ignore
@@ -1108,6 +1462,56 @@ webhooks:
         expression: |-
           has(object.spec) && (oldObject == null || !has(oldObject.spec) || object.spec != oldObject.spec)
 ---
+# A request that waits in a webhook holds its seat in the API server. Service accounts share the level workload-low, so
+# the pods that wait for berth's answer would starve the very reads that it needs to give one.
+apiVersion: flowcontrol.apiserver.k8s.io/v1
+kind: FlowSchema
+metadata:
+  name: berth
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/version: "0.3.0"
+spec:
+  priorityLevelConfiguration: {name: workload-high}
+  # After Kubernetes' own components, and before the schema `service-accounts`.
+  matchingPrecedence: 1000
+  distinguisherMethod: {type: ByUser}
+  rules:
+    - subjects:
+        - kind: ServiceAccount
+          serviceAccount: {name: berth, namespace: "berth-system"}
+      resourceRules:
+        - {verbs: ["*"], apiGroups: ["*"], resources: ["*"], namespaces: ["*"], clusterScope: true}
+      nonResourceRules:
+        - {verbs: ["*"], nonResourceURLs: ["*"]}
+---
+# A ConfigMap of this name, in any namespace, tells berth that an autoscaler may add any node, which ends every denial of
+# a pod that no node suits. A real autoscaler taints the nodes that it is about to remove, and so may update nodes.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: berth-autoscaler-status
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/version: "0.3.0"
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    matchPolicy: Equivalent
+    namespaceSelector: {}
+    objectSelector: {}
+    resourceRules:
+      - operations: [CREATE, UPDATE]
+        apiGroups: [""]
+        apiVersions: [v1]
+        resources: [configmaps]
+        resourceNames: [cluster-autoscaler-status]
+        scope: "*"
+  validations:
+    - expression: "authorizer.group('').resource('nodes').check('update').allowed()"
+      message: berth takes the ConfigMap cluster-autoscaler-status for an autoscaler's, so writing it needs the verb "update" on nodes
+      reason: Forbidden
+---
 # A namespace's name and labels decide which nodes its pods may use, so changing them takes a verb of its own. The
 # API server checks this itself, and so it holds while berth is down.
 apiVersion: admissionregistration.k8s.io/v1
@@ -1223,6 +1627,13 @@ spec:
         variables.labels[?'berth.dev/mode'] == variables.oldLabels[?'berth.dev/mode'] || variables.mayConfigure
       message: changing the label berth.dev/mode needs the verb "configure" on policies.berth.dev
       reason: Forbidden
+    # OpenShift creates a project for anyone who asks, as this account, which may do anything. The asker picks the name.
+    - expression: |-
+        oldObject != null ||
+        request.userInfo.username != 'system:serviceaccount:openshift-apiserver:openshift-apiserver-sa' ||
+        !variables.isExempt && !variables.name.matches(variables.guestsOfAll) && size(variables.hosts + variables.byName) == 0
+      message: berth's policy lists this name, so a project request cannot have it. Ask an administrator to create the namespace
+      reason: Forbidden
     # Operators in exempt namespaces create other exempt namespaces, and are beyond berth's reach already.
     - expression: |-
         oldObject != null || !variables.isExempt ||
@@ -1234,6 +1645,72 @@ spec:
         ' is exempt from berth, so creating it needs the verb "configure" on policies.berth.dev'
       reason: Forbidden
 ---
+# RBAC cannot limit a patch to some fields. This holds berth's own account to what berth does on a node: it keeps its
+# record of the node's group, and under repairNodes it adds the NoSchedule taint that the node's label calls for.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: berth-nodes
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/version: "0.3.0"
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    matchPolicy: Equivalent
+    namespaceSelector: {}
+    objectSelector: {}
+    resourceRules:
+      - {operations: [UPDATE], apiGroups: [""], apiVersions: [v1], resources: [nodes], scope: "*"}
+  matchConditions:
+    - name: by-berth
+      expression: "request.userInfo.username == 'system:serviceaccount:berth-system:berth'"
+  variables:
+    - name: labels
+      expression: "object.metadata.?labels.orValue({})"
+    - name: taints
+      expression: "object.spec.?taints.orValue([])"
+    - name: oldTaints
+      expression: "oldObject.spec.?taints.orValue([])"
+  validations:
+    - expression: |-
+        [[dyn(object.metadata), dyn(oldObject.metadata)]].all(both, both.all(one, one.all(field,
+          field in ["annotations","managedFields"] ||
+          field in both[0] && field in both[1] && both[0][field] == both[1][field])))
+      message: berth may change nothing on a node but its group's taint and berth's own annotations
+      reason: Forbidden
+    - expression: |-
+        [[dyn(object.metadata.?annotations.orValue({})), dyn(oldObject.metadata.?annotations.orValue({}))]].all(both, both.all(one, one.all(field,
+          field in ["berth.dev/guarded","berth.dev/released","berth.dev/undo"] ||
+          field in both[0] && field in both[1] && both[0][field] == both[1][field])))
+      message: berth may change nothing on a node but its group's taint and berth's own annotations
+      reason: Forbidden
+    - expression: |-
+        [[dyn(object.spec), dyn(oldObject.spec)]].all(both, both.all(one, one.all(field,
+          field in ["taints"] ||
+          field in both[0] && field in both[1] && both[0][field] == both[1][field])))
+      message: berth may change nothing on a node but its group's taint and berth's own annotations
+      reason: Forbidden
+    - expression: "variables.oldTaints.all(taint, taint in variables.taints)"
+      message: berth may not remove or change a node's taints
+      reason: Forbidden
+    - expression: |-
+        variables.taints.all(taint, taint in variables.oldTaints || taint.effect == 'NoSchedule' && (
+          taint.key == 'dedicated' && variables.labels[?taint.key] == optional.of(taint.?value.orValue(''))))
+      message: berth may add only the NoSchedule taint of the group whose label a node has, and only under repairNodes
+      reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: berth-autoscaler-status
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/version: "0.3.0"
+spec:
+  policyName: berth-autoscaler-status
+  validationActions: [Deny]
+---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata:
@@ -1243,4 +1720,15 @@ metadata:
     app.kubernetes.io/version: "0.3.0"
 spec:
   policyName: berth-namespaces
+  validationActions: [Deny]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: berth-nodes
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/version: "0.3.0"
+spec:
+  policyName: berth-nodes
   validationActions: [Deny]

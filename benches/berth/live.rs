@@ -1,5 +1,7 @@
 //! berth on a real API server with 5,000 full-size nodes: memory, changes, and what it adds to creating a pod.
 
+use std::net::Ipv4Addr;
+use std::path::Path;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, mpsc};
 use std::time::{Duration, Instant};
@@ -7,6 +9,7 @@ use std::time::{Duration, Instant};
 use crate::client::Load;
 use crate::files::{each_pod, filled};
 use crate::fixtures::{Job, STANDARD, node_name};
+use crate::support::command::BERTH;
 use crate::support::identity::Identity;
 use crate::support::plane::Plane;
 use crate::support::process::Server;
@@ -167,14 +170,18 @@ fn plain_list(plane: &Plane) -> f64 {
 pub fn pods() {
     let mut plane = start();
     let (queue, work) = mpsc::sync_channel::<String>(100);
-    let work = Mutex::new(work);
+    let (work, created) = (Mutex::new(work), AtomicUsize::new(0));
     std::thread::scope(|scope| {
         for _ in 0..4 {
             scope.spawn(|| {
-                plane.add(
-                    std::iter::from_fn(|| work.lock().unwrap().recv().ok())
-                        .map(|text| serde_json::from_str(&text).unwrap()),
-                )
+                for text in std::iter::from_fn(|| work.lock().unwrap().recv().ok()) {
+                    let pod: Value = serde_json::from_str(&text).unwrap();
+                    // Only text: nothing is ever sent to a pod's address.
+                    let address = Ipv4Addr::from_bits(0x7f80_0000 + created.fetch_add(1, Relaxed) as u32).to_string();
+                    plane.admin().create(&pod).accepted();
+                    let status = json!({"status": {"podIPs": [{"ip": address}]}});
+                    plane.admin().patch(&format!("{}/status", url_of(&pod)), &status).accepted();
+                }
             });
         }
         let prepare = |pod: Value| pod.with(json!({"metadata": {"managedFields": null}})).to_string();
@@ -182,10 +189,10 @@ pub fn pods() {
             queue.send(filled(template, &name, &node)).unwrap()
         });
     });
-    plane.install_with(&json!({"watchPods": true}));
+    plane.install();
     let plain = plain_list(&plane);
     let started = Instant::now();
-    let server = plane.serve(&["--watch-pods"]);
+    let server = plane.serve(&[]);
     println!(
         "| with `--watch-pods` and 150,000 pods | measured |\n|---|--:|\n| first sync | {:.0} s |",
         started.elapsed().as_secs_f64()
@@ -193,7 +200,7 @@ pub fn pods() {
     println!("| a plain list of the pods, 500 to a page | {plain:.0} s |");
     println!("| peak memory after the first sync | {:.1} MiB |", memory(&server));
     let bodies = STANDARD.reviews(Job::Admit, &STANDARD.world());
-    let without = plane.replica(&[]).ready();
+    let without = Server::start(Path::new(BERTH), &["--kubeconfig", &plane.kubeconfig_of_berth()]).ready();
     let loads =
         [&server, &without].map(|each| Load::new(each.port, &each.tls(), "/validate", &bodies, Job::Admit.marker()));
     let rates: Vec<_> =

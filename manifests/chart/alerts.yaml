@@ -103,7 +103,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Dedicated nodes are not as their group says.
-          description: "{{ $labels.group }} has {{ $value }} findings of {{ $labels.code }}. Run `berth audit`, and `berth repair`."
+          description: "{{ or $labels.group \"The cluster\" }} has {{ $value }} findings of {{ $labels.code }}. Run `berth audit`, and `berth repair`."
 
       - alert: BerthNamespaceContested
         expr: max by (group) (berth_drift{code="contested-namespace"}) > 0
@@ -111,24 +111,24 @@ groups:
         labels: {severity: info}
         annotations:
           summary: Two groups claim one namespace.
-          description: It belongs to {{ $labels.group }} for now. Run `berth audit`.
+          description: It belongs to {{ or $labels.group "one of them" }} for now. Run `berth audit`.
 
       - alert: BerthNodeRepairFailing
         expr: sum(rate(berth_node_repairs_total{result="error"}[5m])) > 0
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: berth cannot taint a group's node.
-          description: Any pod can land on it. berth's log has the error, and `berth doctor` checks its RBAC.
+          summary: berth cannot patch a group's node.
+          description: The node may lack its taint, or the record that keeps its group guarded. berth's log has the error, and `berth doctor` checks its RBAC.
 
-      # A group that scales from zero is empty by design, hence the low severity.
+      # berth cannot see every autoscaler's pools, hence the low severity.
       - alert: BerthGroupEmpty
-        expr: max by (group) (berth_group_nodes) == 0
+        expr: max by (group) (berth_drift{code="empty-group"}) > 0
         for: 30m
         labels: {severity: info}
         annotations:
           summary: A dedicated group has no nodes.
-          description: The pods of {{ $labels.group }} have nowhere to run, unless it scales from zero.
+          description: The pods of {{ or $labels.group "that group" }} wait until it has one. Run `berth audit`.
 
       # Renewal is due with 30 days left, so at 21 it has been failing for over a week.
       - alert: BerthCertificateNotRenewed

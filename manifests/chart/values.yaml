@@ -71,15 +71,15 @@ policy:
   pools: []
   # Whether berth knows of every pool that cluster-autoscaler can grow.
   poolsComplete: false
-  # Give a guarded group's taint to a node that has its label. The chart then lets berth patch nodes.
-  repairNodes: false
+  # Give a guarded group's taint to a node that has only its label, if the group's pods get the toleration.
+  repairNodes: true
   # Custom resources that make pods, beside those that berth knows. The webhook is sent them, and berth-reader may read
   # them.
   # - {group: example.com, kind: Queue, resource: queues, podSets: [{fields: spec.broker, replicas: spec.broker.count}]}
   workloadKinds: []
 
-# The users that schedulers run as. They are trusted to honour taints and node affinity, so their Bindings pass while
-# berth is down, and they may nominate any node.
+# The users that schedulers run as. They are trusted to honour taints and node affinity, so their Bindings get only
+# a quick check, and they may nominate any node. Another scheduler's are checked in full while berth is up.
 schedulerUsers: [system:kube-scheduler]
 
 # Refuse a scheduler's Binding to a node that has another group's taint. It fails open, after 1 s at most.
@@ -89,18 +89,22 @@ checkSchedulerBindings: true
 # MutatingAdmissionPolicy, and cannot be used with policy.legacyAnnotations.
 nativePinning: false
 
-# Watch every pod, to warn when the nodes that suit a pod are full. It costs memory.
-watchPods: false
+# Watch every pod: to count misplaced ones, to warn when a pod's nodes are full, and to refuse callers that are pods.
+watchPods: true
 
-# Watch volumes, devices and their claims, to warn of a pod that they keep off every node. It costs memory.
-watchClaims: false
+# Watch volumes, devices and their claims, to warn of a pod that they keep off every node.
+watchClaims: true
+
+metrics:
+  # Name the groups in /metrics, which any pod can read unless networkPolicy keeps it out.
+  groupLabels: false
 
 # error, warn, info or debug.
 logLevel: info
 
 image:
-  # No image is published: build one with `make image` and push it where your nodes can pull it.
-  repository: berth
+  # Required. No image is published: build one with `make image` and push it where your nodes can pull it.
+  repository: ""
   # Defaults to the chart's appVersion.
   tag: ""
   # sha256:..., which takes the place of the tag.
@@ -147,14 +151,14 @@ replicas: 2
 # How long a stopping replica goes on serving. It must exceed the time that your Services take to forget a pod.
 shutdownDelaySeconds: 15
 
-# Sized for 5,000 nodes from the figures in docs/performance.md. With watchPods, request 160Mi. There is no CPU
-# limit, because a throttled webhook delays every pod in the cluster.
+# Sized for 5,000 nodes and 150,000 pods from the figures in docs/performance.md. There is no CPU limit,
+# because a throttled webhook delays every pod in the cluster.
 resources:
   requests:
-    cpu: 50m
-    memory: 64Mi
+    cpu: 100m
+    memory: 256Mi
   limits:
-    memory: 384Mi
+    memory: 512Mi
 
 # For berth's own pods. With no priorityClassName, the chart makes the class `berth`.
 priorityClassName: ""
@@ -183,9 +187,10 @@ dashboard:
   labels:
     grafana_dashboard: "1"
 
-# Limits who may connect to berth. Each list holds NetworkPolicy peers, and an empty one allows anyone on that port.
+# Limits who may connect to berth. Each list holds NetworkPolicy peers.
 networkPolicy:
   enabled: false
-  # The API server, which is not a pod on most clusters: use an ipBlock.
+  # Required: the API server, which is not a pod on most clusters, so use an ipBlock.
   webhookFrom: []
+  # Your Prometheus. When empty, nobody can read the metrics.
   metricsFrom: []

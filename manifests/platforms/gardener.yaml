@@ -3,5 +3,5 @@ policy:
   # Gardener gives pods the second under the bin-packing profile.
   schedulers: [default-scheduler, bin-packing-scheduler]
 
-# Without this, every Binding fails closed, and nothing is scheduled while berth is down.
+# Gardener's scheduler runs as a service account.
 schedulerUsers: [system:kube-scheduler, system:serviceaccount:kube-system:kube-scheduler]

@@ -9,7 +9,7 @@ tests:
       - {series: berth_policy_missing, values: 0+0x90}
       - {series: 'berth_drift{code="untainted-node",group="team-a"}', values: 0+0x90}
       - {series: berth_cache_stale, values: 0+0x90}
-      - {series: 'berth_group_nodes{group="team-a"}', values: 3+0x90}
+      - {series: 'berth_drift{code="empty-group"}', values: 0+0x90}
       - {series: 'berth_certificate_expiry_timestamp_seconds{certificate="serving"}', values: 2592000+0x90}
       - {series: 'berth_live_reads_total{result="ok"}', values: 0+1x90}
       - {series: 'berth_decisions_total{outcome="denied",code="retry",dry_run="true"}', values: 0+1x90}
@@ -46,7 +46,7 @@ tests:
       - {series: 'berth_drift{code="contested-namespace",group="team-a"}', values: 1+0x90}
       - {series: 'berth_node_repairs_total{result="error"}', values: 0+1x90}
       - {series: berth_cache_stale, values: 1+0x90}
-      - {series: 'berth_group_nodes{group="team-a"}', values: 0+0x90}
+      - {series: 'berth_drift{code="empty-group"}', values: 1+0x90}
       - {series: 'berth_certificate_expiry_timestamp_seconds{certificate="serving"}', values: 86400+0x90}
       - {series: 'berth_live_reads_total{result="error"}', values: 0+1x90}
       - {series: 'berth_refused_requests_total{reason="body-size"}', values: 0+1x90}

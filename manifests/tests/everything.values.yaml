@@ -1,4 +1,4 @@
-# Turns on what the defaults leave off, so that `make lint` renders those templates too.
+# Turns the defaults round, so that `make lint` renders those templates too.
 policy:
   key: node-restriction.kubernetes.io/dedicated
   mode: audit
@@ -24,11 +24,12 @@ policy:
       anyValue: [topology.kubernetes.io/zone]
       taints: [{key: nvidia.com/gpu, effect: NoSchedule}]
   poolsComplete: true
-  repairNodes: true
+  repairNodes: false
 dashboard: {enabled: true}
 checkSchedulerBindings: false
-watchPods: true
-watchClaims: true
+watchPods: false
+watchClaims: false
+metrics: {groupLabels: true}
 image:
   repository: example.com/berth
   pullSecrets: [{name: pull}]

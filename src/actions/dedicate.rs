@@ -4,11 +4,24 @@ use super::edit::{self, EditError, Run};
 use crate::analysis::dedicate::{Direction, Outcome, Plan};
 use crate::cluster::Api;
 
+/// What to do about a DaemonSet that the user may not patch.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Unpatchable {
+    Stop,
+    /// It keeps its template, and loses its pods if that names the nodes by a label that goes.
+    Skip,
+}
+
 /// Nodes come before namespaces, and go after them, so that a tenant is never pinned to a group with no node. Every
 /// change is tried as a dry run first, so that a missing permission leaves nothing half done.
 ///
-/// Returns how many DaemonSets were patched. Releasing a group does not depend on the right to patch them.
-pub async fn apply(api: &Api, plan: &Plan<'_>, outcome: &Outcome<'_>) -> Result<usize, EditError> {
+/// Returns how many DaemonSets were patched.
+pub async fn apply(
+    api: &Api,
+    plan: &Plan<'_>,
+    outcome: &Outcome<'_>,
+    unpatchable: Unpatchable,
+) -> Result<usize, EditError> {
     let mut patched = 0;
     let nodes = async |run| {
         for node in &plan.nodes {
@@ -24,10 +37,16 @@ pub async fn apply(api: &Api, plan: &Plan<'_>, outcome: &Outcome<'_>) -> Result<
             edit::namespace(api, &namespace.metadata.name, run, |namespace| plan.applied_to_namespace(namespace))
                 .await?;
         }
+        // The webhook must see the group released, or it would fence the DaemonSets off these very nodes.
+        if plan.direction == Direction::Release && !outcome.repins.is_empty() {
+            for node in &plan.nodes {
+                edit::node(api, &node.name, run, |node| plan.released_but_for_its_label(node)).await?;
+            }
+        }
         for repin in &outcome.repins {
             match edit::daemon_set(api, repin.daemon_set, run, plan.before, &outcome.after).await {
                 Ok(()) => patched += usize::from(run == Run::Real),
-                Err(error) if error.is_forbidden() && plan.direction == Direction::Release => {}
+                Err(error) if error.is_forbidden() && unpatchable == Unpatchable::Skip => {}
                 Err(error) => return Err(error),
             }
         }

@@ -8,9 +8,9 @@ use super::probe;
 use crate::admission::{Decision, DryRun, PROBE_REACHED, Phase, PodSetRun, amendments, workload};
 use crate::analysis::check::Checked;
 use crate::cluster::{Api, ApiError, Reply};
-use crate::explain::Finding;
 use crate::explain::words::{inert, quote, shorten};
 use crate::explain::workload::may_be_amended;
+use crate::explain::{Finding, missing_claim};
 use crate::files::{Entry, Error, Input, Subject, stored};
 use crate::model::custom::SCHEDULING_FIELDS;
 use crate::model::{Amendment, Code, Field, Object, Pod, PodSet, Reach, Workload, names};
@@ -61,6 +61,8 @@ struct Trial {
     /// An operator may fill in what the API server misses.
     is_custom: bool,
     amendment: Option<Amendment>,
+    /// The claims that a StatefulSet's controller makes before it makes the pod.
+    claims_to_come: Vec<String>,
 }
 
 fn push(parent: &mut Value, key: &str, item: Value) {
@@ -70,8 +72,8 @@ fn push(parent: &mut Value, key: &str, item: Value) {
     }
 }
 
-/// Adds what the workload's controller does, as far as admission looks at it.
-fn complete(pod: &mut Value, workload: &Workload, run: &PodSetRun) {
+/// Adds what the workload's controller does, as far as admission looks at it. Returns the claims that it would make.
+fn complete(pod: &mut Value, workload: &Workload, run: &PodSetRun) -> Vec<String> {
     let metadata = &run.pod.metadata;
     pod["metadata"] = json!({
         "generateName": pod["metadata"]["generateName"], "labels": metadata.labels, "annotations": pod["metadata"]["annotations"],
@@ -81,6 +83,7 @@ fn complete(pod: &mut Value, workload: &Workload, run: &PodSetRun) {
         pod["metadata"]["ownerReferences"] = json!([owner]);
         pod["spec"]["tolerations"] = json!(run.pod.spec.tolerations);
     }
+    let mut claims = Vec::new();
     for name in workload.claim_templates.iter().map(|claim| claim.metadata.name.as_str()) {
         pod["spec"]["volumes"]
             .as_array_mut()
@@ -88,7 +91,9 @@ fn complete(pod: &mut Value, workload: &Workload, run: &PodSetRun) {
             .for_each(|volumes| volumes.retain(|volume| volume["name"] != name));
         let claim = format!("{name}-{}-{}", workload.metadata.name, workload.first_ordinal);
         push(&mut pod["spec"], "volumes", json!({"name": name, "persistentVolumeClaim": {"claimName": claim}}));
+        claims.push(claim);
     }
+    claims
 }
 
 impl Trial {
@@ -103,8 +108,9 @@ impl Trial {
         let is_custom = object.kind().is_custom();
         let is_a_stand_in = is_custom
             && containers.is_none_or(|list| list.is_empty() || list.iter().any(|each| each["image"].is_null()));
+        let mut claims_to_come = Vec::new();
         if let Object::Workload(workload) = object {
-            complete(&mut pod, workload, run);
+            claims_to_come = complete(&mut pod, workload, run);
         } else if let Some(metadata) = pod["metadata"].as_object_mut() {
             // What `kubectl get` prints has one, and no new object may.
             metadata.remove("resourceVersion");
@@ -116,7 +122,16 @@ impl Trial {
             pod["metadata"]["annotations"] = json!({});
         }
         pod["metadata"]["annotations"]["berth.dev/probe"] = "".into();
-        Self { pod, is_a_stand_in, is_custom, amendment: amendments::of(object.metadata(), run.written, stated) }
+        let amendment = amendments::of(object.metadata(), run.written, stated);
+        Self { pod, is_a_stand_in, is_custom, amendment, claims_to_come }
+    }
+
+    /// Whether the real pod would get this warning too.
+    fn holds_for_the_real_pod(&self, warning: &str) -> bool {
+        if !warning.starts_with("berth: ") {
+            return !self.is_a_stand_in;
+        }
+        !self.claims_to_come.iter().any(|claim| warning.contains(&missing_claim(claim)))
     }
 
     async fn send(mut self, api: &Api, namespace: &str) -> Result<Decision, NoAnswer> {
@@ -148,7 +163,7 @@ impl Trial {
         }
         let warnings =
             reply.warnings.iter().filter(|warning| !warning.contains(PROBE_REACHED)).map(|header| warning_text(header));
-        let warnings = warnings.filter(|text| !self.is_a_stand_in || text.starts_with("berth: "));
+        let warnings = warnings.filter(|text| self.holds_for_the_real_pod(text));
         decision.findings.extend(warnings.map(|text| said(Code::ServerWarning, named_field(&text), &text)));
 
         let Status { message, details } = status_of(&reply);

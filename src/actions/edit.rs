@@ -27,7 +27,7 @@ pub enum Run {
 #[derive(Clone, Copy)]
 enum Way {
     Restart,
-    /// For when berth is down, or cannot tell that an earlier one wrote the pin.
+    /// For a template with no record, from which the webhook takes nothing away.
     Rewrite,
 }
 
@@ -107,7 +107,7 @@ fn decode<T: serde::de::DeserializeOwned>(object: &Value) -> Result<T, ApiError>
 }
 
 /// As a merge patch, in which `null` removes.
-fn label_changes(old: &Labels, new: &Labels) -> Value {
+fn changes_between(old: &Labels, new: &Labels) -> Value {
     let changed = old.iter().chain(new.iter()).map(|(key, _)| key).filter(|key| old.get(key) != new.get(key));
     changed.map(|key| (key.as_str(), json!(new.get(key)))).collect()
 }
@@ -126,9 +126,12 @@ pub async fn node(
         let stored =
             |taint: &Taint| Some(object["spec"]["taints"][old.taints.iter().position(|old| old == taint)?].clone());
         let taints: Vec<_> = new.taints.iter().map(|taint| stored(taint).unwrap_or_else(|| json!(taint))).collect();
-        Ok((new != old).then(
-            || json!({"metadata": {"labels": label_changes(&old.labels, &new.labels)}, "spec": {"taints": taints}}),
-        ))
+        let (labels, annotations) = (
+            changes_between(&old.labels, &new.labels),
+            changes_between(&old.record.annotations(), &new.record.annotations()),
+        );
+        let patch = json!({"metadata": {"labels": labels, "annotations": annotations}, "spec": {"taints": taints}});
+        Ok(if new == old { None } else { Some(patch) })
     };
     patch(api, &Api::path(Kind::Node, "", name), run, make).await.map_err(run.failed(Kind::Node, name))
 }
@@ -143,7 +146,7 @@ pub async fn namespace(
         let old: Namespace = decode(object)?;
         let new = change(&old)?;
         Ok((new != old)
-            .then(|| json!({"metadata": {"labels": label_changes(&old.metadata.labels, &new.metadata.labels)}})))
+            .then(|| json!({"metadata": {"labels": changes_between(&old.metadata.labels, &new.metadata.labels)}})))
     };
     patch(api, &Api::path(Kind::Namespace, "", name), run, make)
         .await

@@ -1,4 +1,4 @@
-//! Moving pods through the Eviction API, a few at a time.
+//! Moving pods through the Eviction API, one pod of a workload at a time.
 //!
 //! Only pods that the preview listed are evicted, each at most once and by its uid. So a replacement is never touched,
 //! and nothing has to be cleaned up if this is interrupted.
@@ -7,16 +7,16 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::Duration;
 
 use http::StatusCode;
-use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 
 use super::probe;
+use super::siblings::{self, StoredPod};
 use crate::admission::Phase;
-use crate::analysis::Problem;
 use crate::analysis::repair::Plan;
 use crate::cluster::{Api, ApiError};
-use crate::model::{Code, Kind, Owner, Pod, Text};
+use crate::files::Inventory;
+use crate::model::{Kind, Pod, Text};
 use crate::state::Snapshot;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
@@ -29,14 +29,16 @@ pub enum EvictError {
     NotPatching(Text),
     #[error("no replacement for pod {0} got a node within {1:?}, so no more are evicted: see its controller's events")]
     NoReplacement(String, Duration),
+    #[error("the replacement for pod {0} is on {1} and was not Ready within {2:?}, so no more are evicted")]
+    NotReady(String, Text, Duration),
     #[error("the replacement for pod {0} landed on {1}, which it may not use either, so no more are evicted")]
     WrongNode(String, Text),
 }
 
 pub struct Pace {
-    /// How many pods may be on their way at once. They are never of one controller.
+    /// How many pods may be on their way at once. They are never of one workload.
     pub at_once: usize,
-    /// For a replacement to get a node, and for a disruption budget to allow the next pod of a namespace.
+    /// For a replacement to be Ready, and for a disruption budget to allow the next pod of a namespace.
     pub timeout: Duration,
 }
 
@@ -47,20 +49,14 @@ pub enum Progress<'a> {
     },
     /// It had gone by itself.
     Gone,
-    /// Its disruption budget does not allow it.
+    /// Its disruption budget, its annotation or the state of its siblings does not allow it now.
     Held(&'a str),
 }
 
 pub struct Move<'a> {
     pub pod: &'a Pod,
-    /// It runs, and what it has written to an emptyDir volume goes with it.
-    pub loses_data: bool,
-    uid: Value,
-}
-
-/// A pod of the cluster, with what the slim view lacks.
-struct Stored {
-    pod: Pod,
+    /// Its namespace, and the kind and the name of its workload.
+    workload: (&'a Text, (&'a str, &'a Text)),
     uid: String,
 }
 
@@ -76,61 +72,22 @@ fn path(pod: &Pod) -> String {
     Api::path(Kind::Pod, &pod.metadata.namespace, &pod.metadata.name)
 }
 
-fn controller(pod: &Pod) -> (&Text, Option<(&Text, &Text)>) {
-    (&pod.metadata.namespace, pod.metadata.controller().map(|Owner { kind, name, .. }| (kind, name)))
-}
-
-fn has_volume(spec: &Value, source: &str) -> bool {
-    spec["volumes"].as_array().into_iter().flatten().any(|volume| volume[source].is_object())
-}
-
-/// Why a running pod stays, by its spec as the cluster has it now.
-fn why_it_stays(spec: &Value) -> Option<&'static str> {
-    if has_volume(spec, "persistentVolumeClaim") || spec["resourceClaims"][0].is_object() {
-        Some("it has a volume or device claim, and berth leaves the moving of data and devices to you")
-    } else if spec["restartPolicy"] != "Always" {
-        Some("it runs to completion, and would lose its work")
-    } else {
-        None
-    }
-}
-
-/// Reads each of a plan's pods whole, and leaves in it only those to move. A pod may have gone, or been made anew
-/// elsewhere.
-pub async fn vet<'a>(api: &Api, plan: &mut Plan<'a>) -> Result<Vec<Move<'a>>, EvictError> {
-    let mut moves = Vec::new();
+/// Reads each of a plan's pods, and leaves in it only those to move. A pod may have gone, or been made anew elsewhere.
+///
+/// Those that are not Ready come first, since they serve nobody and would hold up their siblings.
+pub async fn vet<'a>(api: &Api, inventory: &'a Inventory, plan: &mut Plan<'a>) -> Result<Vec<Move<'a>>, EvictError> {
+    let (mut unready, mut ready) = (Vec::new(), Vec::new());
     for pod in std::mem::take(&mut plan.evictions) {
-        let Some(whole) = api.get::<Value>(&path(pod)).await.map_err(failed(pod))? else { continue };
-        let (spec, runs) = (&whole["spec"], !pod.spec.node_name.is_empty());
-        if spec["nodeName"].as_str().unwrap_or_default() != pod.spec.node_name {
-            continue;
-        }
-        if let Some(why) = why_it_stays(spec).filter(|_| runs) {
-            plan.left.push(Problem::at(Code::MisplacedPod, Kind::Pod, &pod.metadata, why.to_owned()));
-        } else {
+        let Some(object) = api.get::<Value>(&path(pod)).await.map_err(failed(pod))? else { continue };
+        let stored = StoredPod::of(&object).map_err(failed(pod))?;
+        if stored.pod.spec.node_name == pod.spec.node_name && stored.pod.spec.volumes == pod.spec.volumes {
             plan.evictions.push(pod);
-            let loses_data = runs && has_volume(spec, "emptyDir");
-            moves.push(Move { pod, loses_data, uid: whole["metadata"]["uid"].clone() });
+            let next = Move { pod, workload: (&pod.metadata.namespace, inventory.workload_of(pod)), uid: stored.uid };
+            if stored.is_ready { ready.push(next) } else { unready.push(next) }
         }
     }
-    Ok(moves)
-}
-
-/// The pods that have the same controller.
-async fn siblings(api: &Api, pod: &Pod) -> Result<Vec<Stored>, ApiError> {
-    #[derive(Deserialize)]
-    struct List {
-        items: Vec<Value>,
-    }
-    // Any other label might be this pod's alone.
-    let shared = pod.metadata.labels.iter().find(|(key, _)| key.as_str() == "pod-template-hash");
-    let selector = shared.map(|(key, value)| format!("?labelSelector={key}%3D{value}")).unwrap_or_default();
-    let list: Option<List> = api.get(&format!("/api/v1/namespaces/{}/pods{selector}", pod.metadata.namespace)).await?;
-    let read = |item: Value| {
-        Some(Stored { pod: Pod::deserialize(&item).ok()?, uid: item["metadata"]["uid"].as_str()?.to_owned() })
-    };
-    let all = list.into_iter().flat_map(|list| list.items).filter_map(read);
-    Ok(all.filter(|other| controller(&other.pod) == controller(pod)).collect())
+    unready.append(&mut ready);
+    Ok(unready)
 }
 
 /// With berth down, a replacement would be refused, or would go without its toleration.
@@ -149,26 +106,76 @@ struct Awaited<'a> {
     known: BTreeSet<String>,
 }
 
+/// Returns the replacement's node, once it is Ready there.
 async fn await_replacement(
     api: &Api,
     snapshot: &Snapshot,
     Awaited { pod, known }: &Awaited<'_>,
     timeout: Duration,
 ) -> Result<Text, EvictError> {
-    let deadline = Instant::now() + timeout;
+    let (deadline, access) = (Instant::now() + timeout, snapshot.access(&pod.metadata.namespace));
     loop {
-        let siblings = siblings(api, pod).await.map_err(failed(pod))?;
-        let new =
-            siblings.into_iter().find(|other| !known.contains(&other.uid) && !other.pod.spec.node_name.is_empty());
-        if let Some(name) = new.map(|new| new.pod.spec.node_name) {
-            let is_wrong =
-                snapshot.node(&name).is_some_and(|node| !snapshot.access(&pod.metadata.namespace).may_use(node));
-            return if is_wrong { Err(EvictError::WrongNode(title(pod), name)) } else { Ok(name) };
+        let mut placed = siblings::list(api, pod).await.map_err(failed(pod))?;
+        placed.retain(|other| !known.contains(&other.uid) && !other.pod.spec.node_name.is_empty());
+        for StoredPod { pod: replacement, is_ready, .. } in &placed {
+            let name = &replacement.spec.node_name;
+            if snapshot.node(name).is_some_and(|node| !access.may_use(node)) {
+                return Err(EvictError::WrongNode(title(pod), name.clone()));
+            }
+            if *is_ready || replacement.status.phase == "Succeeded" {
+                return Ok(name.clone());
+            }
         }
         if Instant::now() >= deadline {
-            return Err(EvictError::NoReplacement(title(pod), timeout));
+            return Err(match placed.first() {
+                Some(replacement) => EvictError::NotReady(title(pod), replacement.pod.spec.node_name.clone(), timeout),
+                None => EvictError::NoReplacement(title(pod), timeout),
+            });
         }
         sleep(POLL_INTERVAL).await;
+    }
+}
+
+enum Attempt<'a> {
+    Evicted(Awaited<'a>),
+    Gone,
+    /// For a reason that may pass.
+    NotYet(String),
+    Refused(String),
+}
+
+async fn try_to_evict<'a>(api: &Api, Move { pod, uid, .. }: &Move<'a>) -> Result<Attempt<'a>, EvictError> {
+    check_is_patching(api, pod).await?;
+    let siblings = siblings::list(api, pod).await.map_err(failed(pod))?;
+    let Some(itself) = siblings.iter().find(|each| each.uid == *uid) else { return Ok(Attempt::Gone) };
+    if let Some(annotation) = itself.pod.eviction_veto() {
+        return Ok(Attempt::Refused(format!("it is annotated {annotation}")));
+    }
+    if itself.pod.spec.node_name != pod.spec.node_name {
+        return Ok(Attempt::Refused("it has been given a node since the preview".to_owned()));
+    }
+    // An earlier run may have stopped at a replacement that is not Ready, and this one must not take a second pod.
+    if itself.is_ready {
+        let ready = siblings.iter().filter(|each| each.is_ready).count();
+        let wanted = siblings::wanted(api, pod, &siblings).await.map_err(failed(pod))?;
+        if ready < wanted {
+            return Ok(Attempt::NotYet(format!("its workload has only {ready} of {wanted} pods Ready")));
+        }
+    }
+    let eviction = json!({
+        "apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod.metadata.name},
+        "deleteOptions": {"preconditions": {"uid": uid}},
+    });
+    let reply = api.create(&format!("{}/eviction", path(pod)), &eviction).await.map_err(failed(pod))?;
+    match (reply.status, reply.success()) {
+        (_, Ok(_)) => Ok(Attempt::Evicted(Awaited { pod, known: siblings.into_iter().map(|each| each.uid).collect() })),
+        (StatusCode::NOT_FOUND | StatusCode::CONFLICT, _) => Ok(Attempt::Gone),
+        (StatusCode::TOO_MANY_REQUESTS, Err(ApiError::Status { message, .. })) => Ok(Attempt::NotYet(message)),
+        // The API server answers 500 for a pod that two budgets cover.
+        (_, Err(ApiError::Status { message, .. })) if message.contains("PodDisruptionBudget") => {
+            Ok(Attempt::Refused(message))
+        }
+        (_, Err(error)) => Err(failed(pod)(error)),
     }
 }
 
@@ -181,42 +188,31 @@ pub async fn run(
     mut tell: impl FnMut(&Pod, Progress),
 ) -> Result<(), EvictError> {
     let mut queue = VecDeque::from(moves);
-    // A budget that berth itself has used up comes back when that replacement is ready, so it is worth waiting for.
-    // One budget may cover any pods of a namespace.
+    // A budget that berth itself has used up comes back soon after that replacement is Ready, so it is worth waiting
+    // for. One budget may cover any pods of a namespace.
     let mut patience = BTreeMap::new();
     while !queue.is_empty() {
-        let (mut batch, mut tried) = (Vec::new(), BTreeSet::new());
-        for _ in 0..queue.len() {
-            let Some(next) = queue.pop_front() else { break };
-            let pod = next.pod;
-            if batch.len() == pace.at_once || !tried.insert(controller(pod)) {
+        let (mut batch, mut busy) = (Vec::new(), BTreeSet::new());
+        for next in std::mem::take(&mut queue) {
+            let (pod, workload) = (next.pod, next.workload);
+            if batch.len() == pace.at_once || busy.contains(&workload) {
                 queue.push_back(next);
                 continue;
             }
-            check_is_patching(api, pod).await?;
-            let known = siblings(api, pod).await.map_err(failed(pod))?.into_iter().map(|other| other.uid).collect();
-            let eviction = json!({
-                "apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod.metadata.name},
-                "deleteOptions": {"preconditions": {"uid": next.uid}},
-            });
-            let reply = api.create(&format!("{}/eviction", path(pod)), &eviction).await.map_err(failed(pod))?;
             let may_wait = patience.get(&pod.metadata.namespace).is_some_and(|until| Instant::now() < *until);
-            match (reply.status, reply.success()) {
-                (_, Ok(_)) => {
+            match try_to_evict(api, &next).await? {
+                Attempt::Evicted(awaited) => {
                     tell(pod, Progress::Evicted);
                     patience.insert(&pod.metadata.namespace, Instant::now() + pace.timeout);
-                    batch.push(Awaited { pod, known });
+                    busy.insert(workload);
+                    batch.push(awaited);
                 }
-                (StatusCode::NOT_FOUND | StatusCode::CONFLICT, _) => tell(pod, Progress::Gone),
-                (StatusCode::TOO_MANY_REQUESTS, _) if may_wait => queue.push_back(next),
-                // The API server answers 500 for a pod that two budgets cover.
-                (status, Err(ApiError::Status { message, .. }))
-                    if status == StatusCode::TOO_MANY_REQUESTS || message.contains("PodDisruptionBudget") =>
-                {
-                    tell(pod, Progress::Held(&message));
-                    tried.remove(&controller(pod));
+                Attempt::Gone => tell(pod, Progress::Gone),
+                Attempt::NotYet(_) if may_wait => {
+                    busy.insert(workload);
+                    queue.push_back(next);
                 }
-                (_, Err(error)) => return Err(failed(pod)(error)),
+                Attempt::NotYet(why) | Attempt::Refused(why) => tell(pod, Progress::Held(&why)),
             }
         }
         for awaited in &batch {

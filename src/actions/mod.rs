@@ -7,3 +7,4 @@ pub mod edit;
 pub mod evict;
 mod probe;
 pub mod repair;
+mod siblings;

@@ -9,7 +9,7 @@ use crate::explain::{Explainer, Finding, Fix, isolation};
 use crate::model::{Code, Family, Pod};
 use crate::scheduling::{Budget, Cluster, Context, Doubt, Placement, Reason, hardware};
 use crate::state::Snapshot;
-use crate::tenancy::{Additions, Age, Breach, NamespaceAccess};
+use crate::tenancy::{Additions, Breach, NamespaceAccess};
 
 /// How far a pod has come on its way in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -99,9 +99,12 @@ pub fn admit<'a>(inquiry: &Inquiry, given: &'a Pod, stage: Stage) -> Admission<'
     let mut decision = Decision::admit(access.mode);
     // A new pod that breaches isolation is told only that. Of a stored one, it is also worth knowing why it waits.
     if purpose.explains_in(access) && (breach.is_none() || stage == Stage::Stored) && placement.reason != Reason::Fits {
-        let trials = Trials::new(inquiry, given, stage, &pod);
+        // The lasting causes are counted on the nodes that the fence leaves open, so there it would only be in the way.
+        let explained =
+            if placement.suitable.is_clear() { access.without_open_fence(&pod) } else { Cow::Borrowed(&*pod) };
+        let trials = Trials::new(inquiry, given, stage, &explained);
         let trial = |fix: &Fix| trials.try_fix(fix);
-        let context = Context::new(&snapshot.cluster, &pod, &placement.demand, budget);
+        let context = Context::new(&snapshot.cluster, &explained, &placement.demand, budget);
         match Explainer::new(context, *access, &trial).explain(&placement) {
             Some(explanation) if access.exempt => decision.findings.push(explanation),
             Some(explanation) => decision.weigh(snapshot.policy(), &pod, &placement.reason, explanation),
@@ -139,7 +142,7 @@ fn own_up_to_outdated_additions(inquiry: &Inquiry, pod: &Pod, decision: &mut Dec
         decision.refusal.is_some() || decision.explanation().is_some_and(|finding| !finding.fixes.is_empty());
     if is_stuck
         && budget.spend(8 * access.steps_for(&pod.spec))
-        && access.renew(&snapshot.cluster, pod, Age::Stored).replaces()
+        && access.renew_from(pod, access.pod_as_written(&snapshot.cluster, pod)).replaces()
     {
         for finding in decision.refusal.iter_mut().chain(&mut decision.findings) {
             let offered = finding.fixes.len();
@@ -206,6 +209,12 @@ fn place(inquiry: &Inquiry, pod: &Pod, given: &Pod, stage: Stage) -> Placement {
         && defaults::may_go_to_fargate(&Context::new(cluster, pod, &placement.demand, budget), stage)
     {
         placement.reason = Reason::Fargate;
+    }
+    if matches!(placement.reason, Reason::NoNode | Reason::Oversized | Reason::Claims)
+        && pod.spec.node_name.is_empty()
+        && access.pinned_to().is_some_and(|group| snapshot.tenancy.is_empty(cluster, group))
+    {
+        placement.reason = Reason::EmptyGroup;
     }
     if stage == Stage::Written
         && let Some(stale) = defaults::stale_source(snapshot, given, &placement.reason)

@@ -1,7 +1,9 @@
 //! From a review to the rule that decides it.
 
 use super::review::{Subject, Unreadable};
-use super::{Decision, Inquiry, MatchedSelector, Phase, Purpose, Review, Stage, Unread, admit, custom, workload};
+use super::{
+    Decision, Inquiry, MatchedSelector, Phase, Purpose, Review, Stage, Unread, admit, custom, daemon_set, workload,
+};
 use crate::explain::{Finding, isolation, too_large, words};
 use crate::model::{Binding, Code, Field, Kind, PodSet};
 use crate::scheduling::Budget;
@@ -102,7 +104,7 @@ impl Review {
                 unless_breached(access, access.check_nomination(name, snapshot.node(name)))
             }
             (Subject::Workload { workload, before }, Phase::Mutate) => {
-                workload::mutate(inquiry, workload, before.as_ref())
+                daemon_set::mutate(inquiry, workload, before.as_ref())
             }
             (Subject::Workload { workload, before }, Phase::Validate) => {
                 workload::validate(inquiry, workload, before.as_ref())
@@ -115,8 +117,10 @@ impl Review {
                 let text = format!("berth cannot read this review: {}", words::quote(&problem.to_string()));
                 let finding = Finding::new(Code::Unreadable, Field::default(), text);
                 match kind {
-                    // Isolation does not depend on a workload: its pods are judged too.
-                    Some(Kind::Workload(_)) => Decision { findings: vec![finding], ..Decision::admit(access.mode) },
+                    // Isolation does not depend on any other workload: its pods are judged too.
+                    Some(Kind::Workload(kind)) if kind.info.name != "DaemonSet" => {
+                        Decision { findings: vec![finding], ..Decision::admit(access.mode) }
+                    }
                     _ => Decision::refuse(access.mode, finding),
                 }
             }

@@ -6,13 +6,13 @@ use std::cmp::Reverse;
 use foldhash::HashSet;
 
 use super::patch::{self, Operation};
-use super::{Decision, Inquiry, Purpose, Stage, admit, amendments, ordinals, placeable, workload};
+use super::{Decision, Inquiry, Purpose, Stage, admit, amendments, daemon_set, ordinals, placeable, workload};
 use crate::explain::Finding;
 use crate::explain::words::quote;
 use crate::model::{Object, Origins, Pod, PodSet, Scope, Workload};
 use crate::scheduling::{Budget, Class, Context, Placement, Verdict};
 use crate::state::Snapshot;
-use crate::tenancy::{Age, Renewal};
+use crate::tenancy::Renewal;
 
 pub struct DryRun<'a> {
     /// It has the findings of every pod set, at their fields in the object, and the placement and patch of the worst.
@@ -184,10 +184,14 @@ fn gravity(decision: &Decision) -> (u8, bool) {
 
 fn of_pod_set<'a>(inquiry: &Inquiry, workload: &Workload, pod_set: &'a PodSet) -> (Decision, PodSetRun<'a>) {
     let Inquiry { snapshot, access, budget, .. } = inquiry;
-    let (template, age) =
-        (&pod_set.template, if inquiry.purpose.is_about_stored_objects() { Age::Stored } else { Age::New });
-    let is_renewed = workload.daemon_template().is_some() && !access.exempt;
-    let renewal = is_renewed.then(|| access.renew(&snapshot.cluster, template, age));
+    let template = &pod_set.template;
+    let renewal = if workload.daemon_template().is_none() || access.exempt {
+        None
+    } else if inquiry.purpose.is_about_stored_objects() {
+        Some(access.renew_from(template, access.template_as_written(&snapshot.cluster, template)))
+    } else {
+        Some(access.renew(template))
+    };
     let sent = workload::pod_of(workload, pod_set, renewal.as_ref().map_or(template, |renewal| &renewal.bare));
     let try_on = |snapshot: &Snapshot| {
         let inquiry = Inquiry { snapshot, ..*inquiry };
@@ -219,7 +223,7 @@ fn of_pod_set<'a>(inquiry: &Inquiry, workload: &Workload, pod_set: &'a PodSet) -
         decision.findings.extend(workload::rollout_stuck(&context, workload, pod_set, placement));
     }
     if pod_set.one_per_node {
-        decision.findings.extend(workload::missed_nodes(inquiry, &pod));
+        decision.findings.extend(daemon_set::missed_nodes(inquiry, &pod));
     }
     (decision, PodSetRun { unpatched, ..PodSetRun::of_set(pod_set, pod) })
 }

@@ -78,7 +78,7 @@ impl Review {
         let breach = now.check_pod(&pod.spec, snapshot.node(&pod.spec.node_name)).err();
         let explains_it = |then: NamespaceAccess| {
             let was_patched = then.mode.patches() && !then.exempt;
-            let has_that_patch = || then.additions(&pod.spec).is_ok_and(|missing| missing.is_empty());
+            let has_that_patch = || then.has_all_additions(&pod.spec);
             match &breach {
                 Some(Breach::ForeignToleration { at, .. }) => {
                     let is_from_then =
@@ -140,7 +140,13 @@ impl Review {
         let access = snapshot.access(&self.namespace);
         let labelled = self.is_tenant_by_one_label(snapshot);
         let adds_nothing = matches!(&self.subject, Subject::PodUpdate { old, new, .. } if old.spec.tolerations == new.spec.tolerations);
-        if adds_nothing || matches!(self.subject, Subject::Workload { .. } | Subject::Custom(_)) {
+        // The registrations that name a selector are sent no workload but a DaemonSet whose template changes.
+        let only_warns = match self.subject {
+            Subject::Workload { .. } => matched == MatchedSelector::Any,
+            Subject::Custom(_) => true,
+            _ => false,
+        };
+        if adds_nothing || only_warns {
             return Some(Unread::Harmless);
         }
         match matched {

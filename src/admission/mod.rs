@@ -5,6 +5,7 @@ pub mod amendments;
 #[cfg(test)]
 mod budget_tests;
 mod custom;
+mod daemon_set;
 mod decision;
 pub mod defaults;
 mod dispatch;

@@ -91,6 +91,6 @@ fn volume(template: &VolumeClaim, stored: Option<&Text>) -> Volume {
         name: template.metadata.name.clone(),
         persistent_volume_claim: stored.map(|name| ClaimName { claim_name: name.clone() }),
         ephemeral: stored.is_none().then(new),
-        empty_dir: None,
+        ..Volume::default()
     }
 }

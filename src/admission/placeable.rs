@@ -14,7 +14,6 @@ use crate::scheduling::{
     Choice, Class, Cluster, Constraint, Context, Filter, Interner, NodeSet, Persistence, Placement, Reason, Series,
     Verdict, replicas,
 };
-use crate::tenancy::Age;
 
 /// The cluster without the workload's present pods, and without the claims on devices that were made for them; and the
 /// nodes that those pods were on.
@@ -56,11 +55,7 @@ fn daemon_nodes(inquiry: &Inquiry, workload: &Workload, pod_set: &PodSet) -> Nod
     let (cluster, access) = (&inquiry.snapshot.cluster, &inquiry.access);
     let is_patched =
         workload.daemon_template().is_some() && !access.exempt && !inquiry.purpose.is_about_stored_objects();
-    let template = if is_patched {
-        access.renew(cluster, &pod_set.template, Age::New).template()
-    } else {
-        pod_set.template.clone()
-    };
+    let template = if is_patched { access.renew(&pod_set.template).template() } else { pod_set.template.clone() };
     daemon_nodes_now(cluster, &workload::pod_of(workload, pod_set, &template), inquiry.budget)
 }
 

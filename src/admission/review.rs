@@ -3,15 +3,18 @@
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
+use std::collections::BTreeMap;
 use std::marker::PhantomData;
 
 use super::custom;
+use super::daemon_set::StoredTemplate;
 use super::workload::Before;
 use crate::explain::words;
 use crate::model::limits::{self, Limit, Undecoded};
 use crate::model::{
     Binding, Decoder, Kind, Pod, PodSpec, Pods, Replicas, Text, Workload, WorkloadKind, at_once, nullable, raw,
 };
+use crate::tenancy::RECORD_ANNOTATION;
 
 /// Far deeper than any pod, its managed fields included.
 const MAX_DEPTH: usize = 200;
@@ -188,6 +191,23 @@ fn text_at<'a>(object: Option<&'a RawValue>, pointer: &str) -> Option<&'a str> {
     raw::text_at(object?.get().as_bytes(), pointer)
 }
 
+/// The text of each field of a pod template, but for those that berth patches.
+fn unpatched_fields(template: &str) -> Option<Vec<(&'static str, Text, &str)>> {
+    let mut fields = Vec::new();
+    for (pointer, patched) in [
+        ("/metadata/labels", &[][..]),
+        ("/metadata/annotations", &[RECORD_ANNOTATION]),
+        ("/spec", &["tolerations", "affinity", "nodeSelector"]),
+        ("/spec/affinity", &["nodeAffinity"]),
+    ] {
+        let text = raw::text_at(template.as_bytes(), pointer).unwrap_or("null");
+        let mapping: Option<BTreeMap<Text, &RawValue>> = limits::decode_json(&PhantomData, text).ok()?;
+        let others = mapping.into_iter().flatten().filter(|(key, _)| !patched.contains(&key.as_str()));
+        fields.extend(others.map(|(key, value)| (pointer, key, value.get())));
+    }
+    Some(fields)
+}
+
 impl<O> Request<'_, O> {
     fn kind(&self) -> Option<Kind> {
         Kind::find(&self.kind.group, &self.kind.kind).filter(|kind| kind.has_pods())
@@ -293,16 +313,16 @@ impl Request<'_> {
 
     fn before(&self, kind: &WorkloadKind) -> Result<Before, Unreadable> {
         decode("oldObject", self.old_object, PhantomData::<IgnoredAny>)?;
-        let mut before =
-            Before { same_templates: true, replicas: 0, daemon_template: None, has_unowned_affinity: false };
+        let mut before = Before { same_templates: true, replicas: 0, daemon_template: None };
         let Pods::BuiltIn { template, replicas } = kind.pods else { return Ok(before) };
         let old = text_at(self.old_object, template);
         before.same_templates = old == text_at(self.object, template);
-        if replicas == Replicas::OnePerNode && !before.same_templates {
-            before.daemon_template = old.and_then(|text| limits::decode_json(&PhantomData, text).ok());
-            let managers = text_at(self.old_object, "/metadata/managedFields");
-            before.has_unowned_affinity =
-                managers.is_some_and(|text| text.contains("\"f:template\"") && !text.contains("\"f:nodeAffinity\""));
+        if replicas == Replicas::OnePerNode
+            && let Some(pod) = old.and_then(|text| limits::decode_json(&PhantomData, text).ok())
+        {
+            let rest = old.and_then(unpatched_fields);
+            let keeps_the_rest = rest.is_some() && rest == text_at(self.object, template).and_then(unpatched_fields);
+            before.daemon_template = Some(Box::new(StoredTemplate { pod, keeps_the_rest }));
         }
         let count = |pointer| text_at(self.old_object, pointer).and_then(|text| text.parse().ok());
         let stated = match replicas {

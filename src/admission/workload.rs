@@ -1,36 +1,17 @@
 //! The decision about a workload, made when it is applied: a denied pod is otherwise buried in a controller's events.
 
-use super::{Decision, Inquiry, admit, dry_run, patch};
+use super::daemon_set::StoredTemplate;
+use super::{Decision, Inquiry, dry_run};
 use crate::explain::{self, Finding};
 use crate::model::{Code, Effect, Owner, Pod, PodSet, PodSpec, Toleration, Update, Workload, names};
-use crate::scheduling::controllers::daemon_nodes;
 use crate::scheduling::{Context, Placement, Verdict, replicas};
-use crate::tenancy::{Age, Deny, Mode};
+use crate::tenancy::{Deny, Mode};
 
 /// The workload before an update.
 pub struct Before {
     pub same_templates: bool,
     pub replicas: i64,
-    /// A DaemonSet's template.
-    pub daemon_template: Option<Box<Pod>>,
-    /// Its managed fields show that nobody but a webhook wrote any node affinity.
-    pub has_unowned_affinity: bool,
-}
-
-impl Before {
-    /// The old template, if it has no record of what berth added.
-    fn unrecorded_template(&self) -> Option<&Pod> {
-        self.daemon_template.as_deref().filter(|old| old.metadata.annotations().added.is_none())
-    }
-
-    fn age_of(&self, template: &Pod) -> Age {
-        match self.unrecorded_template() {
-            Some(old) if old.spec.node_affinity() != template.spec.node_affinity() => Age::New,
-            Some(_) if self.has_unowned_affinity => Age::Unowned,
-            Some(_) => Age::Stored,
-            None => Age::New,
-        }
-    }
+    pub daemon_template: Option<Box<StoredTemplate>>,
 }
 
 /// What the DaemonSet controller adds, so that a node's troubles never keep its agents off it.
@@ -68,34 +49,6 @@ pub fn pod_of(workload: &Workload, pod_set: &PodSet, template: &Pod) -> Pod {
         }
     }
     pod
-}
-
-/// Pins or fences a DaemonSet's template. Its controller picks nodes from the template, so patching the pods alone
-/// would leave one Pending for every node outside the group.
-pub(super) fn mutate(inquiry: &Inquiry, workload: &Workload, before: Option<&Before>) -> Decision {
-    let access = &inquiry.access;
-    let mut decision = Decision::admit(access.mode);
-    if before.is_some_and(|before| before.same_templates) {
-        return decision;
-    }
-    if let Some((template, pointer)) = workload.daemon_template() {
-        let mut renewal = access.renew(
-            &inquiry.snapshot.cluster,
-            template,
-            before.map_or(Age::New, |before| before.age_of(template)),
-        );
-        // Applying the same manifest again must not restart the pods, only for the sake of a record.
-        if before
-            .and_then(Before::unrecorded_template)
-            .is_some_and(|old| old.spec == renewal.template().spec && !renewal.additions.is_empty())
-        {
-            renewal.record = None;
-        }
-        decision.patch.extend(patch::renewing(access.mode, &renewal, template, pointer));
-        decision.findings.extend(admit::would_patch(access, &renewal.additions));
-        decision.findings.extend(missed_nodes(inquiry, &renewal.bare));
-    }
-    decision
 }
 
 /// Never refuses a scale-down, or an update that leaves the templates alone.
@@ -158,16 +111,4 @@ pub(super) fn rollout_stuck(
         }
         _ => None,
     }
-}
-
-/// The nodes that a DaemonSet would run on, but for berth.
-pub(super) fn missed_nodes(inquiry: &Inquiry, template: &Pod) -> Option<Finding> {
-    let Inquiry { snapshot, access, budget, .. } = inquiry;
-    if !budget.spend(2 * template.spec.weight()) {
-        return None;
-    }
-    let mut missed = daemon_nodes(&snapshot.cluster, &access.unconfined(template), budget);
-    missed.difference_with(&access.visible_nodes(&snapshot.cluster.nodes));
-    let is_found = !missed.is_clear() && !budget.is_spent();
-    is_found.then(|| explain::workload::daemon_set_misses(access, missed.count_ones(..)))
 }

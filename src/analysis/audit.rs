@@ -19,6 +19,8 @@ pub struct Audit {
     pub findings: Vec<Problem>,
     /// Each pod that has no node, and each workload whose pods a quota holds back. These break no promise.
     pub pending: Vec<Problem>,
+    /// The nodes that look dedicated and are not guarded. A cluster may well mean them to be open.
+    pub unguarded: Vec<Problem>,
     /// What a Pending pod needs, and berth could not read.
     #[serde(rename = "notChecked")]
     pub not_checked: Vec<Family>,
@@ -53,14 +55,14 @@ pub fn audit(inventory: &Inventory, snapshot: &Snapshot) -> Audit {
             pending.push(Problem::of_object(workload, &finding));
         }
     }
-    findings.extend(groups::problems(snapshot, &groups));
+    findings.extend(groups::problems(snapshot));
     findings.extend(stored().filter_map(|workload| daemon_sets::missed_groups(snapshot, workload)));
     findings.extend(stored().filter_map(|workload| {
         let finding = daemon_sets::finding(snapshot, workload)?;
         Some(Problem::of(Kind::Workload(workload.kind), &workload.metadata, &finding))
     }));
     let not_checked = unread::needed_by(&snapshot.cluster, &pending_pods(inventory).collect::<Vec<_>>());
-    Audit { groups, findings, pending, not_checked }
+    Audit { groups, findings, pending, unguarded: groups::unguarded_nodes(snapshot), not_checked }
 }
 
 fn why_pending(pod: &Pod, decision: &Decision) -> Problem {

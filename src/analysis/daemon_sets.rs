@@ -1,16 +1,18 @@
 //! Stored DaemonSets whose templates are not what the groups call for.
 
+use std::collections::BTreeSet;
+
 use super::Problem;
 use super::problem::active_workloads;
 use crate::admission::patch::{self, Operation};
-use crate::explain::words::{count, some};
+use crate::explain::words::{self, count, some};
 use crate::explain::{self, Finding};
 use crate::files::Inventory;
-use crate::model::{Code, Effect, Kind, Object, Origins, Pod, Text, Toleration, Workload};
-use crate::scheduling::controllers::daemon_nodes;
+use crate::model::{Code, Effect, Kind, Object, Origins, Pod, PodSpec, Text, Toleration, Workload};
+use crate::scheduling::controllers::{daemon_nodes, selected_nodes};
 use crate::scheduling::{Budget, NodeSet};
 use crate::state::Snapshot;
-use crate::tenancy::{Age, Breach, Mode, Renewal};
+use crate::tenancy::{Breach, Mode, Renewal};
 
 /// A template that berth would patch anew, and the difference that it makes.
 pub struct Repin<'a> {
@@ -31,7 +33,13 @@ pub fn stored(inventory: &Inventory) -> impl Iterator<Item = &Workload> {
         .filter(|workload| Workload::daemon_template(workload).is_some())
 }
 
-fn picked(snapshot: &Snapshot, template: &Pod) -> NodeSet {
+/// The nodes on which the controller leaves a pod of this template running.
+pub(super) fn selected(snapshot: &Snapshot, template: &Pod) -> NodeSet {
+    selected_nodes(&snapshot.cluster, template, &Budget::unlimited())
+}
+
+/// The nodes for which it makes one.
+pub(super) fn picked(snapshot: &Snapshot, template: &Pod) -> NodeSet {
     daemon_nodes(&snapshot.cluster, template, &Budget::unlimited())
 }
 
@@ -45,8 +53,8 @@ impl<'a> Repin<'a> {
     pub fn across(before: &Snapshot, after: &Snapshot, daemon_set: &'a Workload) -> Option<Self> {
         let ((template, pointer), namespace) = (daemon_set.daemon_template()?, &daemon_set.metadata.namespace);
         let access = after.access(namespace);
-        let bare = before.access(namespace).without_own_additions(&before.cluster, template, Age::Stored);
-        let renewal = access.renew_from(template, access.without_own_additions(&after.cluster, &bare, Age::Stored));
+        let bare = before.access(namespace).template_as_written(&before.cluster, template);
+        let renewal = access.renew_from(template, access.template_as_written(&after.cluster, &bare));
         if !renewal.changes_the_spec() {
             return None;
         }
@@ -65,6 +73,24 @@ impl<'a> Repin<'a> {
             && matches!(self.breach, Some(Breach::ForeignToleration { .. } | Breach::ForeignAffinity { .. }))
     }
 
+    /// The template as it will be.
+    pub fn template(&self) -> Pod {
+        self.renewal.template()
+    }
+
+    /// What it takes out of a template that has no record, where berth can only presume that it is its own.
+    pub fn presumed_additions(&self) -> Vec<String> {
+        if self.template.metadata.annotations().added.is_some() {
+            return Vec::new();
+        }
+        let (old, new) = (&self.template.spec, self.template().spec);
+        let requirements = |pod: &PodSpec| -> BTreeSet<_> {
+            pod.stated_terms().flat_map(|(_, term)| &term.match_expressions).map(words::requirement).collect()
+        };
+        let tolerations = old.tolerations.iter().filter(|each| !new.tolerations.contains(each)).map(words::toleration);
+        tolerations.chain(&requirements(old) - &requirements(&new)).collect()
+    }
+
     pub fn patch(&self) -> Vec<Operation> {
         patch::renewing(Mode::Enforce, &self.renewal, self.template, self.pointer)
     }
@@ -73,7 +99,7 @@ impl<'a> Repin<'a> {
     pub fn finding(&self, snapshot: &Snapshot) -> Option<Finding> {
         let only_lacks_more = self.gains.is_empty() && matches!(self.breach, Some(Breach::Unconfined(_)));
         let mut finding = if self.renewal.replaces() && !only_lacks_more {
-            explain::workload::daemon_set_is_outdated(self.loses.len(), self.gains.len())
+            explain::workload::daemon_set_is_outdated(self.template, self.loses.len(), self.gains.len())
         } else if self.loses.is_empty() {
             return None;
         } else {
@@ -98,7 +124,7 @@ pub fn missed_groups(snapshot: &Snapshot, daemon_set: &Workload) -> Option<Probl
         return None;
     }
     let access = snapshot.access(&metadata.namespace);
-    let mut open = access.without_own_additions(&snapshot.cluster, template, Age::Stored);
+    let mut open = access.template_as_written(&snapshot.cluster, template);
     open.spec.tolerations.extend(tenancy.taint_keys().map(|key| Toleration::exists(key, Effect::Unset)));
     let mut missed = picked(snapshot, &open);
     missed.difference_with(&picked(snapshot, template));

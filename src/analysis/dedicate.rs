@@ -5,13 +5,14 @@ use std::sync::Arc;
 
 use super::change::NodeChange;
 use super::daemon_sets::{self, Repin};
-use super::whatif::{self, Effects};
+use super::impact::Impact;
+use super::upkeep::Upkeep;
 use crate::explain::words::shell;
 use crate::files::Inventory;
-use crate::model::{Effect, Namespace, Text};
+use crate::model::{Effect, Namespace, NodeRecord, Text, is_default};
 use crate::scheduling::IndexedNode;
 use crate::state::{CachedObject, Snapshot};
-use crate::tenancy::{Marks, Membership, Mode};
+use crate::tenancy::{Marks, Membership, Mode, Removable};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Direction {
@@ -39,8 +40,6 @@ pub enum PlanError {
     OtherValue { name: Text, what: &'static str, has: String, wanted: String },
     #[error("node {name} lacks the group's label, {wanted}: give it one of those first")]
     WhichValue { name: Text, wanted: String },
-    #[error("the nodes keep the label {0}, so repairNodes would put the taint back: first turn that off in the policy")]
-    WouldBeRepaired(String),
     #[error("there is no namespace {0}")]
     NoSuchNamespace(Text),
     #[error("namespace {0} is exempt, so berth would not pin its pods")]
@@ -59,7 +58,17 @@ pub struct Plan<'a> {
     /// Those that were named, even if they have the right label already. A run that was cut short may have left their
     /// DaemonSets to do.
     named: BTreeSet<Text>,
-    is_for_all: bool,
+    named_nodes: BTreeSet<Text>,
+    extent: Extent,
+}
+
+/// How much of its group a plan is for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Extent {
+    SomeNodes,
+    EveryNode,
+    /// Nothing was named.
+    WholeGroup,
 }
 
 /// What a plan leads to.
@@ -67,7 +76,7 @@ pub struct Outcome<'a> {
     pub after: Snapshot,
     /// Part of the change, where namespaces leave a group.
     pub repins: Vec<Repin<'a>>,
-    pub effects: Effects,
+    pub impact: Impact,
     /// The group's namespaces whose mode adds no toleration, if this change is what makes them need one.
     pub unpatched: Vec<(Text, Mode)>,
 }
@@ -82,17 +91,30 @@ impl<'a> Plan<'a> {
         mut named: BTreeSet<Text>,
     ) -> Result<Self, PlanError> {
         let (index, key, marks) = (&before.cluster.nodes, &before.policy().key, before.policy().marks(group));
+        // A taint that groups share does not make another's node this one's.
+        let is_anothers = |node: &IndexedNode| {
+            before.tenancy.labelled_for(node).any(|other| before.tenancy.marks(other).is_taint(&marks.taint()))
+        };
+        let mut present: Vec<&IndexedNode> = index.each(index.all()).map(AsRef::as_ref).collect();
+        present.retain(|node| marks.is_label_in(&node.labels) || (marks.is_taint_on(node) && !is_anothers(node)));
+
         let is_for_all = nodes.is_empty() && named.is_empty();
         if is_for_all {
-            nodes.extend(index.each(index.all()).map(AsRef::as_ref));
-            // A taint that groups share does not make another's node this one's.
-            let is_anothers = |node| {
-                before.tenancy.labelled_for(node).any(|other| before.tenancy.marks(other).is_taint(&marks.taint()))
-            };
-            nodes.retain(|node| marks.is_label_in(&node.labels) || (marks.is_taint_on(node) && !is_anothers(node)));
+            nodes.clone_from(&present);
             let members =
                 before.cluster.namespaces.values().filter(|each| each.metadata.labels.get(key) == Some(group));
             named.extend(members.map(|namespace| namespace.metadata.name.clone()));
+        }
+        let named_nodes: BTreeSet<_> = nodes.iter().map(|node| node.name.clone()).collect();
+        present.retain(|node| !named_nodes.contains(&node.name));
+        let extent = match (is_for_all, present.is_empty()) {
+            (true, _) => Extent::WholeGroup,
+            (false, true) => Extent::EveryNode,
+            (false, false) => Extent::SomeNodes,
+        };
+        // The nodes that the group finds there get a record that their labels and taints are not berth's.
+        if direction != Direction::Release && !before.tenancy.is_guarded(group) {
+            nodes.extend(present.into_iter().filter(|node| before.tenancy.groups_of(node).next().is_none()));
         }
         let mut plan = Self {
             before,
@@ -102,16 +124,14 @@ impl<'a> Plan<'a> {
             nodes: Vec::new(),
             namespaces: Vec::new(),
             named: named.clone(),
-            is_for_all,
+            named_nodes,
+            extent,
         };
         for node in nodes {
             let changed = plan.applied_to_node(node)?;
             if changed != *node {
                 plan.nodes.push(changed);
             }
-        }
-        if before.policy().repair_nodes && plan.leaves_the_label() {
-            return Err(PlanError::WouldBeRepaired(plan.marks.label_text()));
         }
         for name in named {
             let namespace = before.namespace(&name).ok_or(PlanError::NoSuchNamespace(name))?;
@@ -123,20 +143,18 @@ impl<'a> Plan<'a> {
         Ok(plan)
     }
 
-    /// A label with another key than the policy's is the cloud's or the pool's, so it is never removed. Nor is one taken
-    /// from all the nodes of a group whose members the policy names, since their pods are still pinned to it.
-    pub fn removes_the_label(&self) -> bool {
-        let policy = self.before.policy();
-        let keeps_members = policy.default_group.as_ref() == Some(&self.group)
-            || policy.group(&self.group).is_some_and(|group| group.namespaces != Default::default());
-        self.direction == Direction::Release
-            && self.marks.label_key == policy.key
-            && !(self.is_for_all && keeps_members)
-    }
-
-    /// Whether it releases nodes that keep the group's label.
-    pub fn leaves_the_label(&self) -> bool {
-        self.direction == Direction::Release && !self.removes_the_label() && !self.nodes.is_empty()
+    /// What a release takes off a node: by and large, what berth has put there.
+    fn removable(&self, node: &IndexedNode) -> Removable {
+        let (policy, recorded) = (self.before.policy(), Removable::of(self.before.policy(), &self.group, node));
+        let settings = policy.group(&self.group).cloned().unwrap_or_default();
+        let names_members = policy.default_group.as_ref() == Some(&self.group) || !is_default(&settings.namespaces);
+        match self.extent {
+            // The group lives on, and a node leaves it in no other way.
+            Extent::SomeNodes if is_default(&settings.nodes) && is_default(&settings.taint) => Removable::BOTH,
+            // Their pods are still pinned to the label.
+            Extent::WholeGroup if names_members => Removable { label: false, ..recorded },
+            _ => recorded,
+        }
     }
 
     fn check_is_free(&self, node: &IndexedNode) -> Result<(), PlanError> {
@@ -178,21 +196,57 @@ impl<'a> Plan<'a> {
     }
 
     pub fn applied_to_node(&self, node: &IndexedNode) -> Result<IndexedNode, PlanError> {
-        self.check_is_free(node)?;
-        let (marks, mut node) = (&self.marks, node.clone());
-        if self.direction == Direction::Release {
-            NodeChange::Untaint { key: marks.taint_key.clone(), effect: Effect::Unset }.apply(&mut node);
-            if self.removes_the_label() {
-                node.labels.remove(&marks.label_key);
-            }
-            return Ok(node);
+        if !self.named_nodes.contains(&node.name) {
+            return Ok(IndexedNode { record: Removable::NEITHER.guarded_for(&self.group), ..node.clone() });
         }
+        self.check_is_free(node)?;
+        match self.direction {
+            Direction::Release => Ok(self.released(node, self.removable(node))),
+            Direction::Dedicate | Direction::Move => self.dedicated(node),
+        }
+    }
+
+    /// The first step of a release, after which the DaemonSets that are pinned to the node's label still run there.
+    pub fn released_but_for_its_label(&self, node: &IndexedNode) -> Result<IndexedNode, PlanError> {
+        self.check_is_free(node)?;
+        Ok(self.released(node, Removable { label: false, ..self.removable(node) }))
+    }
+
+    fn released(&self, old: &IndexedNode, removed: Removable) -> IndexedNode {
+        let (marks, mut node) = (&self.marks, old.clone());
+        if removed.taint {
+            NodeChange::Untaint { key: marks.taint_key.clone(), effect: Effect::Unset }.apply(&mut node);
+        }
+        if removed.label {
+            node.labels.remove(&marks.label_key);
+        }
+        node.record = if marks.is_label_in(&node.labels) || marks.is_taint_on(&node) {
+            let was_berths = Removable::of(self.before.policy(), &self.group, old);
+            Removable { label: was_berths.label && !removed.label, taint: false }.released_from(&self.group)
+        } else {
+            NodeRecord::default()
+        };
+        node
+    }
+
+    fn dedicated(&self, old: &IndexedNode) -> Result<IndexedNode, PlanError> {
+        let (marks, mut node) = (&self.marks, old.clone());
+        let (had_the_label, had_the_taint) = (marks.is_label_in(&old.labels), marks.is_taint_on(old));
         match marks.label_values.as_slice() {
-            _ if marks.is_label_in(&node.labels) => {}
+            _ if had_the_label => {}
             [only] => node.labels.insert(marks.label_key.clone(), only.clone()),
             _ => return Err(PlanError::WhichValue { name: node.name, wanted: marks.label_text() }),
         }
-        NodeChange::Taint(marks.taint()).apply(&mut node);
+        if !had_the_taint {
+            NodeChange::Taint(marks.taint()).apply(&mut node);
+        }
+        let was_guarded = self.before.tenancy.is_guarded(&self.group);
+        if node != *old || !was_guarded || !old.record.released.is_empty() {
+            let earlier =
+                if was_guarded { Removable::of(self.before.policy(), &self.group, old) } else { Removable::NEITHER };
+            let added = Removable { label: earlier.label || !had_the_label, taint: earlier.taint || !had_the_taint };
+            node.record = added.guarded_for(&self.group);
+        }
         Ok(node)
     }
 
@@ -227,8 +281,12 @@ impl<'a> Plan<'a> {
         };
         let moving = daemon_sets::stored(inventory).filter(|daemon_set| moves_along(&daemon_set.metadata.namespace));
         let repins: Vec<_> = moving.filter_map(|daemon_set| Repin::across(self.before, &after, daemon_set)).collect();
-        let mut effects = whatif::effects(inventory, self.before, &after);
-        effects.leave_out(inventory, &repins);
+        // The server goes on to taint the group's other nodes, if they have only its label.
+        let upkeep = Upkeep::of(&after);
+        let labelled = after.tenancy.nodes_of(&after.cluster.nodes, [&self.group]);
+        let tainted =
+            after.cluster.nodes.each(&labelled).map(|node| CachedObject::Node(Arc::new(upkeep.applied_to(node))));
+        let impact = Impact::of(inventory, self.before, &after.with(tainted), &repins);
 
         let is_touched =
             |name: &Text| !self.nodes.is_empty() || self.namespaces.iter().any(|each| each.metadata.name == *name);
@@ -238,6 +296,6 @@ impl<'a> Plan<'a> {
         let mut unpatched: Vec<(Text, _)> =
             members.filter(|access| !access.mode.patches()).map(|access| (access.name.into(), access.mode)).collect();
         unpatched.sort_by(|a, b| a.0.cmp(&b.0));
-        Outcome { after, repins, effects, unpatched }
+        Outcome { after, repins, impact, unpatched }
     }
 }

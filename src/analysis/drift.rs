@@ -20,7 +20,7 @@ pub fn count(snapshot: &Snapshot) -> Drift {
     let mut add =
         |code, group: Option<&Text>| *drift.entry((code, group.cloned().unwrap_or_default())).or_default() += 1;
 
-    for problem in groups::problems(snapshot, &groups::all(snapshot)) {
+    for problem in groups::problems(snapshot) {
         add(problem.code, problem.group.as_ref());
     }
     for (pods, namespace) in

@@ -9,7 +9,7 @@ use crate::explain::words::{shell, shell_pair, some};
 use crate::model::{Code, Text};
 use crate::scheduling::{IndexedNode, Pool};
 use crate::state::Snapshot;
-use crate::tenancy::{Marks, Membership};
+use crate::tenancy::Membership;
 
 #[derive(Debug, Default, Serialize)]
 pub struct Group {
@@ -46,13 +46,13 @@ pub fn all(snapshot: &Snapshot) -> Vec<Group> {
     groups.into_values().map(sorted).collect()
 }
 
-/// All that is wrong with the nodes, the pools, the namespaces and these groups themselves.
-pub fn problems(snapshot: &Snapshot, groups: &[Group]) -> Vec<Problem> {
+/// All that is wrong with the nodes, the pools, the namespaces and the groups themselves.
+pub fn problems(snapshot: &Snapshot) -> Vec<Problem> {
     let (index, pools) = (&snapshot.cluster.nodes, &snapshot.cluster.pools);
     let mut problems: Vec<_> = index.each(index.all()).flat_map(|node| half_dedicated_node(snapshot, node)).collect();
     problems.extend(pools.iter().flat_map(|pool| half_dedicated_pool(snapshot, pool)));
     problems.extend(contested_namespaces(snapshot));
-    problems.extend(groups.iter().filter_map(|group| empty(snapshot, group)));
+    problems.extend(snapshot.tenancy.guarded().filter_map(|group| empty(snapshot, group)));
     problems
 }
 
@@ -100,11 +100,6 @@ fn half_dedicated_node(snapshot: &Snapshot, node: &IndexedNode) -> Vec<Problem> 
     untainted.into_iter().chain(unlabelled).collect()
 }
 
-/// Whether a pool's own description gives its nodes a group's label, or may.
-fn may_label(pool: &Pool, marks: &Marks) -> bool {
-    pool.mentions(&marks.label_key) && pool.may_have(&marks.label_key, &marks.label_values)
-}
-
 /// A pool that would add half-dedicated nodes.
 fn half_dedicated_pool(snapshot: &Snapshot, pool: &Pool) -> Vec<Problem> {
     let tenancy = &snapshot.tenancy;
@@ -115,7 +110,8 @@ fn half_dedicated_pool(snapshot: &Snapshot, pool: &Pool) -> Vec<Problem> {
 
     let mut problems = Vec::new();
     let mut untainted: Vec<_> = tenancy.guarded().map(|group| (group, tenancy.marks(group))).collect();
-    untainted.retain(|(_, marks)| may_label(pool, marks) && !pool.taints.iter().any(|taint| marks.is_taint(taint)));
+    untainted
+        .retain(|(_, marks)| marks.may_be_label_of(pool) && !pool.taints.iter().any(|taint| marks.is_taint(taint)));
     if let Some((group, first)) = untainted.first() {
         let message = format!(
             "can add nodes labelled {} but not tainted, so any pod can land on them: give it the taint {} and no other \
@@ -168,10 +164,29 @@ fn contested_namespaces(snapshot: &Snapshot) -> Vec<Problem> {
     problems
 }
 
-fn empty(snapshot: &Snapshot, group: &Group) -> Option<Problem> {
-    let (name, marks) = (&group.name, snapshot.tenancy.marks(&group.name));
-    let can_grow = snapshot.cluster.pools.iter().any(|pool| may_label(pool, &marks));
+fn empty(snapshot: &Snapshot, group: &Text) -> Option<Problem> {
     let message =
-        format!("has no node, and no pool that berth knows can add one: berth dedicate {} --nodes NODE", shell(name));
-    (group.nodes.is_empty() && !can_grow).then(|| Problem::new(Code::EmptyGroup, "Group", name, message).in_group(name))
+        format!("has no node, and no pool that berth knows can add one: berth dedicate {} --nodes NODE", shell(group));
+    let problem = Problem::new(Code::EmptyGroup, "Group", group, message).in_group(group);
+    snapshot.tenancy.is_empty(&snapshot.cluster, group).then_some(problem)
+}
+
+/// The nodes that have what would be a group's label and taint, were that group guarded.
+pub fn unguarded_nodes(snapshot: &Snapshot) -> Vec<Problem> {
+    let (tenancy, index, mut problems) = (&snapshot.tenancy, &snapshot.cluster.nodes, Vec::new());
+    for node in index.each(index.all()).filter(|node| tenancy.groups_of(node).next().is_none()) {
+        let Some(value) = node.labels.get(&tenancy.policy.key) else { continue };
+        let marks = tenancy.marks(value);
+        if marks.is_label_in(&node.labels) && marks.is_taint_on(node) {
+            let message = format!(
+                "has the label and the taint {}, but that group is not guarded, so any pod that tolerates the taint can \
+                 land on it. To guard it: berth dedicate {} --nodes {}",
+                marks.label_text(),
+                shell(value),
+                shell(&node.name)
+            );
+            problems.push(Problem::new(Code::UnguardedNode, "Node", &node.name, message));
+        }
+    }
+    problems
 }

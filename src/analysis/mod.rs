@@ -13,6 +13,7 @@ pub mod drain;
 pub mod drift;
 pub mod expect;
 mod groups;
+pub mod impact;
 mod patches;
 mod problem;
 mod quota;
@@ -24,6 +25,7 @@ pub mod scale;
 pub mod selection;
 pub mod strict;
 mod unread;
+pub mod upkeep;
 pub mod whatif;
 mod witnesses;
 

@@ -7,7 +7,7 @@ use crate::explain::Finding;
 use crate::files::Inventory;
 use crate::model::custom::CUSTOM_KINDS;
 use crate::model::{Code, Kind, Metadata, Object, Pod, Text, Workload, WorkloadKind, is_default};
-use crate::scheduling::Verdict;
+use crate::scheduling::{Reason, Verdict};
 use crate::state::Snapshot;
 
 /// Something wrong with one object.
@@ -40,6 +40,10 @@ impl Problem {
             known: false,
             group: None,
         }
+    }
+
+    pub(super) fn is_about_the_object_of(&self, other: &Self) -> bool {
+        (&self.kind, &self.namespace, &self.name) == (&other.kind, &other.namespace, &other.name)
     }
 
     pub(super) fn in_group(self, group: &Text) -> Self {
@@ -84,9 +88,10 @@ pub fn pending_pods(inventory: &Inventory) -> impl Iterator<Item = &Pod> {
     inventory.pods().filter(|pod| pod.spec.node_name.is_empty())
 }
 
-/// Why a pod can never run, whatever the mode and the policy make of that.
+/// Why a pod cannot run until someone changes it or the nodes, whatever the mode and the policy make of that.
 pub fn why_never(decision: &Decision) -> Option<&Finding> {
-    if decision.verdict() == Some(Verdict::Never) { decision.explanation() } else { None }
+    let reason = &decision.placement.as_ref()?.reason;
+    if reason.verdict() == Verdict::Never || *reason == Reason::EmptyGroup { decision.explanation() } else { None }
 }
 
 /// Why a workload's next pod would be refused or could never run.

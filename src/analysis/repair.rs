@@ -14,7 +14,14 @@ use crate::files::Inventory;
 use crate::model::{BUILT_IN_KINDS, Code, Kind, Pod, Text};
 use crate::scheduling::IndexedNode;
 use crate::state::{CachedObject, Snapshot};
-use crate::tenancy::{Age, NamespaceAccess};
+use crate::tenancy::{NamespaceAccess, Removable};
+
+/// Whether a pod may be evicted although it has data that only its node holds.
+#[derive(Clone, Copy)]
+pub enum LocalData {
+    Keep,
+    Delete,
+}
 
 pub struct Plan<'a> {
     /// With the nodes tainted.
@@ -37,16 +44,19 @@ fn adds_no_toleration(access: &NamespaceAccess) -> String {
 
 /// The node with the taint that its label calls for. `None` where it lacks none, or has another in its place.
 pub fn tainted(snapshot: &Snapshot, node: &IndexedNode) -> Option<IndexedNode> {
-    let (taint, mut node) = (snapshot.tenancy.marks(lacks_the_taint_of(snapshot, node)?).taint(), node.clone());
+    let group = lacks_the_taint_of(snapshot, node)?;
+    let taint = snapshot.tenancy.marks(group).taint();
     if node.taints.iter().any(|other| other.key == taint.key && other.effect.blocks()) {
         return None;
     }
+    let added = Removable { taint: true, ..Removable::of(snapshot.policy(), group, node) };
+    let mut node = IndexedNode { record: added.guarded_for(group), ..node.clone() };
     NodeChange::Taint(taint).apply(&mut node);
     Some(node)
 }
 
 /// Each node that can safely be given a group's taint, with that group. And the others that lack theirs, with why not.
-pub fn missing_taints(snapshot: &Snapshot) -> (Vec<(Text, Text)>, Vec<Problem>) {
+fn missing_taints(snapshot: &Snapshot) -> (Vec<(Text, Text)>, Vec<Problem>) {
     let (index, mut taints, mut left) = (&snapshot.cluster.nodes, Vec::new(), Vec::new());
     let unpatched = LazyCell::new(|| {
         let mut unpatched: Vec<_> = snapshot.cluster.namespaces.keys().map(|name| snapshot.access(name)).collect();
@@ -75,33 +85,52 @@ fn is_out_of_place(snapshot: &Snapshot, pod: &Pod) -> bool {
     if !pod.spec.node_name.is_empty() || access.exempt {
         return misplaced(snapshot, pod).is_some();
     }
-    access.renew(&snapshot.cluster, pod, Age::Stored).changes_the_spec() && {
+    access.renew_from(pod, access.pod_as_written(&snapshot.cluster, pod)).changes_the_spec() && {
         let admission = admit_one(snapshot, pod, Stage::Stored, Purpose::Survey);
         admission.breach.is_some() || why_never(&admission.decision).is_some()
     }
 }
 
 /// Why a pod is not one to evict, whatever would become of its replacement.
-fn why_it_stays(inventory: &Inventory, snapshot: &Snapshot, pod: &Pod) -> Option<String> {
+fn why_it_stays(inventory: &Inventory, snapshot: &Snapshot, pod: &Pod, local_data: LocalData) -> Option<String> {
     let access = snapshot.access(&pod.metadata.namespace);
     let Some(owner) = pod.metadata.controller().filter(|owner| owner.kind != "Node") else {
         return Some("it has no controller to make it anew".to_owned());
     };
     let is_of_a_known_kind = BUILT_IN_KINDS.iter().any(|kind| kind.info.name == owner.kind);
     let controller = inventory.controller_of(pod).filter(|controller| !controller.is_retired());
-    Some(if is_of_a_known_kind && controller.is_none() {
-        format!("its {} is gone, or makes no more pods", owner.kind)
-    } else if owner.kind == "Job" && !pod.spec.node_name.is_empty() {
-        "it is a Job's, and would lose its work and count as a failure".to_owned()
+    if is_of_a_known_kind && controller.is_none() {
+        Some(format!("its {} is gone, or makes no more pods", owner.kind))
+    } else if let Some(annotation) = pod.eviction_veto() {
+        Some(format!("it is annotated {annotation}"))
     } else if !access.mode.patches() {
-        adds_no_toleration(&access)
+        Some(adds_no_toleration(&access))
+    } else if pod.spec.node_name.is_empty() {
+        None
     } else {
-        return None;
-    })
+        what_it_would_lose(pod, local_data)
+    }
+}
+
+/// For a running pod.
+fn what_it_would_lose(pod: &Pod, local_data: LocalData) -> Option<String> {
+    let spec = &pod.spec;
+    let has_a_lasting_claim = spec.volumes.claims.iter().any(|volume| volume.persistent_volume_claim.is_some());
+    if pod.metadata.is_controlled_by("Job") {
+        Some("it is a Job's, and would lose its work and count as a failure".to_owned())
+    } else if !matches!(spec.restart_policy.as_str(), "" | "Always") {
+        Some("it runs to completion, and would lose its work".to_owned())
+    } else if has_a_lasting_claim || !spec.resource_claims.is_empty() {
+        Some("it has a volume or device claim, and berth leaves the moving of data and devices to you".to_owned())
+    } else if let (Some(volume), LocalData::Keep) = (spec.volumes.local_data(), local_data) {
+        Some(format!("it would lose the data in {volume}: --delete-local-data evicts it anyway"))
+    } else {
+        None
+    }
 }
 
 impl<'a> Plan<'a> {
-    pub fn new(inventory: &'a Inventory, before: &Snapshot) -> Self {
+    pub fn new(inventory: &'a Inventory, before: &Snapshot, local_data: LocalData) -> Self {
         let (taints, left) = missing_taints(before);
         let nodes = taints.iter().filter_map(|(name, _)| tainted(before, before.node(name)?));
         let after = before.with(nodes.map(Arc::new).map(CachedObject::Node));
@@ -120,18 +149,18 @@ impl<'a> Plan<'a> {
                 ));
             }
         }
-        plan.move_pods(inventory);
+        plan.move_pods(inventory, local_data);
         plan
     }
 
     /// Each replacement takes its room before the next is tried. A DaemonSet's pods follow its template.
-    fn move_pods(&mut self, inventory: &'a Inventory) {
+    fn move_pods(&mut self, inventory: &'a Inventory, local_data: LocalData) {
         let mut future = Future::new(inventory, &self.after, None);
         let pods = inventory
             .pods()
             .filter(|pod| pod.metadata.deletion_timestamp.is_none() && !pod.metadata.is_controlled_by("DaemonSet"));
         for pod in pods.filter(|pod| is_out_of_place(&self.after, pod)) {
-            let why_not = why_it_stays(inventory, &self.after, pod).or_else(|| {
+            let why_not = why_it_stays(inventory, &self.after, pod, local_data).or_else(|| {
                 let outcome = future.replace(pod);
                 match outcome.replacement {
                     Replacement::Fits if outcome.is_confined => None,

@@ -2,15 +2,15 @@
 
 use serde::Serialize;
 
+use super::problem::why_stuck;
 use crate::admission::{Admission, Purpose, Stage, admit_one};
 use crate::explain::Finding;
 use crate::files::Inventory;
-use crate::model::{Effect, Kind, Labels, Operator, Pod, Requirement, Term, Text, Toleration};
+use crate::model::{Code, Effect, Kind, Labels, Operator, Pod, Requirement, Term, Text, Toleration};
 use crate::scheduling::{
     BoundPod, Budget, Choice, Context, Interner, NodeSet, OpenLabels, Placement, Pool, Series, Verdict,
 };
 use crate::state::{CachedObject, Snapshot};
-use crate::tenancy::Age;
 
 /// What becomes of an evicted pod's work.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -30,7 +30,10 @@ pub enum Replacement {
 pub struct Outcome {
     pub replacement: Replacement,
     pub verdict: Option<Verdict>,
+    pub code: Option<Code>,
     pub message: String,
+    /// No room that comes free would help it.
+    pub is_stuck: bool,
     /// Enforce mode would admit it, and it fits on no node that its namespace may not use.
     pub is_confined: bool,
 }
@@ -93,7 +96,9 @@ impl<'a> Future<'a> {
             return Outcome {
                 replacement: Replacement::NotRecreated,
                 verdict: None,
+                code: None,
                 message: String::new(),
+                is_stuck: false,
                 is_confined: false,
             };
         }
@@ -151,10 +156,13 @@ impl<'a> Future<'a> {
             }
             _ => (Replacement::Nowhere, None),
         };
+        let finding = decision.denial().or(decision.explanation());
         let outcome = Outcome {
             replacement,
             verdict: decision.verdict(),
-            message: match decision.denial().or(decision.explanation()) {
+            code: finding.map(|finding| finding.code),
+            is_stuck: why_stuck(&decision).is_some(),
+            message: match finding {
                 None if would_return => {
                     "only a drained node has room for it, and the cordon does not keep it off".to_owned()
                 }
@@ -190,7 +198,7 @@ impl<'a> Future<'a> {
 /// from that one, and takes from its controller's template whatever that says about placement.
 fn made_anew(inventory: &Inventory, snapshot: &Snapshot, evicted: &Pod) -> Pod {
     let access = snapshot.access(&evicted.metadata.namespace);
-    let mut next = access.without_own_additions(&snapshot.cluster, evicted, Age::Unowned);
+    let mut next = access.pod_as_written(&snapshot.cluster, evicted);
     (next.spec.node_name, next.status) = Default::default();
     let Some([pod_set]) = inventory.controller_of(evicted).map(|workload| workload.pod_sets.as_slice()) else {
         return next;

@@ -3,7 +3,6 @@
 use serde::Serialize;
 
 use super::change::Change;
-use super::daemon_sets::Repin;
 use super::disruption::Budgets;
 use super::drain;
 use super::problem::{active_workloads, misplaced, why_never, why_stuck};
@@ -13,8 +12,8 @@ use super::{Problem, Replacement, daemon_sets};
 use crate::admission::{Purpose, Stage, admit_one, dry_run};
 use crate::explain::Finding;
 use crate::files::Inventory;
-use crate::model::{Code, Family, Kind, Object, Pod, Requirement, Text, Workload};
-use crate::scheduling::{Budget, IndexedNode, Verdict, controllers};
+use crate::model::{Family, Kind, Object, Pod, Requirement, Text, Workload};
+use crate::scheduling::{IndexedNode, Verdict, controllers};
 use crate::state::Snapshot;
 
 #[derive(Debug, Serialize)]
@@ -93,24 +92,6 @@ impl Effects {
                 Change::Drain(_) => self.blocked.is_empty() && self.count(Replacement::NewNode) == 0,
                 Change::Edit(_) | Change::Remove => self.first_stranded().is_none(),
             }
-    }
-
-    /// Drops what is said of DaemonSets that the change takes along, and of their pods.
-    pub fn leave_out(&mut self, inventory: &Inventory, repins: &[Repin]) {
-        let is_moved = |namespace: &Text, name: &Text| {
-            repins.iter().any(|repin| {
-                repin.daemon_set.metadata.namespace == *namespace && repin.daemon_set.metadata.name == *name
-            })
-        };
-        let is_a_moved_pod = |namespace: &Text, name: &Text| {
-            let owner = inventory.find(Kind::Pod, namespace, name).and_then(|pod| pod.metadata().controller());
-            owner.is_some_and(|owner| owner.kind == "DaemonSet" && is_moved(namespace, &owner.name))
-        };
-        self.stranded.retain(|Problem { kind, namespace, name, code, .. }| {
-            let is_about_its_template = matches!(code, Code::OutdatedTemplate | Code::NotPinned | Code::NotFenced);
-            !(*kind == "DaemonSet" && is_about_its_template && is_moved(namespace, name))
-        });
-        self.misplaced.retain(|pod| !is_a_moved_pod(&pod.namespace, &pod.name));
     }
 
     fn compare_workload(&mut self, before: &Snapshot, after: &Snapshot, workload: &Object) {
@@ -256,7 +237,7 @@ fn departure(inventory: &Inventory, before: &Snapshot, after: &Snapshot, pod: &P
     // Node affinity is ignored once a pod runs, but the DaemonSet controller deletes a pod whose node stops matching.
     if let Some((template, _)) = inventory.controller_of(pod).and_then(Workload::daemon_template) {
         let matches = |snapshot: &Snapshot| {
-            let selected = controllers::selected_nodes(&snapshot.cluster, template, &Budget::unlimited());
+            let selected = daemon_sets::selected(snapshot, template);
             snapshot.cluster.nodes.slot(name).is_some_and(|slot| selected.contains(slot))
         };
         if matches(before) && !matches(after) {

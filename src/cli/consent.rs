@@ -1,9 +1,11 @@
-//! The flags and the question with which a command changes a cluster.
+//! The one gate that a command passes before it changes a cluster: the harms that it stops at, and the question.
 
 use std::io::Write;
 
 use super::load::{ClusterArgs, Live, Loaded};
 use super::{Failure, fail, note, output};
+use crate::analysis::impact::Impact;
+use crate::explain::words::count;
 
 #[derive(clap::Args)]
 pub struct Consent {
@@ -13,6 +15,15 @@ pub struct Consent {
     /// Only preview
     #[arg(long, conflicts_with = "yes")]
     dry_run: bool,
+    /// Go ahead although a workload or a pod would be left with no node that can run it
+    #[arg(long)]
+    allow_stranded: bool,
+    /// Go ahead although running pods would have no room on the nodes that are left to them
+    #[arg(long)]
+    allow_overfill: bool,
+    /// Go ahead although a DaemonSet would lose pods
+    #[arg(long)]
+    pub allow_daemon_evictions: bool,
 }
 
 impl Consent {
@@ -21,6 +32,33 @@ impl Consent {
             return fail("a cluster file can only be previewed: drop --yes or --cluster");
         }
         Ok(())
+    }
+
+    /// Whether a flag accepts each harm that the change would do. Where none does, this says so. A preview is held to
+    /// the same, so that it tells what the real run will do.
+    pub fn accepts(&self, impact: &Impact) -> bool {
+        let harms = [
+            (&impact.stranded, self.allow_stranded, "strand", "workload", "--allow-stranded"),
+            (&impact.overfilled, self.allow_overfill, "leave too little room for", "workload", "--allow-overfill"),
+            (
+                &impact.daemon_evictions,
+                self.allow_daemon_evictions,
+                "take pods from",
+                "DaemonSet",
+                "--allow-daemon-evictions",
+            ),
+        ];
+        let mut accepts = true;
+        for (harmed, is_allowed, harm, noun, flag) in harms {
+            if !harmed.is_empty() && !is_allowed {
+                note(format!(
+                    "nothing was changed: this would {harm} {}. To accept that, give {flag}",
+                    count(harmed.len(), noun)
+                ));
+                accepts = false;
+            }
+        }
+        accepts
     }
 
     /// The cluster to change. Where there is none, this says so.

@@ -4,7 +4,7 @@ use super::consent::Consent;
 use super::load::{self, ClusterArgs};
 use super::nodes::NodeArgs;
 use super::{Exit, Failure, fail, note, output, print};
-use crate::actions::dedicate::apply;
+use crate::actions::dedicate::{Unpatchable, apply};
 use crate::analysis::dedicate::{Direction, Plan};
 use crate::analysis::repair;
 use crate::cluster::Wanted;
@@ -39,9 +39,6 @@ pub struct Args {
     take: bool,
     #[command(flatten)]
     consent: Consent,
-    /// Go ahead although a DaemonSet would stop selecting a node, and so have its pod there deleted
-    #[arg(long)]
-    allow_daemon_evictions: bool,
 }
 
 fn group(text: &str) -> Result<Text, &'static str> {
@@ -68,22 +65,21 @@ pub fn run(args: &Args, source: &ClusterArgs) -> Result<Exit, Failure> {
     }
     output(|out| print::changes::dedication(out, &plan, &outcome))?;
     if direction == Direction::Move {
-        let mut stuck = repair::Plan::new(&loaded.inventory, &outcome.after).left;
+        let mut stuck = repair::Plan::new(&loaded.inventory, &outcome.after, repair::LocalData::Keep).left;
         stuck.retain(|problem| problem.kind == "Pod" && args.namespaces.iter().any(|name| *name == problem.namespace));
         output(|out| print::changes::after_a_move(out, &outcome, &stuck))?;
     }
-    let Some(live) = args.consent.target(&loaded)? else { return Ok(Exit::Passed) };
-    if !outcome.effects.evictions.is_empty() && !args.allow_daemon_evictions {
-        note(
-            "nothing was changed: a DaemonSet's controller would delete the pods above. To accept that, give --allow-daemon-evictions",
-        );
+    if !args.consent.accepts(&outcome.impact) {
         return Ok(Exit::Found);
     }
+    let Some(live) = args.consent.target(&loaded)? else { return Ok(Exit::Passed) };
     let again = "Nothing will add the toleration to the tenant's pods. Apply all the same?";
     if !args.consent.is_given("Apply?") || (!outcome.unpatched.is_empty() && !args.consent.is_given(again)) {
         return Ok(Exit::Found);
     }
-    let patched = live.runtime.block_on(apply(&live.api, &plan, &outcome))?;
+    let unpatchable =
+        if args.undo && args.consent.allow_daemon_evictions { Unpatchable::Skip } else { Unpatchable::Stop };
+    let patched = live.runtime.block_on(apply(&live.api, &plan, &outcome, unpatchable))?;
     if patched < outcome.repins.len() {
         note("you may not patch some of the DaemonSets above: have someone who may run `berth repair`");
     }

@@ -7,8 +7,8 @@ use super::load::{ClusterArgs, Live};
 use super::{Exit, Failure, note, output, print, serve};
 use crate::actions::evict::{self, EvictError, Move, Pace};
 use crate::actions::repair::apply;
-use crate::analysis::repair::Plan;
-use crate::analysis::whatif::effects;
+use crate::analysis::impact::Impact;
+use crate::analysis::repair::{LocalData, Plan};
 use crate::cluster::Wanted;
 use crate::explain::words::count;
 
@@ -25,11 +25,14 @@ pub struct Args {
     /// Evict each misplaced pod that has a controller, if its replacement would be admitted and would fit
     #[arg(long)]
     evict: bool,
-    /// How many pods to evict before waiting for their replacements
+    /// Also evict pods that have an emptyDir, hostPath or ephemeral volume, whose data is lost
+    #[arg(long, requires = "evict")]
+    delete_local_data: bool,
+    /// How many pods, each of another workload, to evict before waiting for their replacements
     #[arg(long, value_name = "N", default_value_t = 3, value_parser = clap::value_parser!(u16).range(1..), requires = "evict")]
     batch: u16,
-    /// How long to wait for a replacement to get a node, or for a disruption budget to recover
-    #[arg(long, value_name = "TIME", default_value = "60s", value_parser = serve::duration, requires = "evict")]
+    /// How long to wait for a replacement to be Ready, or for a disruption budget to recover
+    #[arg(long, value_name = "TIME", default_value = "5m", value_parser = serve::duration, requires = "evict")]
     timeout: Duration,
     #[command(flatten)]
     consent: Consent,
@@ -39,17 +42,20 @@ pub fn run(args: &Args, source: &ClusterArgs) -> Result<Exit, Failure> {
     args.consent.check(source)?;
     let loaded = source.load(Wanted::Everything)?;
     let before = loaded.snapshot();
-    let mut plan = Plan::new(&loaded.inventory, &before);
+    let local_data = if args.delete_local_data { LocalData::Delete } else { LocalData::Keep };
+    let mut plan = Plan::new(&loaded.inventory, &before, local_data);
     let mut moves = Vec::new();
     if let (Some(live), true) = (&loaded.live, args.evict) {
-        moves = live.runtime.block_on(evict::vet(&live.api, &mut plan))?;
+        moves = live.runtime.block_on(evict::vet(&live.api, &loaded.inventory, &mut plan))?;
     }
     let unasked = if args.evict { 0 } else { std::mem::take(&mut plan.evictions).len() };
-    let mut effects = effects(&loaded.inventory, &before, &plan.after);
-    effects.leave_out(&loaded.inventory, &plan.repins);
-    output(|out| print::changes::repair(out, &plan, &moves, &effects, unasked))?;
+    let impact = Impact::of(&loaded.inventory, &before, &plan.after, &plan.repins);
+    output(|out| print::changes::repair(out, &plan, &impact, unasked))?;
     if plan.taints.is_empty() && plan.repins.is_empty() && plan.evictions.is_empty() {
         return output(|out| writeln!(out, "nothing to change")).map(|()| Exit::Passed);
+    }
+    if !args.consent.accepts(&impact) {
+        return Ok(Exit::Found);
     }
     let Some(live) = args.consent.target(&loaded)? else { return Ok(Exit::Passed) };
     if !args.consent.is_given("Apply?") {

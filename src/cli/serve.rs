@@ -8,7 +8,7 @@ use super::load::ClusterArgs;
 use super::{Exit, Failure, fail};
 use crate::cluster::WithoutPolicy;
 use crate::model::{Collection, Family, WATCH_CLAIMS_FLAG, WATCH_PODS_FLAG};
-use crate::server::{self, Certificates, ClientCheck, ClusterSource, Lifetimes, Settings};
+use crate::server::{self, Certificates, ClientCheck, ClusterSource, GroupLabels, Lifetimes, Settings};
 
 /// Run the webhook
 #[derive(clap::Args)]
@@ -42,12 +42,15 @@ pub struct Args {
     /// How long a serving certificate of berth's own lives
     #[arg(long, value_name = "TIME", default_value = "90d", value_parser = lifetime, conflicts_with = "tls_cert")]
     cert_lifetime: Duration,
-    /// Follow pods too, to tell `fits` from `waits` by resources, host ports, pod affinity and spread
+    /// Follow pods too, to tell `fits` from `waits` by resources, host ports, pod affinity and spread, and to refuse callers that are pods
     #[arg(long)]
     watch_pods: bool,
     /// Follow volumes, devices and their claims too
     #[arg(long)]
     watch_claims: bool,
+    /// Name the groups in /metrics, which any pod can read
+    #[arg(long)]
+    metrics_group_labels: bool,
     /// Never fall back on the default policy: keep the last one if its ConfigMap is deleted, and stay unready without one
     #[arg(long)]
     require_policy: bool,
@@ -99,6 +102,7 @@ pub fn run(args: Args, source: &ClusterArgs) -> Result<Exit, Failure> {
         certificates: args.tls_cert.zip(args.tls_key).map_or(own, |(cert, key)| Certificates::Files { cert, key }),
         client_check: args.client_ca.map(|authority| ClientCheck { authority, name: args.client_name }),
         shutdown_delay: args.shutdown_delay,
+        group_labels: if args.metrics_group_labels { GroupLabels::Named } else { GroupLabels::Empty },
         log_level: args.log_level,
     };
     server::run(settings, cluster, policy_file)?;

@@ -53,7 +53,7 @@ pub(super) struct Cursor {
     pub resource_version: Text,
 }
 
-/// A node or a namespace counts by its labels even if the rest of it is beyond reading.
+/// A node or a namespace counts by its metadata even if the rest of it is beyond reading.
 pub(super) fn decode(kind: Kind, raw: &str) -> Result<Object, serde_json::Error> {
     stored::from_json(kind, raw).or_else(|error| {
         let Some(whole) =
@@ -62,7 +62,10 @@ pub(super) fn decode(kind: Kind, raw: &str) -> Result<Object, serde_json::Error>
             return Err(error);
         };
         let metadata = &whole?["metadata"];
-        Object::decode(kind, serde_json::json!({"metadata": {"name": metadata["name"], "labels": metadata["labels"]}}))
+        let guarded = serde_json::json!({"berth.dev/guarded": metadata["annotations"]["berth.dev/guarded"]});
+        let metadata =
+            serde_json::json!({"name": metadata["name"], "labels": metadata["labels"], "annotations": guarded});
+        Object::decode(kind, serde_json::json!({"metadata": metadata}))
     })
 }
 

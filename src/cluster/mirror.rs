@@ -10,7 +10,7 @@ use super::{Store, WithoutPolicy, list};
 use crate::files;
 use crate::model::{Collection, Object, Text};
 use crate::scheduling::Interner;
-use crate::state::CachedObject;
+use crate::state::{CachedObject, Snapshot};
 
 /// cluster-autoscaler deletes its status when it stops. A denied pod would never be there for the next one to see.
 const AUTOSCALER_MEMORY: Duration = Duration::from_hours(1);
@@ -55,6 +55,12 @@ pub struct Mirror {
 pub struct Listing {
     changes: Vec<(Box<str>, CachedObject)>,
     objects: usize,
+}
+
+fn replace(store: &Store, draft: &mut Snapshot, old: Option<&Known>, new: Option<CachedObject>) {
+    let old = old.map(|known| &known.object);
+    store.addresses().replace(old, new.as_ref());
+    draft.replace(old, new);
 }
 
 impl Mirror {
@@ -129,12 +135,15 @@ impl Mirror {
         if listing.changes.is_empty() && self.known.values().all(|known| known.list == list) {
             return;
         }
-        self.store.edit(|snapshot| {
+        let store = &self.store;
+        store.edit(|snapshot| {
             for (key, object) in listing.changes {
                 let old = self.known.insert(key, Known { object: object.clone(), list });
-                snapshot.replace(old.as_ref().map(|known| &known.object), Some(object));
+                replace(store, snapshot, old.as_ref(), Some(object));
             }
-            self.known.extract_if(|_, known| known.list != list).for_each(|(_, known)| snapshot.remove(&known.object));
+            for (_, gone) in self.known.extract_if(|_, known| known.list != list) {
+                replace(store, snapshot, Some(&gone), None);
+            }
         });
     }
 
@@ -178,14 +187,13 @@ impl Mirror {
         if let (Some(Known { object: CachedObject::Namespace(former), .. }), Some(_)) = (&old, &new) {
             self.store.recent().note_namespace(former.clone());
         }
-        self.store.edit(|snapshot| snapshot.replace(old.as_ref().map(|known| &known.object), new));
+        self.store.edit(|snapshot| replace(&self.store, snapshot, old.as_ref(), new));
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::state::Snapshot;
 
     #[test]
     fn an_autoscaler_counts_for_an_hour_after_its_status_has_gone() {

@@ -1,5 +1,6 @@
 //! The API server to a snapshot: one-off lists for the commands, and watches and their health for the server.
 
+mod addresses;
 mod api;
 mod barrier;
 pub mod certificate;
@@ -15,6 +16,7 @@ mod registration;
 mod store;
 mod watch;
 
+pub use addresses::PodName;
 pub use api::{Api, ApiError, Reply};
 pub use barrier::Barrier;
 pub use connection::Connection;

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use arc_swap::ArcSwap;
 use tokio::sync::Notify;
 
+use super::addresses::Addresses;
 use super::list::Cursor;
 use super::recent::Recent;
 use crate::files;
@@ -80,6 +81,7 @@ pub struct Store {
     draft: Mutex<Draft>,
     changed: Notify,
     recent: Mutex<Recent>,
+    addresses: Mutex<Addresses>,
     without_policy: WithoutPolicy,
 }
 
@@ -92,6 +94,7 @@ impl Store {
             draft: Mutex::new(Draft { snapshot, health: Health::default(), is_published: false }),
             changed: Notify::new(),
             recent: Mutex::default(),
+            addresses: Mutex::default(),
             without_policy,
         }
     }
@@ -122,6 +125,10 @@ impl Store {
 
     pub fn recent(&self) -> MutexGuard<'_, Recent> {
         self.recent.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn addresses(&self) -> MutexGuard<'_, Addresses> {
+        self.addresses.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// `None` unless the watch is current and its kind exists.

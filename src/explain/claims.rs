@@ -11,6 +11,7 @@ use crate::scheduling::filters::volume_claims::UnusableClaim;
 use crate::scheduling::volumes::{self, Binding, Mount, NotReady};
 
 const MOST_NAMED: usize = 3;
+const MISSING: &str = "does not exist";
 
 fn claim(mount: &Mount) -> String {
     match (&mount.volume.persistent_volume_claim, mount.claim) {
@@ -20,13 +21,18 @@ fn claim(mount: &Mount) -> String {
     }
 }
 
+/// What [`unusable`] says of a claim of this name that does not exist.
+pub fn missing_claim(name: &str) -> String {
+    format!("claim {} {MISSING}", quote(name))
+}
+
 pub(super) fn unusable(unusable: &UnusableClaim) -> String {
     let (mount, state) = match unusable {
         UnusableClaim::InUse(mount, pod) => (mount, format!("is ReadWriteOncePod, and pod {} has it", quote(pod))),
         UnusableClaim::NotReady(mount, why) => (
             mount,
             match why {
-                NotReady::Missing => "does not exist".to_owned(),
+                NotReady::Missing => MISSING.to_owned(),
                 NotReady::Terminating => "is being deleted".to_owned(),
                 NotReady::Unbound => "is not bound to a volume yet: see its events".to_owned(),
                 NotReady::NoClass(name) => format!("wants StorageClass {}, which does not exist", quote(name)),

@@ -122,7 +122,9 @@ pub fn unconfined_pod() -> Finding {
 
 /// For a pod that berth patched, or whose template it patched, before the groups changed.
 pub fn outdated_additions(pod: &Pod) -> &'static str {
-    if pod.metadata.is_controlled_by("DaemonSet") {
+    if pod.metadata.is_controlled_by("DaemonSet") && pod.metadata.annotations().added.is_none() {
+        super::workload::UNRECORDED
+    } else if pod.metadata.is_controlled_by("DaemonSet") {
         "berth patched its template for the groups as they were: restart the DaemonSet, or run `berth repair`"
     } else {
         "berth patched it for the groups as they were: make it anew, as `berth repair --evict` does"

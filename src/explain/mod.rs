@@ -20,6 +20,7 @@ mod verdict;
 pub mod words;
 pub mod workload;
 
+pub use claims::missing_claim;
 pub use explainer::Explainer;
 pub use finding::{Finding, too_large};
 pub use fixes::Fix;

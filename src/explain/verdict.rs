@@ -4,7 +4,7 @@ use super::edit::Edit;
 use super::finding::Cause;
 use super::words::{count, inert, quote, shorten, some};
 use super::{Explainer, Finding, claims};
-use crate::model::{Code, Field};
+use crate::model::{Code, Field, Text};
 use crate::scheduling::{Constraint, Doubt, Filter, Persistence, Placement, Reason, Verdict, contradiction};
 
 const NEVER: &str = "no node can ever run this pod";
@@ -92,6 +92,12 @@ impl Explainer<'_> {
             Reason::Fargate => {
                 plain(Code::EmptyPool, format!("{WAITS}: Fargate adds one, if a Fargate profile selects the pod"))
             }
+            Reason::EmptyGroup => plain(Code::EmptyGroup, format!("{WAITS} ({})", self.counted()))
+                .note(self.how_to_get_a_node(self.access.pinned_to()?)),
+            // It is explained without its fence, which may be all that it clashes with.
+            Reason::Contradiction if !contradiction::exists(&self.context) && !self.context.budget.is_spent() => {
+                self.no_node(NEVER)
+            }
             Reason::Contradiction => self.contradiction(),
             Reason::Oversized => self.naming_settings(Finding { code: Code::Oversized, ..self.no_node(NEVER) }),
             Reason::NoNode => self.naming_settings(self.no_node(NEVER)),
@@ -134,13 +140,17 @@ impl Explainer<'_> {
             return finding;
         }
         match self.access.pinned_to() {
-            Some(group) => finding.note(format!(
-                "berth pins this namespace's pods to nodes labelled {}: ask a cluster administrator to dedicate a \
-                 node to the group, or to mark it `scalesFromZero`",
-                quote(&self.access.tenancy.marks(group).label_text())
-            )),
+            Some(group) => finding.note(self.how_to_get_a_node(group)),
             None => finding.note("every node is dedicated to a tenant: ask a cluster administrator for a shared one"),
         }
+    }
+
+    fn how_to_get_a_node(&self, group: &Text) -> String {
+        format!(
+            "berth pins this namespace's pods to nodes labelled {}: unless one is on its way, ask a cluster \
+             administrator to dedicate a node to the group",
+            quote(&self.access.tenancy.marks(group).label_text())
+        )
     }
 
     fn contradiction(&self) -> Finding {

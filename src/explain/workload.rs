@@ -4,11 +4,13 @@ use super::Finding;
 use super::verdict::UNKNOWN;
 use super::words::{count, quote};
 use crate::model::custom::UNLISTED;
-use crate::model::{Code, Field, Workload};
+use crate::model::{Code, Field, Pod, Workload};
 
 use crate::tenancy::NamespaceAccess;
 
 const RENEW: &str = "restart it, so that berth patches its template: kubectl rollout restart, or `berth repair`";
+pub(super) const UNRECORDED: &str =
+    "the template has no record of what berth added, so a restart takes nothing away: `berth repair` previews a change";
 
 pub fn daemon_set_misses(access: &NamespaceAccess, missed: usize) -> Finding {
     let (namespace, nodes) = (quote(access.name), count(missed, "node"));
@@ -35,15 +37,19 @@ pub fn daemon_set_is_unconfined(access: &NamespaceAccess, nodes: usize) -> Findi
 }
 
 /// For a stored DaemonSet whose template berth patched before the groups changed.
-pub fn daemon_set_is_outdated(loses: usize, gains: usize) -> Finding {
+pub fn daemon_set_is_outdated(template: &Pod, loses: usize, gains: usize) -> Finding {
     let effect = match (count(loses, "node"), count(gains, "node")) {
         _ if loses + gains == 0 => "its pods are refused".to_owned(),
         (_, missed) if loses == 0 => format!("it misses {missed}"),
         (wrong, _) if gains == 0 => format!("it picks {wrong} that it should leave"),
         (wrong, missed) => format!("it picks {wrong} that it should leave, and misses {missed}"),
     };
-    let text = format!("berth patched its template for the groups as they were, so {effect}");
-    Finding::new(Code::OutdatedTemplate, Field::at(Field::REQUIRED_AFFINITY), text).note(RENEW)
+    let (cause, remedy) = match template.metadata.annotations().added {
+        Some(_) => ("berth patched its template for the groups as they were", RENEW),
+        None => ("its template has what looks like a pin or a fence for other groups", UNRECORDED),
+    };
+    Finding::new(Code::OutdatedTemplate, Field::at(Field::REQUIRED_AFFINITY), format!("{cause}, so {effect}"))
+        .note(remedy)
 }
 
 /// `as_written` is what stands in the way of the pod if nothing does change it.

@@ -216,6 +216,12 @@ impl Inventory {
         self.controller_among(BUILT_IN_KINDS.iter(), &pod.metadata)
     }
 
+    /// The kind and the name of what a pod belongs to: its Deployment, say, or else its controller, or else itself.
+    pub fn workload_of<'a>(&'a self, pod: &'a Pod) -> (&'a str, &'a Text) {
+        let above = self.controller_of(pod).and_then(|controller| controller.metadata.controller());
+        above.or(pod.metadata.controller()).map_or(("Pod", &pod.metadata.name), |owner| (&owner.kind, &owner.name))
+    }
+
     pub fn controller_among(
         &self,
         kinds: impl Iterator<Item = &'static WorkloadKind>,

@@ -19,6 +19,7 @@ const CHART_VALUES: &[&str] = &[
     "nativePinning",
     "watchClaims",
     "watchPods",
+    "metrics",
     "logLevel",
     "image",
     "tls",

@@ -26,7 +26,7 @@ pub struct Mapping {
 /// The fields of a pod's spec that berth does not read.
 const OTHER_POD_FIELDS: &str = "activeDeadlineSeconds automountServiceAccountToken dnsConfig dnsPolicy \
     enableServiceLinks ephemeralContainers hostAliases hostIPC hostPID hostUsers hostname hostnameOverride \
-    imagePullSecrets os preemptionPolicy priority priorityClassName readinessGates restartPolicy schedulingGroup \
+    imagePullSecrets os preemptionPolicy priority priorityClassName readinessGates schedulingGroup \
     securityContext serviceAccount serviceAccountName setHostnameAsFQDN shareProcessNamespace subdomain \
     terminationGracePeriodSeconds workloadRef";
 

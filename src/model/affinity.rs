@@ -109,6 +109,13 @@ impl Term {
         Self { match_expressions: vec![requirement], match_fields: Vec::new() }
     }
 
+    /// The term with more `matchExpressions`.
+    pub fn and(&self, more: Vec<Requirement>) -> Self {
+        let mut term = self.clone();
+        term.match_expressions.extend(more);
+        term
+    }
+
     /// An empty term matches no node.
     pub fn is_empty(&self) -> bool {
         self.match_expressions.is_empty() && self.match_fields.is_empty()

@@ -62,6 +62,7 @@ codes! {
         Gated = "gated",
         NotTried = "not-tried",
         EmptyPool = "empty-pool",
+        EmptyGroup = "empty-group",
         UnseenPools = "unseen-pools",
 
         NoNodes = "no-nodes",
@@ -111,7 +112,7 @@ codes! {
         ContestedNode = "contested-node",
         ContestedNamespace = "contested-namespace",
         OutdatedTemplate = "outdated-template",
-        EmptyGroup = "empty-group",
+        UnguardedNode = "unguarded-node",
         DisruptionBudget = "disruption-budget",
         NoController = "no-controller",
         LocalData = "local-data",

@@ -22,6 +22,16 @@ api_structs! {
         pub allow_pending: Text,
         #[serde(rename = "berth.dev/added")]
         pub added: Option<Text>,
+        #[serde(rename = "berth.dev/guarded")]
+        pub guarded: Text,
+        #[serde(rename = "berth.dev/released")]
+        pub released: Text,
+        #[serde(rename = "berth.dev/undo")]
+        pub undo: Text,
+        #[serde(rename = "cluster-autoscaler.kubernetes.io/safe-to-evict")]
+        pub safe_to_evict: Text,
+        #[serde(rename = "karpenter.sh/do-not-disrupt")]
+        pub do_not_disrupt: Text,
         #[serde(rename = "berth.dev/probe")]
         pub probe: Option<Text>,
         #[serde(rename = "kubernetes.io/config.mirror")]
@@ -54,6 +64,33 @@ api_structs! {
         pub kind: Text,
         pub name: Text,
         pub controller: bool,
+    }
+}
+
+/// berth's annotations on a node. An empty one is not there.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct NodeRecord {
+    /// The group that stays guarded for as long as this node is there, even with no namespace.
+    pub guarded: Text,
+    /// The group from which `dedicate --undo` has released a node that keeps its label or taint.
+    pub released: Text,
+    /// Which of the group's label and taint `dedicate --undo` removes.
+    pub undo: Text,
+}
+
+impl NodeRecord {
+    pub fn of(metadata: &Metadata) -> Self {
+        let Annotations { guarded, released, undo, .. } = metadata.annotations();
+        Self { guarded: guarded.clone(), released: released.clone(), undo: undo.clone() }
+    }
+
+    pub fn annotations(&self) -> Labels {
+        let all = [
+            ("berth.dev/guarded", &self.guarded),
+            ("berth.dev/released", &self.released),
+            ("berth.dev/undo", &self.undo),
+        ];
+        all.into_iter().filter(|(_, value)| !value.is_empty()).map(|(key, value)| (key.into(), value.clone())).collect()
     }
 }
 

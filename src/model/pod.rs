@@ -1,5 +1,6 @@
 //! Pods.
 
+use core::net::IpAddr;
 use std::collections::BTreeSet;
 
 use super::{
@@ -20,6 +21,14 @@ api_structs! {
         #[schemars(with = "()")]
         pub conditions: UnmetConditions,
         pub resource_claim_statuses: Vec<PodResourceClaim>,
+        /// Only the server has a use for these, so no snapshot holds them.
+        #[serde(rename = "podIPs", skip_serializing)]
+        #[schemars(with = "()")]
+        pub addresses: PodAddresses,
+    }
+
+    pub struct PodIp {
+        pub ip: Text,
     }
 
     pub struct PodCondition {
@@ -40,6 +49,7 @@ api_structs! {
         pub scheduling_gates: Vec<Named>,
         pub runtime_class_name: Text,
         pub host_network: bool,
+        pub restart_policy: Text,
         pub containers: Vec<Container>,
         pub init_containers: Vec<Container>,
         pub resources: Needs,
@@ -83,6 +93,25 @@ api_structs! {
     }
 }
 
+/// One for each IP family, at most.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, serde::Deserialize)]
+#[serde(from = "Vec<PodIp>")]
+pub struct PodAddresses([Option<IpAddr>; 2]);
+
+impl From<Vec<PodIp>> for PodAddresses {
+    fn from(all: Vec<PodIp>) -> Self {
+        let mut valid =
+            all.iter().filter_map(|each| each.ip.parse().ok()).map(|address: IpAddr| address.to_canonical());
+        Self([valid.next(), valid.next()])
+    }
+}
+
+impl PodAddresses {
+    pub fn iter(self) -> impl Iterator<Item = IpAddr> {
+        self.0.into_iter().flatten()
+    }
+}
+
 /// Of a pod's conditions, those that say that it has no node, or is not ready.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, serde::Deserialize, serde::Serialize)]
 #[serde(from = "Vec<PodCondition>")]
@@ -123,6 +152,19 @@ impl Pod {
         metadata.is_controlled_by("DaemonSet")
             || metadata.is_controlled_by("Node")
             || metadata.annotations().mirror.is_some()
+    }
+
+    /// The annotation by which its owner has asked that it be left where it is.
+    pub fn eviction_veto(&self) -> Option<&'static str> {
+        let annotations = self.metadata.annotations();
+        if annotations.safe_to_evict.eq_ignore_ascii_case("false") {
+            Some("cluster-autoscaler.kubernetes.io/safe-to-evict")
+        } else if !matches!(annotations.do_not_disrupt.as_str(), "" | "false") {
+            // Karpenter takes a duration too.
+            Some("karpenter.sh/do-not-disrupt")
+        } else {
+            None
+        }
     }
 
     /// A finished pod holds nothing on its node.

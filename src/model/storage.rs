@@ -14,6 +14,22 @@ pub struct PodVolumes {
     /// Those that have a claim.
     pub claims: Vec<Volume>,
     pub has_an_empty_dir: bool,
+    pub has_a_host_path: bool,
+    /// An inline CSI volume lives and dies with its pod. One that is read-only holds nothing of the pod's.
+    pub has_a_writable_csi_volume: bool,
+}
+
+impl PodVolumes {
+    /// The first kind of volume whose data the pod's replacement on another node would not have.
+    pub fn local_data(&self) -> Option<&'static str> {
+        let kinds = [
+            (self.has_an_empty_dir, "an emptyDir volume"),
+            (self.has_a_host_path, "a hostPath volume"),
+            (self.claims.iter().any(|volume| volume.ephemeral.is_some()), "an ephemeral volume"),
+            (self.has_a_writable_csi_volume, "an inline CSI volume"),
+        ];
+        kinds.into_iter().find(|(is_there, _)| *is_there).map(|(_, kind)| kind)
+    }
 }
 
 impl From<Vec<Volume>> for PodVolumes {
@@ -22,6 +38,8 @@ impl From<Vec<Volume>> for PodVolumes {
         Self {
             claims: all.iter().filter(has_a_claim).cloned().collect(),
             has_an_empty_dir: all.iter().any(|volume| volume.empty_dir.is_some()),
+            has_a_host_path: all.iter().any(|volume| volume.host_path.is_some()),
+            has_a_writable_csi_volume: all.iter().any(|volume| volume.csi.as_ref().is_some_and(|csi| !csi.read_only)),
         }
     }
 }
@@ -29,7 +47,10 @@ impl From<Vec<Volume>> for PodVolumes {
 impl From<PodVolumes> for Vec<Volume> {
     fn from(volumes: PodVolumes) -> Self {
         let empty_dir = volumes.has_an_empty_dir.then(|| Volume { empty_dir: Some(Present {}), ..Volume::default() });
-        volumes.claims.into_iter().chain(empty_dir).collect()
+        let host_path = volumes.has_a_host_path.then(|| Volume { host_path: Some(Present {}), ..Volume::default() });
+        let csi =
+            volumes.has_a_writable_csi_volume.then(|| Volume { csi: Some(InlineCsi::default()), ..Volume::default() });
+        volumes.claims.into_iter().chain(empty_dir).chain(host_path).chain(csi).collect()
     }
 }
 
@@ -39,6 +60,12 @@ api_structs! {
         pub persistent_volume_claim: Option<ClaimName>,
         pub ephemeral: Option<Box<Ephemeral>>,
         pub empty_dir: Option<Present>,
+        pub host_path: Option<Present>,
+        pub csi: Option<InlineCsi>,
+    }
+
+    pub struct InlineCsi {
+        pub read_only: bool,
     }
 
     pub struct ClaimName {

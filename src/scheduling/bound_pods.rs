@@ -11,7 +11,7 @@ use foldhash::HashMap;
 use super::interner::LIGHT;
 use super::ports::HostPort;
 use super::{Demand, Interner};
-use crate::model::{Labels, Map, Owner, Pod, PodTerm, Text, Workload};
+use crate::model::{Labels, Map, Owner, Pod, PodAddresses, PodTerm, Text, Workload};
 
 /// All that the filters can see of a pod but its node.
 #[derive(Debug, PartialEq, Eq, Hash)]
@@ -62,9 +62,20 @@ pub struct BoundPod {
     name: Text,
     node: Text,
     class: Arc<Class>,
+    /// No filter reads these two. They tell the server who calls it.
+    pub addresses: PodAddresses,
+    pub host_network: bool,
 }
 
 impl BoundPod {
+    pub fn name(&self) -> &Text {
+        &self.name
+    }
+
+    pub fn namespace(&self) -> &Text {
+        &self.class.namespace
+    }
+
     pub(super) fn node(&self) -> &Text {
         &self.node
     }
@@ -87,12 +98,14 @@ impl BoundPod {
             name: pod.metadata.name.clone(),
             node: interner.text(&pod.spec.node_name),
             class: interner.class(class),
+            addresses: pod.status.addresses,
+            host_network: pod.spec.host_network,
         })
     }
 
     /// Another pod just like it.
     pub(super) fn sibling(&self, name: Text, node: &Text) -> Self {
-        Self { name, node: node.clone(), class: self.class.clone() }
+        Self { name, node: node.clone(), ..self.clone() }
     }
 
     /// What it costs to add one.

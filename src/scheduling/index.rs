@@ -9,7 +9,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use super::column::{Column, Members, NodeSet, set_steps, unset};
-use crate::model::{Effect, Labels, Map, Node, Quantity, Taint, Text};
+use crate::model::{Effect, Labels, Map, Node, NodeRecord, Quantity, Taint, Text};
 
 /// A node, without anything that a status heartbeat changes.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -17,6 +17,7 @@ pub struct IndexedNode {
     pub name: Text,
     pub labels: Labels,
     pub taints: Vec<Taint>,
+    pub record: NodeRecord,
     pub cordoned: bool,
     /// It is a node of EKS, GKE or AKS.
     pub managed: bool,
@@ -34,6 +35,7 @@ impl IndexedNode {
             name: node.metadata.name.clone(),
             labels: node.metadata.labels.iter().map(|(key, value)| (share(key), share(value))).collect(),
             taints: node.spec.taints.clone(),
+            record: NodeRecord::of(&node.metadata),
             cordoned: node.spec.unschedulable,
             managed: super::platform::is_managed(node),
             allocatable: size.iter().map(amount).collect(),
@@ -344,6 +346,7 @@ mod tests {
             } else {
                 let value = random.usize(0..3).to_string();
                 let node = IndexedNode {
+                    record: NodeRecord::default(),
                     name: name.clone(),
                     labels: random.bool().then(|| ("k".into(), value.as_str().into())).into_iter().collect(),
                     taints: random

@@ -51,6 +51,8 @@ pub enum Reason {
     Blocked,
     EmptyPool(Arc<Pool>),
     UnseenPools,
+    /// The group that it is pinned to has no node, so nothing tells what the next one will be like.
+    EmptyGroup,
     /// Fargate makes a node for it, if one of its profiles selects it.
     Fargate,
     /// A stored pod that would fit has scheduling gates.
@@ -70,9 +72,13 @@ impl Reason {
     pub fn verdict(&self) -> Verdict {
         match self {
             Self::Fits => Verdict::Fits,
-            Self::Blocked | Self::EmptyPool(_) | Self::UnseenPools | Self::Fargate | Self::Gated | Self::NotTried => {
-                Verdict::Waits
-            }
+            Self::Blocked
+            | Self::EmptyPool(_)
+            | Self::UnseenPools
+            | Self::EmptyGroup
+            | Self::Fargate
+            | Self::Gated
+            | Self::NotTried => Verdict::Waits,
             Self::Contradiction | Self::Claims | Self::Oversized | Self::NoNode => Verdict::Never,
             Self::Doubt(_) => Verdict::Unknown,
         }

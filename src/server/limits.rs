@@ -44,5 +44,9 @@ pub const LIVE_READ_TIME: Duration = Duration::from_millis(1500);
 
 /// The same for a scheduler's Binding, which it gives 1 s.
 pub const SCHEDULER_READ_TIME: Duration = Duration::from_millis(700);
+/// For the read that confirms who a caller is. If that is the API server after all, its review still has to be answered.
+pub const CALLER_READ_TIME: Duration = Duration::from_millis(500);
+/// How long such a confirmation holds.
+pub const CALLER_MEMORY: Duration = Duration::from_secs(5);
 /// A read of a node that only confirms a refusal keeps its turn for this long, which bounds the rate of such reads.
 pub const FRUITLESS_READ_TIME: Duration = Duration::from_millis(250);

@@ -3,6 +3,7 @@
 use http::{Request, Response, Version};
 use hyper::body::{Body, Incoming};
 use std::convert::Infallible;
+use std::net::IpAddr;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Once};
 use std::time::Duration;
@@ -39,8 +40,8 @@ pub async fn accept(listener: TcpListener, role: Role, state: Arc<State>, mut st
             accepted = listener.accept() => accepted,
             _ = stopping.changed() => return,
         };
-        let stream = match accepted {
-            Ok((stream, _)) => stream,
+        let (stream, caller) = match accepted {
+            Ok((stream, peer)) => (stream, peer.ip().to_canonical()),
             Err(error) => {
                 // Most likely no file descriptor is left, and trying again at once would only spin.
                 tracing::warn!(%error, "cannot accept a connection");
@@ -50,7 +51,7 @@ pub async fn accept(listener: TcpListener, role: Role, state: Arc<State>, mut st
         };
         match room.clone().try_acquire_owned() {
             Ok(permit) => {
-                let connection = connect(stream, role.clone(), state.clone(), stopping.clone());
+                let connection = connect(stream, caller, role.clone(), state.clone(), stopping.clone());
                 tokio::spawn(async move { (connection.await, permit) });
             }
             Err(_) => state.metrics.refused("connections"),
@@ -61,7 +62,7 @@ pub async fn accept(listener: TcpListener, role: Role, state: Arc<State>, mut st
     }
 }
 
-async fn connect(stream: TcpStream, role: Role, state: Arc<State>, stopping: watch::Receiver<bool>) {
+async fn connect(stream: TcpStream, caller: IpAddr, role: Role, state: Arc<State>, stopping: watch::Receiver<bool>) {
     let _ = stream.set_nodelay(true);
     if let Role::Admin(router) = role {
         return converse(stream, TowerToHyperService::new(router), &state, stopping).await;
@@ -78,7 +79,7 @@ async fn connect(stream: TcpStream, role: Role, state: Arc<State>, stopping: wat
                         hold.resize(limits::HTTP2_CONNECTION_BYTES);
                     });
                 }
-                let response = routes::handle(shared.clone(), signal.clone(), request);
+                let response = routes::handle(shared.clone(), signal.clone(), caller, request);
                 async { Ok(response.await) }
             });
             tokio::select! {

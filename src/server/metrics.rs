@@ -49,7 +49,22 @@ type Labels<const N: usize> = [(&'static str, &'static str); N];
 
 const BUCKETS: [f64; 12] = [0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.025, 0.1, 0.25, 0.5, 1.0, 3.0];
 
+/// Whether series name their group. Any pod can read the metrics, and the groups are the tenants.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum GroupLabels {
+    Named,
+    /// Each series is the sum over all groups.
+    Empty,
+}
+
+impl GroupLabels {
+    fn of(self, group: &Text) -> Escaped {
+        Escaped(if self == Self::Named { group.clone() } else { Text::default() })
+    }
+}
+
 pub struct Metrics {
+    group_labels: GroupLabels,
     registry: Registry,
     decisions: Family<Labels<7>, Counter>,
     group_decisions: Family<GroupDecision, Counter>,
@@ -75,9 +90,10 @@ fn flag(set: bool) -> Gauge {
 }
 
 impl Metrics {
-    pub fn new() -> Self {
+    pub fn new(group_labels: GroupLabels) -> Self {
         let histogram: fn() -> Histogram = || Histogram::new(BUCKETS);
         let mut metrics = Self {
+            group_labels,
             registry: Registry::with_prefix("berth"),
             decisions: Family::default(),
             group_decisions: Family::default(),
@@ -107,7 +123,11 @@ impl Metrics {
             "Reviews answered, by the group of their namespace",
             group_decisions.clone(),
         );
-        registry.register("node_repairs", "Taints added under repairNodes", node_repairs.clone());
+        registry.register(
+            "node_repairs",
+            "Taints added under repairNodes, and patches of nodes that failed",
+            node_repairs.clone(),
+        );
         registry.register("request_duration_seconds", "Time from a review's headers to its answer", durations.clone());
         registry.register("refused_requests", "Requests and connections refused without a review", refusals.clone());
         registry.register(
@@ -145,7 +165,7 @@ impl Metrics {
             ("dry_run", dry_run),
         ];
         self.decisions.get_or_create(&labels).inc();
-        let group = Escaped(group.cloned().unwrap_or_default());
+        let group = self.group_labels.of(group.unwrap_or(&Text::default()));
         self.group_decisions.get_or_create(&GroupDecision { group, phase: phase.as_str(), outcome, dry_run }).inc();
         self.durations.get_or_create(&[("phase", phase.as_str())]).observe(took.as_secs_f64());
     }
@@ -174,14 +194,14 @@ impl Metrics {
         let mut text = String::new();
         // Writing to a string cannot fail.
         let _ = encode_registry(&mut text, &self.registry);
-        let _ = encode_registry(&mut text, &current_state(store, tls, memory, &self.drift.load()));
+        let _ = encode_registry(&mut text, &current_state(store, tls, memory, &self.drift.load(), self.group_labels));
         let _ = encode_eof(&mut text);
         text
     }
 }
 
 /// Read at each scrape, so that a group that is gone leaves no series behind.
-fn current_state(store: &Store, tls: &Tls, memory: &Memory, drift: &Drift) -> Registry {
+fn current_state(store: &Store, tls: &Tls, memory: &Memory, drift: &Drift, group_labels: GroupLabels) -> Registry {
     let (health, snapshot) = (store.health(), store.snapshot());
     let mut registry = Registry::with_prefix("berth");
 
@@ -206,14 +226,14 @@ fn current_state(store: &Store, tls: &Tls, memory: &Memory, drift: &Drift) -> Re
         let index = &snapshot.cluster.nodes;
         for group in snapshot.tenancy.guarded() {
             let count = snapshot.tenancy.nodes_of(index, [group]).count_ones(..);
-            nodes.get_or_create(&[("group", Escaped(group.clone()))]).set(count as i64);
+            nodes.get_or_create(&[("group", group_labels.of(group))]).inc_by(count as i64);
         }
     }
     registry.register("group_nodes", "Nodes labelled for each guarded group", nodes);
 
     let findings = Family::<DriftKind, Gauge>::default();
     for ((code, group), count) in drift {
-        findings.get_or_create(&DriftKind { code: code.as_str(), group: Escaped(group.clone()) }).set(*count as i64);
+        findings.get_or_create(&DriftKind { code: code.as_str(), group: group_labels.of(group) }).inc_by(*count as i64);
     }
     registry.register("drift", "Findings of `berth audit` that the server can see", findings);
 

@@ -2,6 +2,7 @@
 
 mod admin;
 mod body;
+mod callers;
 mod certificates;
 mod drift;
 mod limits;
@@ -30,6 +31,7 @@ use tokio::runtime::Handle;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
 
+pub use metrics::GroupLabels;
 pub use pki::Lifetimes;
 pub use startup::{ClusterSource, PolicyFile, run};
 pub use tls::ClientCheck;
@@ -53,6 +55,7 @@ pub struct Settings {
     pub certificates: Certificates,
     pub client_check: Option<ClientCheck>,
     pub shutdown_delay: Duration,
+    pub group_labels: GroupLabels,
     pub log_level: tracing::Level,
 }
 
@@ -88,6 +91,7 @@ struct State {
     costly_reviews: Arc<turns::Turns>,
     costly_thread: Handle,
     live_reads: Arc<turns::Turns>,
+    confirmed_callers: callers::Confirmed,
 }
 
 /// The threads beside those that serve the webhook's connections.
@@ -121,12 +125,13 @@ async fn serve(settings: Settings, store: Arc<Store>, live: Option<Live>, thread
         store,
         live,
         tls,
-        metrics: metrics::Metrics::new(),
+        metrics: metrics::Metrics::new(settings.group_labels),
         draining: AtomicBool::new(false),
         memory: memory::Memory::new(limits::MEMORY),
         costly_reviews: turns::Turns::new(1, 1),
         costly_thread: threads.costly,
         live_reads: turns::Turns::new(limits::LIVE_READS, limits::LIVE_READS_PER_NAMESPACE),
+        confirmed_callers: callers::Confirmed::default(),
     });
     let shared = state.clone();
     std::thread::Builder::new().name("drift".to_owned()).spawn(move || drift::run(&shared)).map_err(Error::Thread)?;

@@ -1,4 +1,4 @@
-//! The policy's `repairNodes`: giving a group's taint to a node that has its label.
+//! Carrying out the [`Upkeep`] of nodes: their records, and under `repairNodes` their taints.
 //!
 //! Every replica does this. Each reads the node anew and names that version in its patch, so only one of them changes it,
 //! and none puts the taint back on a node that has lost the label meanwhile.
@@ -12,58 +12,74 @@ use tokio::time::sleep;
 
 use super::State;
 use crate::actions::edit::{self, Run};
-use crate::analysis::repair::{missing_taints, tainted};
+use crate::analysis::upkeep::Upkeep;
 use crate::cluster::{Api, ApiError};
 use crate::model::{Taint, Text};
-use crate::state::Snapshot;
+use crate::scheduling::IndexedNode;
 
 const INTERVAL: Duration = Duration::from_millis(200);
-/// For that node alone.
-const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(5);
+/// Then berth looks again, so that a missing taint never waits for the records of a whole cluster.
+const NODES_IN_A_ROUND: usize = 25;
+const FIRST_PAUSE: Duration = Duration::from_millis(500);
+const LONGEST_PAUSE: Duration = Duration::from_mins(5);
 /// The Events of objects that have no namespace are kept here.
 const EVENT_NAMESPACE: &str = "default";
 
+/// When each node was last tried, and how long to leave it. A patch that succeeds counts too, since another controller
+/// may keep undoing it.
+#[derive(Default)]
+struct BackOff(BTreeMap<Text, (Instant, Duration)>);
+
+impl BackOff {
+    fn allows(&self, node: &str, now: Instant) -> bool {
+        self.0.get(node).is_none_or(|(tried, pause)| now >= *tried + *pause)
+    }
+
+    fn note_a_try(&mut self, node: &Text, now: Instant) {
+        self.0.retain(|_, (tried, _)| now < *tried + 2 * LONGEST_PAUSE);
+        let pause = self.0.get(node).map_or(FIRST_PAUSE, |(_, pause)| LONGEST_PAUSE.min(2 * *pause));
+        self.0.insert(node.clone(), (now, pause));
+    }
+}
+
 /// Never returns.
 pub async fn run(state: Arc<State>, api: Api) {
-    let (mut done_with, mut failed) = (Weak::new(), BTreeMap::<Text, Instant>::new());
+    let (mut seen, mut back_off, mut has_more) = (Weak::new(), BackOff::default(), false);
     loop {
         sleep(INTERVAL).await;
-        let is_paused = |since: &Instant| since.elapsed() < PAUSE_AFTER_FAILURE;
-        if !failed.values().all(is_paused) {
-            done_with = Weak::new();
-        }
-        let changed = state.store.snapshot_after(&mut done_with);
-        let Some(snapshot) = changed.filter(|snapshot| snapshot.policy().repair_nodes) else { continue };
-        failed.retain(|_, since| is_paused(since));
-        for (node, group) in missing_taints(&snapshot).0 {
-            if !failed.contains_key(&node) && !repair(&state, &api, &snapshot, &node, &group).await {
-                failed.insert(node, Instant::now());
-            }
+        let changed = state.store.snapshot_after(&mut seen);
+        let Some(snapshot) = (if has_more { state.store.snapshot() } else { changed }) else { continue };
+        let upkeep = Upkeep::of(&snapshot);
+        let mut due = upkeep.due();
+        has_more = !due.is_empty();
+        due.retain(|node| back_off.allows(&node.name, Instant::now()));
+        for node in due.iter().take(NODES_IN_A_ROUND) {
+            back_off.note_a_try(&node.name, Instant::now());
+            repair(&state, &api, &upkeep, node).await;
         }
     }
 }
 
-/// Returns whether the node needs nothing more.
-async fn repair(state: &State, api: &Api, snapshot: &Snapshot, name: &Text, group: &Text) -> bool {
-    let marks = snapshot.tenancy.marks(group);
-    let changed = edit::node(api, name, Run::Real, |node| {
-        Ok(tainted(snapshot, node).filter(|_| marks.is_label_in(&node.labels)).unwrap_or_else(|| node.clone()))
-    });
-    let node = match changed.await {
-        Ok(None) => return true,
-        Ok(Some(node)) => node,
+async fn repair(state: &State, api: &Api, upkeep: &Upkeep<'_>, old: &IndexedNode) {
+    let name = old.name.as_str();
+    let stored = match edit::node(api, name, Run::Real, |node| Ok(upkeep.applied_to(node))).await {
+        Ok(None) => return,
+        Ok(Some(stored)) => stored,
         Err(error) => {
             state.metrics.node_repair(false);
-            tracing::warn!(node = name.as_str(), error = %error.cause(), "cannot taint a node");
-            return false;
+            return tracing::warn!(node = name, error = %error.cause(), "cannot patch a node");
         }
     };
+    let new = upkeep.applied_to(old);
+    let group = new.record.guarded.as_str();
+    let Some(taint) = new.taints.iter().find(|taint| !old.taints.contains(taint)) else {
+        return tracing::debug!(node = name, group, "node's group recorded");
+    };
     state.metrics.node_repair(true);
-    tracing::info!(node = name.as_str(), group = group.as_str(), "node tainted");
-    if let Err(error) = record(api, &node, group, &marks.taint()).await {
-        tracing::warn!(node = name.as_str(), %error, "cannot record an Event");
+    tracing::info!(node = name, group, "node tainted");
+    if let Err(error) = record(api, &stored, group, taint).await {
+        tracing::warn!(node = name, %error, "cannot record an Event");
     }
-    true
 }
 
 async fn record(api: &Api, node: &Value, group: &str, taint: &Taint) -> Result<(), ApiError> {
@@ -78,4 +94,28 @@ async fn record(api: &Api, node: &Value, group: &str, taint: &Taint) -> Result<(
         "count": 1, "firstTimestamp": now, "lastTimestamp": now,
     });
     api.create(&format!("/api/v1/namespaces/{EVENT_NAMESPACE}/events"), &event).await?.success().map(drop)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_node_that_keeps_needing_repair_is_tried_less_and_less_often() {
+        let (mut back_off, node, start) = (BackOff::default(), Text::from("n1"), Instant::now());
+        let mut tries = Vec::new();
+        for second in 0..1200 {
+            let now = start + Duration::from_secs(second);
+            if back_off.allows(&node, now) {
+                back_off.note_a_try(&node, now);
+                tries.push(second);
+            }
+        }
+        assert_eq!(tries, [0, 1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 812, 1112]);
+        assert!(back_off.allows("n2", start));
+
+        let later = start + Duration::from_hours(1);
+        back_off.note_a_try(&node, later);
+        assert!(back_off.allows(&node, later + FIRST_PAUSE));
+    }
 }

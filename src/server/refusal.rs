@@ -9,6 +9,8 @@ use crate::admission::NotAReview;
 pub enum Refusal {
     #[error(transparent)]
     NotAReview(#[from] NotAReview),
+    #[error("berth answers the API server, and not the cluster's pods")]
+    Caller,
     #[error("the body broke off")]
     BrokenBody,
     #[error("the body is larger than {} MiB", limits::BODY >> 20)]
@@ -30,6 +32,7 @@ impl Refusal {
     pub fn status(&self) -> (StatusCode, &'static str) {
         match self {
             Self::NotAReview(_) | Self::BrokenBody => (StatusCode::BAD_REQUEST, "bad-request"),
+            Self::Caller => (StatusCode::FORBIDDEN, "caller"),
             Self::BodySize => (StatusCode::PAYLOAD_TOO_LARGE, "body-size"),
             Self::BodyTime => (StatusCode::REQUEST_TIMEOUT, "body-time"),
             Self::Memory => (StatusCode::SERVICE_UNAVAILABLE, "bytes-in-flight"),

@@ -1,5 +1,6 @@
 //! The webhook's routes, and its answers as HTTP.
 
+use std::net::IpAddr;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
@@ -10,7 +11,8 @@ use hyper::body::Incoming;
 use tokio::sync::Notify;
 
 use super::memory::{Hold, Party};
-use super::{State, limits, reviews};
+use super::refusal::Refusal;
+use super::{State, callers, limits, reviews};
 use crate::admission::{MatchedSelector, Phase};
 
 #[derive(Clone, Copy)]
@@ -58,6 +60,7 @@ impl AsRef<[u8]> for Unsent {
 pub fn handle(
     state: Arc<State>,
     close: Arc<Notify>,
+    caller: IpAddr,
     request: Request<Incoming>,
 ) -> impl Future<Output = Response<Full<Bytes>>> {
     // The headers are dropped here, so that no request holds them while it waits.
@@ -68,7 +71,7 @@ pub fn handle(
         let (status, answer) = match route {
             None => (StatusCode::NOT_FOUND, "berth answers POST /mutate and POST /validate\n".into()),
             Some(_) if !is_post => (StatusCode::METHOD_NOT_ALLOWED, "berth answers only POST\n".into()),
-            Some(route) => match reviews::answer(&state, route, version, body).await {
+            Some(route) => match answer(&state, caller, route, version, body).await {
                 Ok(answer) => (StatusCode::OK, answer),
                 Err(refusal) => {
                     let (status, reason) = refusal.status();
@@ -87,11 +90,27 @@ pub fn handle(
             Bytes::from_owner(Unsent { body: answer, _hold: hold })
         };
         let mut response = with_headers(status, body);
-        if is_http1 && state.draining.load(Ordering::Relaxed) {
+        if is_http1 && (status == StatusCode::FORBIDDEN || state.draining.load(Ordering::Relaxed)) {
             response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
         }
         response
     }
+}
+
+async fn answer(
+    state: &Arc<State>,
+    caller: IpAddr,
+    route: Route,
+    version: Version,
+    body: Incoming,
+) -> Result<Vec<u8>, Refusal> {
+    // For each request, since a pod can connect before its address is reported.
+    if let Some(pod) = callers::suspect(state, caller)
+        && Box::pin(callers::confirm(state, caller, pod)).await
+    {
+        return Err(Refusal::Caller);
+    }
+    reviews::answer(state, route, version, body).await
 }
 
 fn with_headers(status: StatusCode, body: Bytes) -> Response<Full<Bytes>> {

@@ -33,7 +33,11 @@ impl Snapshot {
     pub fn insert(&mut self, object: CachedObject) {
         self.note(&object);
         match object {
-            CachedObject::Node(node) => self.cluster.insert_node(node),
+            CachedObject::Node(node) => {
+                let was = self.cluster.nodes.get(&node.name).and_then(|old| self.tenancy.remembered_by(old));
+                self.changed.groups |= was != self.tenancy.remembered_by(&node);
+                self.cluster.insert_node(node);
+            }
             CachedObject::Namespace(namespace) => {
                 Arc::make_mut(&mut self.cluster.namespaces).insert(namespace.metadata.name.clone(), namespace);
             }
@@ -50,7 +54,10 @@ impl Snapshot {
     pub fn remove(&mut self, object: &CachedObject) {
         self.note(object);
         match object {
-            CachedObject::Node(node) => self.cluster.nodes.remove(&node.name),
+            CachedObject::Node(node) => {
+                self.changed.groups |= self.tenancy.remembered_by(node).is_some();
+                self.cluster.nodes.remove(&node.name);
+            }
             CachedObject::Namespace(namespace) => {
                 Arc::make_mut(&mut self.cluster.namespaces).remove(&namespace.metadata.name);
             }
@@ -100,8 +107,8 @@ impl Snapshot {
         if groups {
             self.tenancy.regroup(&self.cluster);
         }
-        if groups || nodes {
-            self.tenancy.reindex(&self.cluster.nodes);
+        if groups || nodes || pools {
+            self.tenancy.reindex(&self.cluster);
         }
     }
 

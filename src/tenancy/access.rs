@@ -155,10 +155,8 @@ impl<'a> NamespaceAccess<'a> {
             let marks = self.tenancy.marks(group);
             pool.may_have(&marks.label_key, &marks.label_values)
         };
-        let mut labelled_for =
-            groups.by_label.keys().flat_map(|key| pool.listed(key).flat_map(|value| self.owners(key, value)));
         (self.pinned_to().is_none() || self.welcome().any(is_home))
-            && !labelled_for.any(|group| self.is_foreign(group))
+            && !self.tenancy.listed_by(pool).any(|group| self.is_foreign(group))
             && !pool.taints.iter().any(|taint| self.are_foreign(groups.by_taint.of(&taint.key, &taint.value)))
     }
 }

@@ -3,7 +3,7 @@
 use super::{Breach, NamespaceAccess};
 use crate::model::{Labels, PodSpec, PreferredTerm, Requirement, Term, Toleration};
 
-/// A fence repeats every guarded group in every term. These must stay within what berth decodes of a pod.
+/// A fence repeats its values in every term. These must stay within what berth decodes of a pod.
 const MAX_ADDED_VALUES: usize = 200_000;
 /// The most that an API server sends to etcd, so no pod that could be stored is refused for this.
 const MAX_ADDED_BYTES: usize = 2 << 20;
@@ -14,7 +14,7 @@ pub(super) const PREFERENCE_WEIGHT: i64 = 100;
 pub struct Additions {
     pub tolerations: Vec<Toleration>,
     pub node_selector: Labels,
-    /// Required terms to append: all of them for a pod that had none, or else repeats with a pin on another key.
+    /// Required terms to append: all of them for a pod that had none, or else repeats with another pin or fence.
     pub terms: Vec<Term>,
     /// Requirements to AND into the required terms at these positions.
     pub requirements: Vec<(usize, Requirement)>,
@@ -77,6 +77,10 @@ impl NamespaceAccess<'_> {
         self.confine(pod, additions)
     }
 
+    pub fn has_all_additions(&self, pod: &PodSpec) -> bool {
+        self.additions(pod).is_ok_and(|missing| missing.is_empty())
+    }
+
     fn confine(&self, pod: &PodSpec, mut additions: Additions) -> Result<Additions, Breach> {
         for toleration in self.group_tolerations() {
             // A wildcard does not stand in for these: the pod should say which group it belongs to.
@@ -96,30 +100,23 @@ impl NamespaceAccess<'_> {
         let Some(confinement) = self.confinement(pod.tolerations.iter().chain(&additions.tolerations)) else {
             return Ok(additions);
         };
+        let mut selector = pod.node_selector.clone();
+        selector.fill_from(&additions.node_selector);
         let Some(terms) = pod.terms() else {
-            additions.terms = confinement
-                .whole()
-                .ways()
-                .map(|match_expressions| Term { match_expressions, match_fields: Vec::new() })
-                .collect();
+            let (any_node, ways) = (Term::default(), confinement.ways(&Term::default(), &selector));
+            additions.terms = ways.into_iter().filter(|way| !way.is_empty()).map(|way| any_node.and(way)).collect();
             return Ok(additions);
         };
         let mut size = Size::default();
-        for (at, term) in terms.iter().enumerate() {
-            let gap = confinement.gap(term);
-            let mut ways = gap.ways();
+        // An empty term matches no node, and adding to it would widen it.
+        for (at, term) in pod.stated_terms() {
+            let mut ways = confinement.ways(term, &selector).into_iter();
             for requirement in ways.next().unwrap_or_default() {
                 size.add(&requirement);
                 additions.requirements.push((at, requirement));
             }
-            for way in ways {
-                let mut repeat = term.clone();
-                repeat.match_expressions.extend(way);
-                repeat
-                    .match_expressions
-                    .iter()
-                    .chain(&repeat.match_fields)
-                    .for_each(|requirement| size.add(requirement));
+            for repeat in ways.map(|way| term.and(way)) {
+                repeat.requirements().for_each(|requirement| size.add(requirement));
                 additions.terms.push(repeat);
             }
             if size.values > MAX_ADDED_VALUES || size.bytes > MAX_ADDED_BYTES {
@@ -134,7 +131,12 @@ impl NamespaceAccess<'_> {
         let (groups, hosts) = (self.tenancy.guarded().len(), self.pinned_to().map_or(0, |_| self.hosts().len()));
         let may_be_fenced =
             self.pinned_to().is_none() && pod.tolerations.iter().any(|toleration| self.is_broad(toleration));
-        let per_term = 40 + 4 * if may_be_fenced { groups } else { hosts + self.tenancy.rivals.len() };
+        let per_term = 40
+            + 4 * if may_be_fenced {
+                groups + self.tenancy.ordinary_values.len()
+            } else {
+                hosts + self.tenancy.rivals.len()
+            };
         pod.weight()
             + per_term * pod.terms().map_or(1, <[Term]>::len)
             + hosts * pod.tolerations.len()

@@ -1,29 +1,28 @@
 //! The pin and the fence: the node affinity that keeps a pod on nodes that its namespace may use.
 //!
-//! The mutator adds what [`Confinement::gap`] finds missing, and the validator refuses a pod for which it finds
+//! The mutator adds what [`Confinement::ways`] finds missing, and the validator refuses a pod for which it finds
 //! anything, so the two cannot disagree.
+//!
+//! The values of the policy's key are the tenants' names. So on that key a fence says what is open, and not what is
+//! closed: no such label, or one of the values that the namespace may use. That also keeps a pod off later groups.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 
 use foldhash::HashSet;
 
 use super::NamespaceAccess;
-use crate::model::{Effect, Operator, Pod, PodSpec, Requirement, Term, Text, Toleration};
+use crate::model::{Effect, Labels, Operator, Pod, PodSpec, Requirement, Term, Text, Toleration};
 
 /// What every term of one pod's required affinity must imply.
 pub(super) struct Confinement<'a> {
     access: NamespaceAccess<'a>,
     /// `In` the labels of the groups to stay on, one for each key. A term needs one of them.
     pins: Vec<Requirement>,
-    /// `NotIn` the labels of the groups to stay off. A term needs them all.
+    /// `NotIn` the labels of the groups to stay off. A term must imply them all.
     fences: Vec<Requirement>,
-}
-
-/// What one term still needs.
-pub(super) struct Gap<'a> {
-    /// With several, the term has to be repeated for each.
-    pins: &'a [Requirement],
-    fences: Vec<Requirement>,
+    /// What is added on the policy's key in place of such a fence.
+    open_values: Vec<Text>,
 }
 
 /// Who wrote a requirement, as far as its form shows.
@@ -123,7 +122,11 @@ impl<'a> NamespaceAccess<'a> {
         } else {
             return None;
         };
-        (!pins.is_empty() || !fences.is_empty()).then_some(Confinement { access: *self, pins, fences })
+        if pins.is_empty() && fences.is_empty() {
+            return None;
+        }
+        let open_values = if fences.is_empty() { Vec::new() } else { self.open_values() };
+        Some(Confinement { access: *self, pins, fences, open_values })
     }
 
     /// Whether a pod with these tolerations gets a pin or a fence.
@@ -135,11 +138,11 @@ impl<'a> NamespaceAccess<'a> {
         self.owners(key, value).iter().any(|group| self.is_welcome_in(group))
     }
 
-    fn is_barred_from(&self, key: &str, value: &str) -> bool {
+    pub(super) fn is_barred_from(&self, key: &str, value: &str) -> bool {
         self.owners(key, value).iter().any(|group| !self.is_welcome_in(group))
     }
 
-    /// Recognises the pin and the fence that berth gives today. A pin on another key than that of the namespace's own
+    /// Recognises the pin that berth gives today, and a fence of `NotIn`. A pin on another key than that of the namespace's own
     /// group looks like the author's wish for a host's nodes, so only [`Self::pins`] tells those.
     pub fn origin_of(&self, requirement: &Requirement) -> Origin {
         let Requirement { key, operator, values } = requirement;
@@ -159,9 +162,47 @@ impl<'a> NamespaceAccess<'a> {
         }
     }
 
+    /// The pod without the fence on the policy's key that berth gives today, and without the terms repeated for it.
+    pub fn without_open_fence<'p>(&self, pod: &'p Pod) -> Cow<'p, Pod> {
+        let terms = pod.spec.terms().unwrap_or_default();
+        let ends_on_the_key =
+            |term: &Term| term.match_expressions.last().is_some_and(|last| last.key == self.policy().key);
+        if self.exempt || !terms.iter().any(ends_on_the_key) {
+            return Cow::Borrowed(pod);
+        }
+        let Some(confinement) = self.confinement(pod.spec.tolerations.iter()).filter(|each| !each.fences.is_empty())
+        else {
+            return Cow::Borrowed(pod);
+        };
+        let (present, mut kept): (HashSet<&Term>, _) = (terms.iter().collect(), Vec::new());
+        let mut matches_every_node = false;
+        for term in terms {
+            let mut shorter = term.clone();
+            shorter.match_expressions.pop();
+            let fenced = confinement.ways(&shorter, &pod.spec.node_selector).into_iter().map(|way| shorter.and(way));
+            let fenced: Vec<_> = fenced.collect();
+            let is_berths = ends_on_the_key(term)
+                && term.match_expressions.last().is_some_and(|last| !confinement.pins.contains(last))
+                && fenced.contains(term)
+                && fenced.iter().all(|each| present.contains(each));
+            if !is_berths {
+                kept.push(term.clone());
+            } else if fenced.first() == Some(term) {
+                matches_every_node |= shorter.is_empty();
+                kept.push(shorter);
+            }
+        }
+        let mut bare = pod.clone();
+        *bare.spec.terms_mut() = kept;
+        if matches_every_node {
+            bare.spec.node_affinity_mut().required = None;
+        }
+        Cow::Owned(bare)
+    }
+
     /// The pod without its pin or fence, even an outdated one.
     pub fn unconfined(&self, pod: &Pod) -> Pod {
-        let (pins, mut pod) = (self.pins(pod.spec.tolerations.iter()), pod.clone());
+        let (pins, mut pod) = (self.pins(pod.spec.tolerations.iter()), self.without_open_fence(pod).into_owned());
         pod.spec.remove_requirements(|requirement| {
             pins.contains(requirement) || self.origin_of(requirement) != Origin::Author
         });
@@ -169,27 +210,58 @@ impl<'a> NamespaceAccess<'a> {
     }
 }
 
-impl Gap<'_> {
-    /// Each way to close it: one of the pins, if there are any, with all the fences.
-    pub fn ways(&self) -> impl Iterator<Item = Vec<Requirement>> {
-        (0..self.pins.len().max(1)).map(|at| self.pins.get(at).into_iter().chain(&self.fences).cloned().collect())
-    }
-}
-
 impl Confinement<'_> {
-    /// What a pod with no required affinity needs.
-    pub fn whole(&self) -> Gap<'_> {
-        Gap { pins: &self.pins, fences: self.fences.clone() }
+    /// Each list of requirements that would confine a term. With several, the term has to be repeated for each. A term
+    /// that needs nothing gets one empty list.
+    pub fn ways(&self, term: &Term, selector: &Labels) -> Vec<Vec<Requirement>> {
+        let key = &self.access.policy().key;
+        let (on_the_key, fences): (Vec<_>, Vec<_>) =
+            self.fences.iter().filter_map(|fence| self.open_part(fence, term)).partition(|fence| fence.key == *key);
+        let needs_an_open_fence =
+            !on_the_key.is_empty() && selector.get(key).is_none_or(|value| self.access.is_barred_from(key, value));
+        let pins = if self.pins.is_empty() || self.is_pinned(term) {
+            vec![None]
+        } else {
+            self.pins.iter().map(Some).collect()
+        };
+
+        let mut ways = Vec::new();
+        for pin in pins {
+            let way: Vec<_> = pin.into_iter().chain(&fences).cloned().collect();
+            let stated: Vec<_> = term.match_expressions.iter().chain(pin).filter(|each| each.key == *key).collect();
+            if needs_an_open_fence && !stated.iter().any(|each| self.stays_off_barred_values(each)) {
+                ways.extend(self.open_fence(&stated).into_iter().map(|open| [way.clone(), vec![open]].concat()));
+            } else {
+                ways.push(way);
+            }
+        }
+        ways
     }
 
-    /// An empty term matches no node, and adding to it would widen it.
-    pub fn gap(&self, term: &Term) -> Gap<'_> {
-        if term.is_empty() {
-            return Gap { pins: &[], fences: Vec::new() };
+    /// The alternatives that a term's own requirements on the policy's key leave. There is always one.
+    fn open_fence(&self, stated: &[&Requirement]) -> Vec<Requirement> {
+        let key = &self.access.policy().key;
+        // A value that the author asks for may be that of nodes which are yet to come.
+        let candidates =
+            stated.iter().find(|each| each.operator == Operator::In).map_or(&self.open_values, |each| &each.values);
+        let values = candidates.iter().filter(|value| !self.access.is_barred_from(key, value)).cloned();
+        let open = Requirement::new(key, Operator::In, values);
+        let unlabelled = Requirement::new(key, Operator::DoesNotExist, []);
+        if open.values.is_empty() {
+            vec![unlabelled]
+        } else if stated.iter().all(|each| each.matches(None)) {
+            vec![unlabelled, open]
+        } else {
+            vec![open]
         }
-        let is_pinned = self.pins.is_empty() || self.is_pinned(term);
-        let fences = self.fences.iter().filter_map(|fence| self.open_part(fence, term)).collect();
-        Gap { pins: if is_pinned { &[] } else { &self.pins }, fences }
+    }
+
+    fn stays_off_barred_values(&self, Requirement { key, operator, values }: &Requirement) -> bool {
+        match operator {
+            Operator::In => !values.iter().any(|value| self.access.is_barred_from(key, value)),
+            Operator::DoesNotExist => true,
+            _ => false,
+        }
     }
 
     fn is_pinned(&self, term: &Term) -> bool {
@@ -203,12 +275,7 @@ impl Confinement<'_> {
     /// The part of a fence that a term does not imply yet.
     fn open_part(&self, fence: &Requirement, term: &Term) -> Option<Requirement> {
         let on_key = || term.match_expressions.iter().filter(|requirement| requirement.key == fence.key);
-        let closes = |requirement: &Requirement| match requirement.operator {
-            Operator::In => !requirement.values.iter().any(|value| self.access.is_barred_from(&fence.key, value)),
-            Operator::DoesNotExist => true,
-            _ => false,
-        };
-        if on_key().any(closes) {
+        if on_key().any(|requirement| self.stays_off_barred_values(requirement)) {
             return None;
         }
         let others = on_key().filter(|requirement| requirement.operator == Operator::NotIn);

@@ -6,11 +6,12 @@ use std::sync::Arc;
 
 use super::marks::Owners;
 use super::members::Members;
+use super::open_values::OrdinaryValues;
 use super::{Marks, Membership, Policy};
 use crate::model::{Labels, Namespace, Taint, Text};
 use crate::scheduling::{Cluster, IndexedNode, NodeIndex, NodeSet};
 
-/// What follows from the policy and the namespaces.
+/// What follows from the policy, the namespaces and the nodes' records.
 #[derive(Debug, Default)]
 pub(super) struct Groups {
     /// The policy that this was worked out from.
@@ -30,14 +31,22 @@ pub struct Tenancy {
     pub(super) contested_nodes: NodeSet,
     /// For each group, the others whose label one of its nodes has or could have too.
     pub(super) rivals: Arc<BTreeMap<Text, BTreeSet<Text>>>,
+    pub(super) ordinary_values: Arc<OrdinaryValues>,
 }
 
 impl Tenancy {
-    /// To be called when the policy or a namespace has changed.
+    /// To be called when the policy, a namespace or the group that a node remembers has changed.
     pub fn regroup(&mut self, cluster: &Cluster) {
         let policy = &self.policy;
         let labelled = cluster.namespaces.values().filter_map(|namespace| namespace.metadata.labels.get(&policy.key));
-        let guarded: BTreeSet<_> = labelled.chain(policy.groups.keys()).chain(&policy.default_group).collect();
+        let mut guarded: BTreeSet<_> = labelled.chain(policy.groups.keys()).chain(&policy.default_group).collect();
+        let nodes = cluster.nodes.each(cluster.nodes.all());
+        let remembered: BTreeSet<_> = nodes.filter_map(|node| self.remembered_by(node)).collect();
+        for group in remembered {
+            if !guarded.contains(group) && !policy.gives_another_group(group) {
+                guarded.insert(group);
+            }
+        }
         if Arc::ptr_eq(policy, &self.groups.policy) && guarded.iter().copied().eq(self.guarded()) {
             return;
         }
@@ -51,8 +60,10 @@ impl Tenancy {
         self.groups = Arc::new(groups);
     }
 
-    /// To be called when the groups or a node have changed.
-    pub fn reindex(&mut self, index: &NodeIndex) {
+    /// To be called when the groups, a node or a pool have changed.
+    pub fn reindex(&mut self, cluster: &Cluster) {
+        self.ordinary_values = Arc::new(self.find_ordinary_values(cluster));
+        let index = &cluster.nodes;
         let (mut guarded, mut marked_twice) = (index.none(), index.none());
         for marks in self.groups.marks.values() {
             let mut nodes = index.labelled(&marks.label_key, &marks.label_values);
@@ -79,7 +90,7 @@ impl Tenancy {
         Arc::ptr_eq(&self.groups, &other.groups) && self.rivals == other.rivals
     }
 
-    /// The groups that a namespace or the policy names, in order. Any other value of a key is an ordinary one.
+    /// The groups that a namespace, the policy or a node's record names, in order. Any other value of a key is an ordinary one.
     pub fn guarded(&self) -> impl ExactSizeIterator<Item = &Text> + Clone {
         self.groups.marks.keys()
     }
@@ -111,6 +122,13 @@ impl Tenancy {
             }
         }
         nodes
+    }
+
+    /// Whether a group has no node, and no pool that berth knows could add one.
+    pub fn is_empty(&self, cluster: &Cluster, group: &Text) -> bool {
+        let marks = self.marks(group);
+        self.nodes_of(&cluster.nodes, [group]).is_clear()
+            && !cluster.pools.iter().any(|pool| marks.may_be_label_of(pool))
     }
 
     /// The guarded groups whose label a node has.

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use foldhash::HashMap;
 
 use crate::model::{Effect, Labels, Operator, Requirement, Taint, Text, Toleration};
-use crate::scheduling::IndexedNode;
+use crate::scheduling::{IndexedNode, Pool};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Marks {
@@ -32,6 +32,11 @@ impl Marks {
 
     pub fn is_label_in(&self, labels: &Labels) -> bool {
         labels.get(&self.label_key).is_some_and(|value| self.label_values.contains(value))
+    }
+
+    /// Whether a pool's own description gives its nodes the label, or may.
+    pub fn may_be_label_of(&self, pool: &Pool) -> bool {
+        pool.mentions(&self.label_key) && pool.may_have(&self.label_key, &self.label_values)
     }
 
     pub fn is_taint(&self, taint: &Taint) -> bool {

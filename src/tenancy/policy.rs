@@ -82,7 +82,6 @@ pub struct Policy {
     /// No autoscaler can add a node unlike those that exist and the pools that berth knows.
     pub pools_complete: bool,
     /// The server gives a guarded group's taint to a node that has its label.
-    #[serde(skip_serializing_if = "is_default")]
     pub repair_nodes: bool,
     /// Custom resources that make pods, beside those that berth knows.
     #[serde(deserialize_with = "nullable", skip_serializing_if = "Vec::is_empty")]
@@ -228,6 +227,11 @@ pub enum KnownOperator {
 }
 
 impl Group {
+    /// Whether it is made of labels, taints or namespaces that the cluster has without berth.
+    pub fn describes_what_exists(&self) -> bool {
+        !(is_default(&self.nodes) && is_default(&self.taint) && is_default(&self.namespaces))
+    }
+
     /// Whether its pods get a pin and the toleration of its taint, and nothing else.
     pub fn is_only_pinned(&self) -> bool {
         self.placement == GroupPlacement::Required && self.tolerations.is_empty()
@@ -253,7 +257,7 @@ impl Default for Policy {
             groups: BTreeMap::new(),
             pools: Vec::new(),
             pools_complete: false,
-            repair_nodes: false,
+            repair_nodes: true,
             workload_kinds: Vec::new(),
         }
     }
@@ -309,6 +313,19 @@ impl Policy {
             taint_key: taint.key.unwrap_or_else(|| self.key.clone()),
             taint_value: taint.value.unwrap_or_else(|| name.clone()),
         }
+    }
+
+    /// Whether a group is guarded by the policy alone.
+    pub fn names(&self, group: &Text) -> bool {
+        self.groups.contains_key(group) || self.default_group.as_ref() == Some(group)
+    }
+
+    /// Whether a group of another name has the label or the taint that this name would stand for, as after a rename.
+    pub fn gives_another_group(&self, name: &Text) -> bool {
+        self.configured_groups().map(|(other, _)| self.marks(other)).any(|marks| {
+            (marks.label_key == self.key && marks.label_values.contains(name))
+                || (marks.taint_key == self.key && marks.taint_value == *name)
+        })
     }
 
     pub fn is_exempt(&self, namespace: &str) -> bool {

@@ -1,35 +1,26 @@
 //! Replacing what berth once added to a DaemonSet's template by what the groups call for now.
 //!
 //! A pod lives with its patch for a while, and a template for good. So berth records on the template what it has added,
-//! as a short digest of each item. A template from a berth that kept no record is known by the form of its additions.
+//! as a short digest of each item, and admission takes away nothing else.
+//!
+//! The record also shows that berth has seen the template. The chart lets the DaemonSet controller's pods in while berth
+//! is down only if they carry one that does not say `refused`.
 
 use std::borrow::Cow;
 use std::collections::BTreeSet;
 
 use serde::Serialize;
 
-use super::additions::PREFERENCE_WEIGHT;
 use super::{Additions, NamespaceAccess};
-use crate::model::{Effect, Operator, Pod, PodSpec, PreferredTerm, Requirement, Term, Text, Toleration};
-use crate::scheduling::Cluster;
+use crate::model::{Pod, PodSpec, Term, Text, names};
 
 pub const RECORD_ANNOTATION: &str = "berth.dev/added";
-/// The record of a template in which all that looks like berth's is the author's.
+/// The record of a template to which berth has added nothing.
 const NOTHING: &str = "none";
-/// These keep the record short, and the search for an earlier berth's additions quick.
+/// In the record of a template whose pods breach isolation.
+const REFUSED: &str = "refused";
+/// This keeps the record short.
 const MOST_RECORDED: usize = 256;
-const MOST_FORMER_GROUPS: usize = 8;
-
-/// For a template with no record: how likely it is that berth wrote what has the form of its additions.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Age {
-    /// Its author has just sent it. Only what would leave it with no pod is taken for berth's.
-    New,
-    /// Its affinity was stored like this, perhaps by an earlier berth.
-    Stored,
-    /// And no field manager owns that affinity, so a webhook added it.
-    Unowned,
-}
 
 #[derive(Clone)]
 pub struct Renewal<'a> {
@@ -72,106 +63,58 @@ fn digests(pod: &PodSpec) -> BTreeSet<String> {
     pod.tolerations.iter().map(digest).chain(requirements).chain(preferred).collect()
 }
 
-/// The items that `whole` has and `bare` lacks.
-fn record_of(bare: &PodSpec, whole: &PodSpec) -> Text {
-    let added: Vec<_> = digests(whole).difference(&digests(bare)).take(MOST_RECORDED).cloned().collect();
-    if added.is_empty() { Text::new_static(NOTHING) } else { added.join(",").into() }
+/// The items that `whole` has and `bare` lacks. Where berth has ended a term with a requirement that the author wrote in
+/// another, the item is that whole term.
+fn digests_of_additions(bare: &PodSpec, whole: &PodSpec) -> Vec<String> {
+    let (authors, authors_terms) = (digests(bare), bare.terms().unwrap_or_default());
+    let mut added: BTreeSet<_> = digests(whole).difference(&authors).cloned().collect();
+    for (at, term) in whole.stated_terms() {
+        let ends_like_the_authors = term.match_expressions.last().is_some_and(|last| authors.contains(&digest(last)));
+        if ends_like_the_authors && authors_terms.get(at) != Some(term) {
+            added.insert(digest(term));
+        }
+    }
+    added.into_iter().take(MOST_RECORDED).collect()
 }
 
-fn remove_recorded(pod: &mut PodSpec, record: &str) {
-    let recorded: BTreeSet<_> = record.split(',').take(MOST_RECORDED).collect();
-    pod.tolerations.retain(|toleration| !recorded.contains(digest(toleration).as_str()));
-    pod.remove_requirements(|requirement| recorded.contains(digest(requirement).as_str()));
-    pod.remove_preferred(|term| recorded.contains(digest(term).as_str()));
+/// A template, or a pod of it, without what its record lists.
+pub fn without_recorded(pod: &Pod) -> Pod {
+    let mut bare = pod.clone();
+    let Some(record) = &pod.metadata.annotations().added else { return bare };
+    let (recorded, spec): (BTreeSet<_>, _) = (record.split(',').take(MOST_RECORDED).collect(), &mut bare.spec);
+    if spec.terms().is_some() {
+        let is_recorded =
+            |term: &&mut Term| term.requirements().count() > 1 && recorded.contains(digest(term).as_str());
+        for term in spec.terms_mut().iter_mut().filter(is_recorded) {
+            term.match_expressions.pop();
+        }
+    }
+    spec.tolerations.retain(|toleration| !recorded.contains(digest(toleration).as_str()));
+    spec.remove_requirements(|requirement| recorded.contains(digest(requirement).as_str()));
+    spec.remove_preferred(|term| recorded.contains(digest(term).as_str()));
+    if *spec != pod.spec {
+        spec.tidy_node_affinity();
+    }
+    bare
 }
 
 impl NamespaceAccess<'_> {
-    /// A template, or a pod, without what berth has added to it.
-    pub fn without_own_additions(&self, cluster: &Cluster, pod: &Pod, age: Age) -> Pod {
-        let mut bare = pod.clone();
-        match &pod.metadata.annotations().added {
-            Some(record) => remove_recorded(&mut bare.spec, record),
-            None if self.exempt => {}
-            None => {
-                self.remove_unrecorded_pins(cluster, &mut bare.spec, age);
-                self.remove_unrecorded_fences(&mut bare.spec, age);
-            }
+    fn record_of(&self, bare: &PodSpec, whole: &PodSpec) -> Text {
+        let mut items = digests_of_additions(bare, whole);
+        if self.check_pod(whole, None).is_err() {
+            items.push(REFUSED.to_owned());
         }
-        if bare.spec != pod.spec {
-            bare.spec.tidy_node_affinity();
-        }
-        bare
+        if items.is_empty() { Text::new_static(NOTHING) } else { items.join(",").into() }
     }
 
-    /// A pin goes with the toleration of its first value, which has no effect. The policy's key was the only one then.
-    fn remove_unrecorded_pins(&self, cluster: &Cluster, pod: &mut PodSpec, age: Age) {
-        let key = &self.policy().key;
-        let tolerated =
-            pod.tolerations.iter().filter(|each| **each == Toleration::equal(key, &each.value, Effect::Unset));
-        let groups: Vec<_> = tolerated.take(MOST_FORMER_GROUPS).map(|toleration| toleration.value.clone()).collect();
-        for group in &groups {
-            let is_pin = |each: &Requirement| {
-                each.key == *key && each.operator == Operator::In && each.values.first() == Some(group)
-            };
-            let preference = Term::of(Requirement::new(key, Operator::In, [group.clone()]));
-            let preferred = PreferredTerm { weight: PREFERENCE_WEIGHT, preference };
-            let is_pinned = pod.stated_terms().any(|(_, term)| term.match_expressions.iter().any(is_pin));
-            let prefers = pod.node_affinity().is_some_and(|affinity| affinity.preferred.contains(&preferred));
-            if !(is_pinned || prefers) || !self.takes_for_its_own_pin(cluster, group, age) {
-                continue;
-            }
-            let mut tolerations = vec![Toleration::equal(key, group, Effect::Unset)];
-            tolerations
-                .extend(self.policy().group(group).iter().flat_map(|group| &group.tolerations).map(Toleration::from));
-            // The author's own come before berth's.
-            let first = pod.tolerations.iter().position(|each| tolerations.first() == Some(each)).unwrap_or_default();
-            let later = pod.tolerations.split_off(first);
-            pod.tolerations.extend(later.into_iter().filter(|each| !tolerations.contains(each)));
-            pod.remove_requirements(is_pin);
-            pod.remove_preferred(|term| *term == preferred);
-        }
-    }
-
-    /// An author may well write the same, for nodes that the namespace may use. So one that still works is left alone.
-    fn takes_for_its_own_pin(&self, cluster: &Cluster, group: &Text, age: Age) -> bool {
-        let (key, values) = (&self.policy().key, std::slice::from_ref(group));
-        let may_have_nodes = || {
-            !cluster.nodes.labelled(key, values).is_clear()
-                || cluster.has_unseen_pools()
-                || cluster.pools.iter().any(|pool| pool.may_have(key, values))
-        };
-        match age {
-            Age::Unowned => true,
-            _ if self.group == Some(group) => age == Age::Stored,
-            _ if self.is_welcome_in(group) => false,
-            _ if self.is_foreign(group) || self.pinned_to().is_some() => true,
-            Age::Stored => !may_have_nodes(),
-            Age::New => false,
-        }
-    }
-
-    /// A fence lists groups in order, in a pod with a broad toleration. Where the author wrote some of the affinity, a
-    /// value that is no group today may be theirs.
-    fn remove_unrecorded_fences(&self, pod: &mut PodSpec, age: Age) {
-        let is_broad = |toleration: &Toleration| self.concerns_groups(toleration) && toleration.named_value().is_none();
-        if pod.terms().is_none() || !pod.tolerations.iter().any(is_broad) {
-            return;
-        }
-        let is_fence = |Requirement { key, operator, values }: &Requirement| {
-            let shuts_it_out = self.pinned_to().is_some_and(|own| values.contains(own));
-            *key == self.policy().key
-                && *operator == Operator::NotIn
-                && values.is_sorted()
-                && (age != Age::New || shuts_it_out)
-        };
-        for fence in
-            pod.terms_mut().iter_mut().flat_map(|term| &mut term.match_expressions).filter(|each| is_fence(each))
-        {
-            fence.values.retain(|group| age != Age::Unowned && !self.tenancy.is_guarded(group));
-        }
-        pod.remove_requirements(|each| {
-            each.key == self.policy().key && each.operator == Operator::NotIn && each.values.is_empty()
-        });
+    /// Whether a template to which berth adds nothing needs a record all the same: for its pods to start while berth is
+    /// down, or so that its author's affinity is never taken for berth's.
+    fn needs_a_record(&self, template: &PodSpec) -> bool {
+        let could_reach_a_group = template.tolerations.iter().any(|toleration| self.concerns_groups(toleration));
+        let is_a_guest_everywhere = names::any_matches(&self.policy().guests, self.name);
+        let mut requirements = template.stated_terms().flat_map(|(_, term)| &term.match_expressions);
+        let uses_the_key = requirements.any(|requirement| requirement.key == self.policy().key);
+        !self.exempt && ((could_reach_a_group && !is_a_guest_everywhere) || uses_the_key)
     }
 
     /// Takes `bare`, which is `template` without berth's additions, to what the groups call for now.
@@ -180,29 +123,21 @@ impl NamespaceAccess<'_> {
         let additions = self.additions(&bare.spec).unwrap_or_default();
         let mut whole = bare.spec.clone();
         additions.apply(&mut whole);
-        let (record, recorded) = (record_of(&bare.spec, &whole), template.metadata.annotations().added.as_ref());
-        let lacks_nothing = || self.additions(&template.spec).is_ok_and(|more| more.is_empty());
-        if digests(&whole) == digests(&template.spec) && lacks_nothing() {
-            let record = recorded.is_some_and(|recorded| *recorded != record).then_some(record);
+        let record = self.record_of(&bare.spec, &whole);
+        let is_worth_writing = match &template.metadata.annotations().added {
+            Some(recorded) => *recorded != record,
+            None => !additions.is_empty() || self.needs_a_record(&whole),
+        };
+        let record = is_worth_writing.then_some(record);
+        if digests(&whole) == digests(&template.spec) && self.has_all_additions(&template.spec) {
             return Renewal { bare: Cow::Borrowed(template), additions: Additions::default(), record };
         }
-        let is_worth_writing = recorded.map_or(record != NOTHING, |recorded| *recorded != record);
         let bare = if bare.spec == template.spec { Cow::Borrowed(template) } else { Cow::Owned(bare) };
-        Renewal { bare, additions, record: is_worth_writing.then_some(record) }
+        Renewal { bare, additions, record }
     }
 
-    /// What a DaemonSet's template is to become. One that has all that it should have, and no more, stays as it is.
-    pub fn renew<'a>(&self, cluster: &Cluster, template: &'a Pod, age: Age) -> Renewal<'a> {
-        let at = |age| self.renew_from(template, self.without_own_additions(cluster, template, age));
-        let mut renewal = at(age);
-        // What is the author's today must not be taken for an earlier berth's tomorrow.
-        if age == Age::New
-            && renewal.record.is_none()
-            && template.metadata.annotations().added.is_none()
-            && at(Age::Unowned).template().spec != renewal.template().spec
-        {
-            renewal.record = Some(Text::new_static(NOTHING));
-        }
-        renewal
+    /// What admission makes of a DaemonSet's template. One that has all that it should have, and no more, stays as it is.
+    pub fn renew<'a>(&self, template: &'a Pod) -> Renewal<'a> {
+        self.renew_from(template, without_recorded(template))
     }
 }

@@ -64,9 +64,12 @@ fn check_audit_whatif_and_the_server_agree_on_every_pod() {
             assert_eq!(checked(&results["results"][at]), *answer, "check, {case}");
 
             let code = |audit: &Value| named(&audit["findings"], name).first().map(|finding| text(&finding["code"]));
-            assert_eq!(code(&of_workloads), *denial, "audit of a workload, {case}");
+            // The webhook lets the pods of an empty group wait, and audit does not let that go unnoticed.
+            let is_in_an_empty_group = results["results"][at]["codes"][0] == "empty-group";
+            let reported = if is_in_an_empty_group { Some("empty-group".to_owned()) } else { denial.clone() };
+            assert_eq!(code(&of_workloads), reported, "audit of a workload, {case}");
             // A stored pod that tolerates another group is told to go, where a new one is told to drop the toleration.
-            let expected = denial.as_ref().map(|code| code.replace("foreign-toleration", "unconfined-pod"));
+            let expected = reported.as_ref().map(|code| code.replace("foreign-toleration", "unconfined-pod"));
             assert_eq!(code(&of_pending), expected, "audit of a Pending pod, {case}");
 
             let eviction = named(&effects["evictions"], name)[0];

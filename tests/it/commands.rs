@@ -184,7 +184,7 @@ fn a_snapshot_of_format_1_opens_and_a_later_format_is_refused() {
 fn dedicate_previews_a_file_and_takes_nothing_from_another_group() {
     let folder =
         Folder::new(tenants().into_iter().chain([pod("blog").on("s1"), namespace("new"), namespace("kube-system")]));
-    let preview = folder.run("dedicate team-c --nodes s1 -n new").exits(0).out;
+    let preview = folder.run("dedicate team-c --nodes s1 -n new --allow-stranded").exits(0).out;
     for part in [
         "node s1: label dedicated=team-c, taint dedicated=team-c:NoSchedule",
         "need a restart",
@@ -230,8 +230,9 @@ fn a_closed_pipe_is_quiet_and_keeps_the_exit_status() {
 
 #[test]
 fn dedicate_names_the_daemon_sets_whose_fence_a_new_group_outdates() {
-    let fenced = World::new(tenants()).create(&workload("DaemonSet", pod("blog").tolerates(""))).object;
-    let folder = Folder::new(tenants().into_iter().chain([fenced, node("s2"), namespace("new")]));
+    let fenced = workload("DaemonSet", pod("blog").tolerates("").requires(&["dedicated NotIn team-a,team-b"]));
+    let its_pod = pod("blog").owned_by("DaemonSet", "web").on("s1");
+    let folder = Folder::new(tenants().into_iter().chain([fenced, its_pod, node("s2"), namespace("new")]));
     assert_has(folder.run("dedicate team-c --nodes s2 -n new").exits(0).out, "[not-fenced] DaemonSet blog/web");
 }
 

@@ -406,11 +406,13 @@ fn a_patch_that_the_groups_called_for_a_moment_ago_gets_a_retry() {
         |pod: &Value, code: &str| assert_eq!(mock.outcome("/validate", pod), (false, code.to_owned()), "{pod}");
 
     let [pinned, fenced] = [pod("shop"), pod("blog").tolerates("")].map(|pod| mutated(&pod));
+    let listing_groups = pod("blog").tolerates("").requires(&["dedicated NotIn team-a,team-b"]);
     mock.store(tenant("shop", "team-c"));
     eventually("berth has heard", || (mock.outcome("/validate", &pinned).1 != "fits").then_some(()));
-    for pod in [&pinned, &mutated(&pinned), &fenced] {
+    for pod in [&pinned, &mutated(&pinned), &listing_groups] {
         is_told(pod, "retry");
     }
+    assert_eq!(mock.outcome("/validate", &fenced), (true, "fits".to_owned()));
     is_told(&mutated(&pod("shop").tolerates("dedicated=team-a")), "foreign-toleration");
     is_told(&mutated(&pinned.clone().tolerates("dedicated=team-b").within("blog")), "foreign-toleration");
     is_told(&pod("shop"), "not-pinned");

@@ -54,7 +54,7 @@ fn everyone_else_is_kept_off_and_never_told_the_groups_name() {
         assert_has(world.create(&intruder).denied(403, code).message(), quoted);
     }
     for broad in ["", "team"] {
-        let fence = term(&[&format!("{POOL} NotIn ml-cpu,ml-gpu"), "dedicated NotIn team-a,team-b"]);
+        let fence = term(&[&format!("{POOL} NotIn ml-cpu,ml-gpu"), "dedicated DoesNotExist"]);
         assert_eq!(terms_of(&world.create(&pod("blog").tolerates(broad)).admitted().object), &json!([fence]));
         world.validate(&update(&pod("blog"), &pod("blog").tolerates(broad))).denied(403, "foreign-toleration");
     }

@@ -78,7 +78,7 @@ fn a_broad_toleration_is_fenced_off_guarded_groups_only() {
         let admitted = world.create(&pod("blog").tolerates(broad));
         assert_eq!(
             terms_of(&admitted.admitted().object),
-            &json!([term(&["dedicated NotIn team-a,team-b"])]),
+            &json!([term(&["dedicated DoesNotExist"]), term(&["dedicated In legacy"])]),
             "{broad}"
         );
         world.check(&admitted.object).fits(&["old", "s1"]);
@@ -260,7 +260,7 @@ fn warn_and_audit_change_and_deny_nothing_but_say_what_enforce_would_do() {
 
 #[test]
 fn a_fence_too_large_to_store_is_refused_rather_than_built() {
-    let world = World::new((0..300).map(|at| tenant(&format!("ns{at}"), &format!("g{at}"))).chain([node("s1")]));
+    let world = World::new((0..300).map(|at| group_node(&format!("n{at}"), &format!("g{at}"))).chain(tenants()));
     let sprawling = (0..1000).fold(pod("default").tolerates(""), |pod, _| pod.requires(&["a DoesNotExist"]));
     assert_eq!(world.create(&sprawling).denied(403, "too-many-terms").patch, json!([]));
 }

@@ -42,8 +42,8 @@ fn a_fence_in_a_term_for_each_of_5000_nodes_is_judged_in_full() {
 
 #[test]
 fn a_fence_of_long_names_is_limited_by_its_bytes() {
-    let groups = (0..200).map(|at| tenant(&format!("ns{at}"), &format!("g{at:057}")));
-    let world = World::new(groups.chain([node("n1"), namespace("blog")]));
+    let groups = (0..200).map(|at| group_node(&format!("n{at}"), &format!("g{at:057}")));
+    let world = World::new(groups.chain(tenants()));
     let with = |terms| with_terms((0..terms).map(|_| term(&["a DoesNotExist"]))).tolerates("");
     world.create(&with(150)).admitted();
     world.create(&with(200)).denied(403, "too-many-terms");

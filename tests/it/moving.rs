@@ -40,29 +40,33 @@ fn the_record_is_a_fixed_digest_of_each_addition() {
 }
 
 #[test]
-fn a_pin_is_replaced_whichever_berth_wrote_it() {
+fn a_recorded_pin_is_replaced() {
     let written = agent(pod("shop").tolerates("spot").requires(&["disk DoesNotExist"]));
-    for stored in [World::new(tenants()).create(&written).object, pinned_without_a_record("shop", "team-a")] {
-        assert_eq!(spec(&restart(&World::new(tenants()), &stored)), spec(&stored));
-        for (policy, cluster) in [
-            ("{}", with([tenant("shop", "team-b")])),
-            ("{}", [tenants(), vec![tenant("shop", "team-b")]].concat()),
-            ("{}", with([namespace("shop")])),
-            ("{}", vec![node("s1"), namespace("shop")]),
-            ("groups: {team-a: {placement: preferred}}", tenants()),
-            ("groups: {team-a: {nodes: {key: pool}, taint: {key: team}}}", tenants()),
-        ] {
-            let world = World::with_policy(policy, cluster);
-            assert_eq!(spec(&restart(&world, &stored)), spec(&world.create(&written).object), "{policy}");
-        }
+    let stored = World::new(tenants()).create(&written).object;
+    assert_eq!(spec(&restart(&World::new(tenants()), &stored)), spec(&stored));
+    for (policy, cluster) in [
+        ("{}", with([tenant("shop", "team-b")])),
+        ("{}", [tenants(), vec![tenant("shop", "team-b")]].concat()),
+        ("{}", with([namespace("shop")])),
+        ("{}", vec![node("s1"), namespace("shop")]),
+        ("groups: {team-a: {placement: preferred}}", tenants()),
+        ("groups: {team-a: {nodes: {key: pool}, taint: {key: team}}}", tenants()),
+    ] {
+        let world = World::with_policy(policy, cluster);
+        assert_eq!(spec(&restart(&world, &stored)), spec(&world.create(&written).object), "{policy}");
     }
 }
 
+/// As berth 0.2.0 stored a shared namespace's, among [`tenants`].
+fn fenced_by_name() -> Value {
+    agent(pod("blog").tolerates("").requires(&["disk DoesNotExist", "dedicated NotIn team-a,team-b"]))
+        .spec(json!({"template": {"metadata": {"annotations": {"berth.dev/added": "a78fd73e"}}}}))
+}
+
 #[test]
-fn a_fence_is_replaced_whichever_berth_wrote_it() {
-    let written = agent(pod("blog").tolerates(""));
-    let unrecorded = agent(pod("blog").tolerates("").requires(&["dedicated NotIn team-a,team-b"]));
-    for stored in [World::new(tenants()).create(&written).object, unrecorded] {
+fn a_recorded_fence_of_either_form_is_replaced() {
+    let written = agent(pod("blog").tolerates("").requires(&["disk DoesNotExist"]));
+    for stored in [World::new(tenants()).create(&written).object, fenced_by_name()] {
         for (policy, more) in [
             ("groups: {team-a: {guests: [blog]}}", None),
             ("guests: [blog]", None),
@@ -72,6 +76,78 @@ fn a_fence_is_replaced_whichever_berth_wrote_it() {
             let world = World::with_policy(policy, with(more));
             assert_eq!(spec(&restart(&world, &stored)), spec(&world.create(&written).object), "{policy}");
         }
+    }
+}
+
+#[test]
+fn a_fence_is_told_from_the_same_requirement_in_another_of_the_authors_terms() {
+    let written =
+        agent(pod("blog").tolerates("").requires(&["dedicated DoesNotExist"]).requires(&["disk DoesNotExist"]));
+    let (stored, moved) = (World::new(tenants()).create(&written).object, World::new(with([tenant("blog", "team-b")])));
+    assert_eq!(spec(&restart(&moved, &stored)), spec(&moved.create(&written).object));
+}
+
+#[test]
+fn a_sync_restarts_no_pod_for_a_fence_that_still_does_its_work() {
+    let written = agent(pod("blog").tolerates("").requires(&["disk DoesNotExist"]));
+    let beside_a_pool = World::new(with([group_node("g1", "gpu")])).create(&written).object;
+    for stored in [fenced_by_name(), beside_a_pool] {
+        World::new(tenants()).send(&update(&stored, &stored)).untouched();
+        assert_eq!(World::new(tenants()).send(&update(&stored, &written)).object, stored);
+        let newer = written.clone().spec(json!({"template": {"spec": {"hostPID": true}}}));
+        let renewed = World::new(tenants()).send(&update(&stored, &newer)).object;
+        assert_eq!(
+            terms_of(&renewed["spec"]["template"]),
+            &json!([term(&["disk DoesNotExist", "dedicated DoesNotExist"])])
+        );
+    }
+}
+
+#[test]
+fn any_update_mends_an_outdated_template_unless_it_is_being_deleted() {
+    let (world, written) = (World::new(with([group_node("g1", "gpu")])), agent(pod("shop").tolerates("spot")));
+    let whole = world.create(&written).object;
+    let mut without_its_toleration = whole.clone();
+    without_its_toleration["spec"]["template"]["spec"]["tolerations"] = json!([toleration("spot")]);
+    for stored in [without_its_toleration, written] {
+        assert_eq!(world.send(&update(&stored, &stored)).object, whole);
+        let deleted = stored.with(json!({"metadata": {"deletionTimestamp": "2026-01-01T00:00:00Z"}}));
+        world.send(&update(&deleted, &deleted)).untouched();
+    }
+    let missing_a_pool = World::new(tenants()).create(&agent(pod("blog").tolerates(""))).object;
+    let mended = world.send(&update(&missing_a_pool, &missing_a_pool)).object;
+    assert_eq!(terms_of(&mended["spec"]["template"])[1], term(&["dedicated In gpu"]));
+}
+
+#[test]
+fn admission_takes_nothing_from_a_template_with_no_record_and_repair_previews_it() {
+    let (stored, cluster) = (pinned_without_a_record("shop", "team-a"), with([namespace("shop")]));
+    let world = World::new(cluster.clone());
+    let (created, restarted) = (world.create(&stored), restart(&world, &stored));
+    assert_has(&created.warnings, "its pods will be denied");
+    assert_eq!([spec(&created.object), spec(&restarted)], [spec(&stored); 2]);
+
+    let with_it = |daemon_set| Folder::new(cluster.iter().cloned().chain([daemon_set]).chain([pod("blog").on("s1")]));
+    assert_has(with_it(restarted.clone()).run("audit").exits(1).out, "`berth repair` previews a change");
+    let preview = with_it(restarted).run("repair").exits(0).out;
+    for part in ["leaves a1, a2; takes s1", "remove dedicated In [team-a], which looks like", "remove {key: dedicated"]
+    {
+        assert_has(&preview, part);
+    }
+    // berth saw this one come, so it knows that the author wrote it all.
+    assert_has(with_it(created.object).run("repair").exits(0).out, "nothing to change");
+}
+
+#[test]
+fn the_record_says_whether_a_templates_pods_may_start_unchecked() {
+    let world = World::with_policy("guests: [default]", tenants());
+    let forged = json!({"template": {"metadata": {"annotations": {"berth.dev/added": "none"}}}});
+    let record = |world: &World, written| world.create(&written).object.pointer(RECORD).cloned();
+    assert_eq!(record(&world, agent(pod("blog").tolerates("dedicated=team-a")).spec(forged)), Some(json!("refused")));
+    assert_eq!(record(&world, agent(pod("blog").tolerates("dedicated=gpu"))), Some(json!("none")));
+    assert_eq!(record(&World::new([node("s1")]), agent(pod("default").tolerates(""))), Some(json!("none")));
+    for needs_none in [pod("blog").tolerates("spot"), pod("default").tolerates("")] {
+        assert_eq!(record(&world, agent(needs_none)), None);
     }
 }
 
@@ -90,46 +166,6 @@ fn what_the_author_wrote_stays_even_in_the_form_of_berths_own() {
     }
     let intruder = agent(pod("default").tolerates("dedicated=team-b:NoSchedule").requires(&["dedicated In team-b"]));
     assert_has(world.create(&intruder).warnings, "its pods will be denied");
-}
-
-#[test]
-fn an_affinity_that_no_field_manager_owns_is_berths() {
-    let world = World::new([group_node("a1", "team-a"), node("s1"), namespace("shop")]);
-    let stored = agent(pod("shop").tolerates("dedicated=team-a").requires(&["dedicated In team-a"]));
-    let managed = |fields| {
-        stored.clone().with(json!({"metadata": {"managedFields": [{"fieldsV1": {"f:spec": {"f:template": fields}}}]}}))
-    };
-    assert_eq!(spec(&restart(&world, &managed(json!({})))), spec(&agent(pod("shop"))));
-    assert_eq!(
-        spec(&restart(&world, &managed(json!({"f:spec": {"f:affinity": {"f:nodeAffinity": {}}}})))),
-        spec(&stored)
-    );
-}
-
-#[test]
-fn a_fence_that_no_field_manager_owns_goes_whole_though_a_group_in_it_is_gone() {
-    let stored = agent(pod("blog").tolerates("").requires(&["dedicated NotIn released,team-a,team-b"]))
-        .with(json!({"metadata": {"managedFields": [{"fieldsV1": {"f:spec": {"f:template": {}}}}]}}));
-    let world = World::new(tenants());
-    assert_eq!(spec(&restart(&world, &stored)), spec(&world.create(&agent(pod("blog").tolerates(""))).object));
-}
-
-#[test]
-fn undoing_a_group_keeps_the_label_that_members_by_the_policy_are_pinned_to() {
-    let folder = Folder::new(tenants());
-    for policy in ["groups: {team-b: {namespaces: {names: [blog]}}}", "defaultGroup: team-b"] {
-        let path = folder.write("policy.yaml", policy);
-        let undo = |nodes| folder.run(&format!("dedicate team-b --undo --policy {path}{nodes}")).exits(0).out;
-        assert_has(undo(""), "node b1: remove the taint dedicated\n");
-        assert_has(undo(" --nodes b1"), "node b1: remove the label dedicated");
-    }
-}
-
-#[test]
-fn undoing_what_the_server_would_repair_is_refused() {
-    let folder = Folder::new(tenants());
-    let path = folder.write("policy.yaml", "{repairNodes: true, defaultGroup: team-b}");
-    folder.run(&format!("dedicate team-b --undo --policy {path}")).fails("repairNodes would put the taint back");
 }
 
 #[test]
@@ -156,7 +192,7 @@ fn nobody_is_advised_to_remove_what_berth_added() {
 }
 
 /// A Deployment's ReplicaSet, and a pod of it on a node.
-fn running(template: Value, node: &str) -> [Value; 2] {
+pub fn running(template: Value, node: &str) -> [Value; 2] {
     let name = template["metadata"]["name"].as_str().unwrap().to_owned();
     [workload("ReplicaSet", template.clone()), template.label("app", &name).owned_by("ReplicaSet", &name).on(node)]
 }
@@ -175,16 +211,16 @@ fn a_move_shows_all_that_goes_along_and_what_cannot() {
         pinned("bare").on("a2"),
     ]));
     folder.run("dedicate team-b -n shop").fails("belongs to group team-a: give --move");
-    let preview = folder.run("dedicate team-b -n shop --move").exits(0).out;
+    let preview = folder.run("dedicate team-b -n shop --move --allow-daemon-evictions").exits(0).out;
     for part in [
         "namespace shop: label dedicated=team-b, which takes it from group team-a",
         "daemonset shop/agent: patch its template anew, which restarts its pods; leaves a1, a2; takes b1",
-        "0 stranded, 2 to restart",
+        "0 stranded, 0 short of room, 1 DaemonSet losing pods, 2 pods to restart",
         "It could not move these:\n[misplaced-pod] Pod shop/bare\n  it has no controller",
     ] {
         assert_has(&preview, part);
     }
-    assert_has(folder.run("dedicate team-c -n shop --move").exits(0).out, "will have no node");
+    assert_has(folder.run("dedicate team-c -n shop --move").exits(1).out, "will have no node");
 }
 
 #[test]
@@ -201,7 +237,7 @@ fn dedicate_keeps_to_a_groups_own_label_and_taint() {
     assert_has(dedicate("ml --nodes m3 -n lab").exits(0).out, "nodegroup=ml-gpu, taint team=learning:NoSchedule\n\n");
     assert_has(
         dedicate("ml --undo --nodes m1").exits(0).out,
-        "node m1: remove the taint team\nwarning: the nodes keep the label",
+        "node m1: keep the label eks.amazonaws.com/nodegroup, keep the taint team\nwarning: the nodes keep the label",
     );
     dedicate("ml --nodes other").fails("nodegroup=general, which berth will not overwrite");
     dedicate("ml --nodes infra").fails("team=infra:NoSchedule, which berth will not overwrite");
@@ -247,7 +283,7 @@ fn repair_plans_only_what_is_safe_and_says_why_it_leaves_the_rest() {
     let orphan = pod("blog").named("orphan").owned_by("ReplicaSet", "gone").on("a1");
     let more = trial.into_iter().chain(nodes).chain(pods.concat()).chain([orphan, agent(pod("search"))]);
     let folder = Folder::new(with(more));
-    let preview = folder.run("repair --evict").exits(0).out;
+    let preview = folder.run("repair --evict --allow-overfill").exits(0).out;
     let planned: Vec<_> = preview
         .lines()
         .filter(|line| ["node ", "daemonset ", "pod "].iter().any(|kind| line.starts_with(kind)))
@@ -272,4 +308,35 @@ fn repair_plans_only_what_is_safe_and_says_why_it_leaves_the_rest() {
     }
     folder.run("repair --yes").fails("can only be previewed");
     assert_has(Folder::new(tenants()).run("repair --evict").exits(0).out, "nothing to change");
+}
+
+#[test]
+fn repair_leaves_a_pod_that_has_local_data_or_asks_to_stay() {
+    let mounts =
+        |name, volume: Value| pod("blog").named(name).spec(json!({"volumes": [volume.with(json!({"name": "v"}))]}));
+    let claim = json!({"volumeClaimTemplate": {"spec": {"accessModes": ["ReadWriteOnce"]}}});
+    let with_data = [
+        (mounts("scratch", json!({"emptyDir": {}})), "an emptyDir volume"),
+        (mounts("host", json!({"hostPath": {"path": "/data"}})), "a hostPath volume"),
+        (mounts("ephemeral", json!({"ephemeral": claim})), "an ephemeral volume"),
+        (mounts("inline", json!({"csi": {"driver": "lvm"}})), "an inline CSI volume"),
+    ];
+    let marks = [("cluster-autoscaler.kubernetes.io/safe-to-evict", "false"), ("karpenter.sh/do-not-disrupt", "true")];
+    let marked = marks.map(|(key, value)| pod("blog").named(value).annotate(key, value));
+    let free = mounts("free", json!({"csi": {"driver": "secrets", "readOnly": true}})).annotate(marks[0].0, "true");
+    let pods = with_data.iter().map(|(pod, _)| pod.clone()).chain(marked).chain([free]);
+    let folder = Folder::new(with(pods.flat_map(|pod| running(pod, "a1"))));
+    folder.write("snapshot.json", folder.run("snapshot").exits(0).out);
+
+    let preview = |flags| folder.berth(&format!("repair --evict{flags} --cluster snapshot.json"), "").exits(0).out;
+    let (careful, forced) = (preview(""), preview(" --delete-local-data"));
+    assert_eq!([&careful, &forced].map(|text| text.matches(": evict from a1").count()), [1, 5]);
+    for (pod, volume) in with_data {
+        let name = pod["metadata"]["name"].as_str().unwrap();
+        assert_has(&careful, &format!("Pod blog/{name}\n  it would lose the data in {volume}: --delete-local-data"));
+        assert_has(&forced, &format!("pod blog/{name} will lose the data in {volume}"));
+    }
+    for (key, name) in marks {
+        assert_has(&forced, &format!("Pod blog/{name}\n  it is annotated {key}"));
+    }
 }

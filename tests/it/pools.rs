@@ -115,11 +115,23 @@ fn an_autoscaler_whose_pools_are_unseen_turns_never_into_waits() {
 #[test]
 fn a_group_that_scales_from_zero_may_have_no_nodes() {
     let cluster = || [node("n1"), tenant("shop", "team-a")];
-    World::new(cluster()).check(&pod("shop")).never("no-usable-nodes").says("scalesFromZero");
     let world = World::with_policy("groups: {team-a: {scalesFromZero: true}}", cluster());
     world.check(&pod("shop").selects("disk", "ssd")).warned("waits", "empty-pool");
     let outsider = world.check(&pod("default").selects("disk", "ssd").tolerates(""));
     assert!(!outsider.never("node-selector").text().contains("team-a"));
+}
+
+#[test]
+fn the_pods_of_a_group_with_no_node_wait_unless_they_could_run_on_none() {
+    let cluster = || [node("n1"), tenant("shop", "team-a")];
+    let world = World::new(cluster());
+    for pod in [pod("shop"), pod("shop").selects("disk", "ssd").needs("cpu", "64"), pod("shop").selects(HOSTNAME, "a1")]
+    {
+        world.check(&pod).warned("waits", "empty-group").says("unless one is on its way");
+    }
+    world.check(&pod("shop").requires(&["disk In a", "disk NotIn a"])).never("contradiction");
+    let declared = World::with_policy("pools: [{name: a, labels: {dedicated: team-a}}]", cluster());
+    declared.check(&pod("shop").selects("disk", "ssd")).never("node-selector");
 }
 
 #[test]

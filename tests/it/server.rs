@@ -14,7 +14,7 @@ use crate::support::*;
 #[test]
 fn reviews_are_answered_counted_and_logged_without_the_pods_body() {
     let folder = Folder::new(tenants());
-    let server = folder.serve(&[]);
+    let server = folder.serve(&["--metrics-group-labels"]);
     let mut connection = server.connect();
     let mutated = connection.post("/mutate?timeout=10s", &review(&pod("shop"))).unwrap().json();
     assert_eq!((&mutated["apiVersion"], &mutated["kind"]), (&json!("admission.k8s.io/v1"), &json!("AdmissionReview")));
@@ -213,4 +213,16 @@ fn no_control_character_reaches_the_log() {
         eventually("it is logged", || server.process.log().lines().find(|line| line.contains("2J")).map(str::to_owned));
     assert_has(&line, r"a\u009b2J\u0085\u202e\u2028\u007f\n");
     assert_eq!(serde_json::from_str::<Value>(&line).unwrap()["name"], name);
+}
+
+#[test]
+fn the_metrics_name_no_group_unless_they_are_asked_to() {
+    let server = Folder::new(tenants().into_iter().chain([node("open").label("dedicated", "team-b")])).serve(&[]);
+    server.connect().post("/mutate", &review(&pod("shop"))).unwrap();
+    eventually("the drift is counted", || {
+        (server.metric(r#"berth_drift{code="untainted-node",group=""}"#) == 1.0).then_some(())
+    });
+    assert_eq!(server.metric(r#"berth_group_nodes{group=""}"#), 4.0);
+    let page = server.admin("/metrics").text();
+    assert!(!page.contains("team-"), "{page}");
 }

@@ -91,11 +91,11 @@ fn a_daemon_sets_template_is_confined_when_it_changes() {
     let created = world.create(&agent);
     assert_eq!(terms_of(&created.object["spec"]["template"]), &json!([term(&["dedicated In team-a"])]));
     assert_has(&created.warnings, "will miss 1 node");
-    world.send(&update(&agent, &agent.clone().label("team", "x"))).untouched();
+    world.send(&update(&created.object, &created.object.clone().label("team", "x"))).untouched();
     assert_eq!(world.send(&update(&created.object, &agent)).object, created.object);
 
     let fenced = world.create(&workload("DaemonSet", pod("blog").tolerates("")));
-    assert_eq!(terms_of(&fenced.object["spec"]["template"]), &json!([term(&["dedicated NotIn team-a,team-b"])]));
+    assert_eq!(terms_of(&fenced.object["spec"]["template"]), &json!([term(&["dedicated DoesNotExist"])]));
     assert_has(&fenced.warnings, "will miss 3 nodes");
 }
 

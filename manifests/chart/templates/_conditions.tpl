@@ -12,12 +12,27 @@ reaching a group, and berth decides. The length keeps the quadratic comparison o
 t.?key.orValue('') in {{ prepend .groups.taintKeys "" | toJson }} && t.?effect.orValue('') != 'PreferNoSchedule'
 {{- end }}
 
-{{- define "berth.cel.podReaches" -}}
-object.spec.?nodeName.orValue('') != '' ||
-has(object.spec.tolerations) && (
-  size(object.spec.tolerations) > {{ include "berth.cel.scanLimit" . }} ||
-  object.spec.tolerations.exists(t,
+{{/* It also takes `spec`, the pod's or the template's. */}}
+{{- define "berth.cel.specReaches" -}}
+{{ .spec }}.?nodeName.orValue('') != '' ||
+has({{ .spec }}.tolerations) && (
+  size({{ .spec }}.tolerations) > {{ include "berth.cel.scanLimit" . }} ||
+  {{ .spec }}.tolerations.exists(t,
     {{ include "berth.cel.opensGroup" . }}))
+{{- end }}
+
+{{/*
+Whether the DaemonSet controller sends the pod, from a template that berth has seen and has not marked as refused. That
+controller picks the node by the template, whose pin or fence so holds with no word from berth. A guest of every group
+needs neither. Nobody else may act as these users, and the second stands for all controllers.
+*/}}
+{{- define "berth.cel.isDaemonPod" -}}
+request.userInfo.username in ['system:serviceaccount:kube-system:daemon-set-controller', 'system:kube-controller-manager'] &&
+object.metadata.?ownerReferences.orValue([]).exists(owner, owner.kind == 'DaemonSet') && (
+  {{- with .Values.policy.guests }}
+  request.namespace.matches('{{ include "berth.regex" . }}') ||
+  {{- end }}
+  !object.metadata.?annotations[?'berth.dev/added'].orValue('refused').contains('refused'))
 {{- end }}
 
 {{- define "berth.cel.tolerationsChanged" -}}
@@ -42,6 +57,12 @@ has(object.spec.tolerations) && (
 !(request.userInfo.username in {{ toJson .Values.schedulerUsers }})
 {{- end }}
 
+{{/* Whoever may bind the pods of kube-system is a scheduler under another name, or controls the cluster anyway. */}}
+{{- define "berth.cel.mayBindSystemPods" -}}
+(authorizer.group('').resource('pods').subresource('binding').namespace('kube-system').check('create').allowed() ||
+  authorizer.group('').resource('bindings').namespace('kube-system').check('create').allowed())
+{{- end }}
+
 {{/* A kubelet never changes this, so its updates of a pod's status are not sent. */}}
 {{- define "berth.cel.nominates" -}}
 !(object.?status.?nominatedNodeName.orValue('') in ['', string(oldObject.?status.?nominatedNodeName.orValue(''))])
@@ -55,11 +76,25 @@ has(object.spec.tolerations) && (
   'system:kube-controller-manager'])
 {{- end }}
 
-{{/* The matchConditions by name. The negated ones share their text with their twins, so the two cannot overlap. */}}
+{{/*
+The matchConditions by name. The negated ones share their text with their twins, so the two cannot overlap. The API server
+evaluates all of a webhook's conditions, so each that asks the authorizer first rules out the common requests itself.
+*/}}
 {{- define "berth.condition" -}}
+{{- $podReaches := include "berth.cel.specReaches" (dict "groups" .groups "spec" "object.spec") -}}
+{{- $templateReaches := include "berth.cel.specReaches" (dict "groups" .groups "spec" "object.spec.template.spec") -}}
+{{- $notScheduler := include "berth.cel.notScheduler" .root -}}
+{{- $mayBind := include "berth.cel.mayBindSystemPods" . -}}
+{{- $nominates := printf "%s &&\n%s" (include "berth.cel.nominates" .) $notScheduler -}}
 {{- $expressions := dict
-  "could-reach-a-group" (include "berth.cel.podReaches" .)
-  "cannot-reach-a-group" (printf "!(%s)" (include "berth.cel.podReaches" .))
+  "could-reach-a-group" $podReaches
+  "cannot-reach-a-group" (printf "!(%s)" $podReaches)
+  "template-could-reach-a-group" $templateReaches
+  "template-cannot-reach-a-group" (printf "!(%s)" $templateReaches)
+  "template-changed" "oldObject == null || object.spec.template != oldObject.spec.template"
+  "template-unchanged" "oldObject != null && object.spec.template == oldObject.spec.template"
+  "a-daemon-pod" (include "berth.cel.isDaemonPod" .root)
+  "not-a-daemon-pod" (printf "!(%s)" (include "berth.cel.isDaemonPod" .root))
   "tolerations-changed" (include "berth.cel.tolerationsChanged" .root)
   "opens-a-group" (include "berth.cel.updateReaches" .)
   "opens-no-group" (printf "!(%s)" (include "berth.cel.updateReaches" .))
@@ -69,9 +104,13 @@ has(object.spec.tolerations) && (
   "is-simple" (include "berth.cel.isSimple" .)
   "is-pinned" (include "berth.cel.isPinned" .)
   "is-not-pinned" (printf "!(%s)" (include "berth.cel.isPinned" .))
-  "nominates-a-node" (include "berth.cel.nominates" .)
-  "a-scheduler" (printf "!(%s)" (include "berth.cel.notScheduler" .root))
-  "not-a-scheduler" (include "berth.cel.notScheduler" .root)
+  "nominates-a-node" $nominates
+  "trusted-nomination" (printf "%s &&\n%s" $nominates $mayBind)
+  "untrusted-nomination" (printf "%s &&\n!%s" $nominates $mayBind)
+  "a-scheduler" (printf "!(%s)" $notScheduler)
+  "not-a-scheduler" $notScheduler
+  "trusted-binder" (printf "%s &&\n%s" $notScheduler $mayBind)
+  "untrusted-binder" (printf "%s &&\n!%s" $notScheduler $mayBind)
   "spec-changed" "has(object.spec) && (oldObject == null || !has(oldObject.spec) || object.spec != oldObject.spec)"
   "not-a-controller" (include "berth.cel.notController" .root)
 -}}

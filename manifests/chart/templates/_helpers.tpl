@@ -92,6 +92,7 @@ By group, for those that have one:
 
 {{- define "berth.image" -}}
 {{- $image := .Values.image -}}
+{{- $_ := required "image.repository is required, because no image is published: build one with `make image`, and push it where your nodes can pull it" $image.repository -}}
 {{- if $image.digest -}}
 {{ $image.repository }}@{{ $image.digest }}
 {{- else -}}

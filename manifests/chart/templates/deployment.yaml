@@ -92,6 +92,9 @@ spec:
             {{- if .Values.watchPods }}
             - --watch-pods
             {{- end }}
+            {{- if (.Values.metrics).groupLabels }}
+            - --metrics-group-labels
+            {{- end }}
           env:
             - name: BERTH_NAMESPACE
               valueFrom:

@@ -119,6 +119,16 @@ spec:
         variables.labels[?'berth.dev/mode'] == variables.oldLabels[?'berth.dev/mode'] || variables.mayConfigure
       message: changing the label berth.dev/mode needs the verb "configure" on policies.berth.dev
       reason: Forbidden
+    # OpenShift creates a project for anyone who asks, as this account, which may do anything. The asker picks the name.
+    - expression: |-
+        oldObject != null ||
+        request.userInfo.username != 'system:serviceaccount:openshift-apiserver:openshift-apiserver-sa' ||
+        !variables.isExempt && !variables.name.matches(variables.guestsOfAll) && size(variables.hosts + variables.byName) == 0
+        {{- range $groups.memberLabels }}
+        {{- with get . "kubernetes.io/metadata.name" }} && variables.name != '{{ . }}'{{ end }}
+        {{- end }}
+      message: berth's policy lists this name, so a project request cannot have it. Ask an administrator to create the namespace
+      reason: Forbidden
     # Operators in exempt namespaces create other exempt namespaces, and are beyond berth's reach already.
     - expression: |-
         oldObject != null || !variables.isExempt ||

@@ -1,4 +1,19 @@
 {{- if .Values.networkPolicy.enabled -}}
+{{- $peers := .Values.networkPolicy.webhookFrom -}}
+{{- if not $peers }}
+{{- fail "networkPolicy.webhookFrom is empty, which would allow everyone: list the API server's addresses as an ipBlock" }}
+{{- end }}
+{{- range $peers }}
+{{- $everyAddress := and (hasSuffix "/0" ((.ipBlock).cidr | default "")) (not (.ipBlock).except) }}
+{{- $selects := or (.namespaceSelector).matchLabels (.namespaceSelector).matchExpressions (.podSelector).matchLabels (.podSelector).matchExpressions }}
+{{- $everyPod := and (not .ipBlock) (not $selects) (or (hasKey . "namespaceSelector") (not (hasKey . "podSelector"))) }}
+{{- if or $everyAddress $everyPod }}
+{{- fail (printf "networkPolicy.webhookFrom has %s, which would allow everyone: name only the API server" (toJson .)) }}
+{{- end }}
+{{- end }}
+{{- if and .Values.serviceMonitor.enabled (not .Values.networkPolicy.metricsFrom) }}
+{{- fail "networkPolicy.metricsFrom is empty, so nothing could scrape the ServiceMonitor's port: list your Prometheus" }}
+{{- end -}}
 # Ingress only: berth calls nothing but the API server, whose address a chart cannot know.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
@@ -14,13 +29,12 @@ spec:
   policyTypes: [Ingress]
   ingress:
     - ports: [{port: {{ include "berth.webhookPort" . }}, protocol: TCP}]
-      {{- with .Values.networkPolicy.webhookFrom }}
+      from:
+        {{- toYaml $peers | nindent 8 }}
+    {{- /* The kubelet's probes need no rule. */}}
+    {{- with .Values.networkPolicy.metricsFrom }}
+    - ports: [{port: {{ $.Values.ports.admin }}, protocol: TCP}]
       from:
         {{- toYaml . | nindent 8 }}
-      {{- end }}
-    - ports: [{port: {{ .Values.ports.admin }}, protocol: TCP}]
-      {{- with .Values.networkPolicy.metricsFrom }}
-      from:
-        {{- toYaml . | nindent 8 }}
-      {{- end }}
+    {{- end }}
 {{- end }}

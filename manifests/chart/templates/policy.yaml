@@ -1,6 +1,5 @@
-{{- $policy := omit .Values.policy "extraExemptNamespaces" "defaultGroup" "guests" "repairNodes" "workloadKinds" -}}
+{{- $policy := omit .Values.policy "extraExemptNamespaces" "defaultGroup" "guests" "workloadKinds" -}}
 {{- with .Values.policy.workloadKinds }}{{ $_ := set $policy "workloadKinds" . }}{{ end -}}
-{{- with .Values.policy.repairNodes }}{{ $_ := set $policy "repairNodes" . }}{{ end -}}
 {{- with .Values.policy.guests }}{{ $_ := set $policy "guests" . }}{{ end -}}
 {{- $_ := set $policy "exemptNamespaces" (include "berth.exemptNamespaces" . | fromJsonArray) -}}
 {{- with .Values.policy.defaultGroup }}{{ $_ := set $policy "defaultGroup" . }}{{ end -}}

@@ -18,8 +18,13 @@ rules:
     resources: [nodes, namespaces]
     verbs: [get, list, watch]
   - apiGroups: [""]
-    resources: [limitranges{{ if .Values.watchPods }}, pods{{ end }}]
+    resources: [limitranges]
     verbs: [list, watch]
+  {{- if .Values.watchPods }}
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [get, list, watch]
+  {{- end }}
   # cluster-autoscaler writes this in its own namespace, whichever that is.
   - apiGroups: [""]
     resources: [configmaps]
@@ -48,11 +53,10 @@ rules:
   - apiGroups: [machine.openshift.io]
     resources: [machinesets]
     verbs: [list, watch]
-  {{- if .Values.policy.repairNodes }}
+  # The admission policy berth-nodes limits what it may change.
   - apiGroups: [""]
     resources: [nodes]
     verbs: [patch]
-  {{- end }}
   {{- if $builtin }}
   # To keep caBundle current.
   - apiGroups: [admissionregistration.k8s.io]

@@ -79,5 +79,5 @@ rules:
     verbs: [get]
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
-    resourceNames: [berth-namespaces, berth-pins]
+    resourceNames: [berth-namespaces, berth-pins, berth-nodes, berth-autoscaler-status]
     verbs: [get]

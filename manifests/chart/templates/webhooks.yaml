@@ -7,6 +7,9 @@ again, so with two, a wildcard toleration from a later webhook would be denied r
 
 Under nativePinning that goes for tenants' pods too, and the validator fails open for those that are pinned already.
 
+A DaemonSet's template has no validator behind it, so there the mutator fails closed. In return its pods fail open, and a
+new node gets its agents while berth is down.
+
 The one overlap: no selector can leave out the namespaces that have all of several labels, or that two groups claim. So
 the pods of those are sent twice, which gives the same answer.
 */ -}}
@@ -24,35 +27,44 @@ the pods of those are sent twice, which gives the same answer.
 {{- end -}}
 mutate:
   {{- range $tenants }}
-  - {name: {{ .name }}-pods, rules: pods, namespaces: {{ .namespaces }}, down: {{ ternary "Ignore" "Fail" $native }}, when: [{{ .when }}]}
+  - {name: {{ .name }}-pods, rules: pods, namespaces: {{ .namespaces }}, down: {{ ternary "Ignore" "Fail" $native }}, when: [not-a-daemon-pod, {{ .when }}]}
+  - {name: {{ .name }}-daemonsets, rules: daemonsets, namespaces: {{ .namespaces }}, down: Fail, when: [template-changed, {{ .when }}]}
   {{- end }}
-  - {name: shared-pods,      rules: pods,       namespaces: unlabelled, down: {{ ternary "Ignore" $ordinary $native }}, when: [{{ $shared }}]}
+  - {name: shared-pods,      rules: pods,       namespaces: unlabelled, down: {{ ternary "Ignore" $ordinary $native }}, when: [not-a-daemon-pod, {{ $shared }}]}
+  - {name: daemon-pods,      rules: pods,       namespaces: enforcing,  down: Ignore, when: [a-daemon-pod]}
   - {name: permissive-pods,  rules: pods,       namespaces: permissive, down: Ignore}
-  - {name: daemonsets,       rules: daemonsets, namespaces: patching,   down: Ignore}
+  - {name: reaching-daemonsets, rules: daemonsets, namespaces: unlabelled, down: Fail, when: [template-changed, template-could-reach-a-group, {{ $shared }}]}
+  - {name: ordinary-daemonsets, rules: daemonsets, namespaces: unlabelled, down: {{ $ordinary }}, when: [template-changed, template-cannot-reach-a-group, {{ $shared }}]}
+  - {name: daemonsets,       rules: daemonsets, namespaces: enforcing,  down: Ignore, when: [template-unchanged]}
+  - {name: permissive-daemonsets, rules: daemonsets, namespaces: permissive, down: Ignore}
 validate:
   {{- range $tenants }}
   {{- /* A namespace that several labels select is sent to reaching-pods as well, which fails closed. */}}
   {{- $opens := and $native (le (len (.selector | default list)) 1) }}
-  - {name: {{ .name }}-pods,     rules: pods,     namespaces: {{ .namespaces }}, down: Fail, when: {{ list .when (ternary $unpinned "" $opens) | compact | toJson }}}
+  - {name: {{ .name }}-pods,     rules: pods,     namespaces: {{ .namespaces }}, down: Fail, when: {{ list "not-a-daemon-pod" .when (ternary $unpinned "" $opens) | compact | toJson }}}
   {{- if $opens }}
-  - {name: pinned-{{ .name }}-pods, rules: pods,  namespaces: {{ .namespaces }}, down: Ignore, when: [is-pinned, {{ .when }}]}
+  - {name: pinned-{{ .name }}-pods, rules: pods,  namespaces: {{ .namespaces }}, down: Ignore, when: [not-a-daemon-pod, is-pinned, {{ .when }}]}
   {{- end }}
   - {name: {{ .name }}-updates,  rules: updates,  namespaces: {{ .namespaces }}, down: Fail, when: [tolerations-changed, {{ .when }}]}
-  - {name: {{ .name }}-bindings, rules: bindings, namespaces: {{ .namespaces }}, down: Fail, when: [not-a-scheduler, {{ .when }}]}
+  - {name: {{ .name }}-bindings, rules: bindings, namespaces: {{ .namespaces }}, down: Fail, when: [untrusted-binder, {{ .when }}]}
+  - {name: trusted-{{ .name }}-bindings, rules: bindings, namespaces: {{ .namespaces }}, down: Ignore, when: [trusted-binder, {{ .when }}]}
   {{- end }}
-  - {name: reaching-pods,    rules: pods,       namespaces: unlabelled, down: Fail, when: {{ list "could-reach-a-group" $shared (ternary $unpinned "" $byDefault) | compact | toJson }}}
+  - {name: reaching-pods,    rules: pods,       namespaces: unlabelled, down: Fail, when: {{ list "not-a-daemon-pod" "could-reach-a-group" $shared (ternary $unpinned "" $byDefault) | compact | toJson }}}
   {{- if and $native $byDefault }}
-  - {name: pinned-default-pods, rules: pods,    namespaces: unlabelled, down: Ignore, when: [is-pinned, {{ $shared }}]}
+  - {name: pinned-default-pods, rules: pods,    namespaces: unlabelled, down: Ignore, when: [not-a-daemon-pod, is-pinned, {{ $shared }}]}
   {{- end }}
-  - {name: ordinary-pods,    rules: pods,       namespaces: unlabelled, down: {{ $ordinary }}, when: [cannot-reach-a-group, {{ $shared }}]}
+  - {name: ordinary-pods,    rules: pods,       namespaces: unlabelled, down: {{ $ordinary }}, when: [not-a-daemon-pod, cannot-reach-a-group, {{ $shared }}]}
+  - {name: daemon-pods,      rules: pods,       namespaces: enforcing,  down: Ignore, when: [a-daemon-pod]}
   - {name: reaching-updates, rules: updates,    namespaces: unlabelled, down: Fail, when: [tolerations-changed, opens-a-group, {{ $shared }}]}
   - {name: ordinary-updates, rules: updates,    namespaces: unlabelled, down: {{ $ordinary }}, when: [tolerations-changed, opens-no-group, {{ $shared }}]}
-  - {name: shared-bindings,  rules: bindings,   namespaces: unlabelled, down: Fail, when: [not-a-scheduler, {{ $shared }}]}
-  - {name: nominations,      rules: statuses,   namespaces: enforcing,  down: Fail, when: [nominates-a-node, not-a-scheduler]}
+  - {name: shared-bindings,  rules: bindings,   namespaces: unlabelled, down: Fail, when: [untrusted-binder, {{ $shared }}]}
+  - {name: trusted-shared-bindings, rules: bindings, namespaces: unlabelled, down: Ignore, when: [trusted-binder, {{ $shared }}]}
+  - {name: nominations,      rules: statuses,   namespaces: enforcing,  down: Fail, when: [untrusted-nomination]}
+  - {name: trusted-nominations, rules: statuses, namespaces: enforcing, down: Ignore, when: [trusted-nomination]}
   {{- if ne (toString .root.Values.checkSchedulerBindings) "false" }}
   - {name: scheduler-bindings, rules: bindings, namespaces: enforcing,  down: Ignore, when: [a-scheduler], path: scheduler, seconds: 1}
   {{- end }}
-  - {name: trial-nominations, rules: statuses,  namespaces: trial,      down: Ignore, when: [nominates-a-node, not-a-scheduler]}
+  - {name: trial-nominations, rules: statuses,  namespaces: trial,      down: Ignore, when: [nominates-a-node]}
   - {name: trial-pods,       rules: pods,       namespaces: trial,      down: Ignore}
   - {name: trial-updates,    rules: updates,    namespaces: trial,      down: Ignore, when: [tolerations-changed]}
   - {name: trial-bindings,   rules: bindings,   namespaces: trial,      down: Ignore, when: [not-a-scheduler]}

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::Report;
 use super::setup::REINSTALL;
 use crate::cluster::{Api, ApiError, REGISTRATION_NAME, TLS_SECRET};
-use crate::model::Collection;
+use crate::model::{Collection, Kind};
 use crate::tenancy::Policy;
 
 const NAME: &str = "RBAC";
@@ -34,6 +34,9 @@ async fn watched(api: &Api, home: &str) -> Vec<Collection> {
 
 fn needs_to_read(collections: &[Collection], home: &str) -> Vec<ResourceAttributes> {
     let mut needs = vec![need("get", "", "nodes", "", ""), need("get", "", "namespaces", "", "")];
+    if collections.contains(&Collection::of(Kind::Pod)) {
+        needs.push(need("get", "", "pods", "", ""));
+    }
     for collection in collections {
         let (info, namespace) = (collection.kind.info(), collection.namespace(home).unwrap_or_default());
         let name = collection.only.map_or("", |object| object.name);
@@ -82,8 +85,9 @@ pub async fn check(api: &Api, policy: &Policy, home: &str, report: &mut Report) 
     if matches!(makes_certificates, Ok(true)) {
         needs.extend(needs_to_make_certificates(home));
     }
+    needs.push(need("patch", "", "nodes", "", ""));
     if policy.repair_nodes {
-        needs.extend([need("patch", "", "nodes", "", ""), need("create", "", "events", "default", "")]);
+        needs.push(need("create", "", "events", "default", ""));
     }
     match missing(api, home, needs).await {
         Ok(missing) if missing.is_empty() && makes_certificates.is_err() => report.warn(

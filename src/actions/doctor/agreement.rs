@@ -40,7 +40,9 @@ pub fn of_webhook(hook: &Webhook, policy: &Policy, home: &str) -> Option<String>
     let is_guarded =
         |key: &str| [names::NAMESPACE_NAME, MODE_LABEL, policy.key.as_str()].contains(&key) || selects_by(key);
     let stray = hook.namespace_selector.match_expressions.iter().flatten().find(|each| !is_guarded(&each.key));
-    let reach = condition(hook, "could-reach-a-group").or(condition(hook, "opens-a-group"));
+    let reach = ["could-reach-a-group", "template-could-reach-a-group", "opens-a-group"]
+        .iter()
+        .find_map(|name| condition(hook, name));
     let mut taint_keys = policy.configured_groups().filter_map(|(_, group)| group.taint.key.as_ref());
     let unseen_taint = reach.and_then(|expression| taint_keys.find(|key| !expression.contains(&format!("\"{key}\""))));
 
@@ -54,7 +56,7 @@ pub fn of_webhook(hook: &Webhook, policy: &Policy, home: &str) -> Option<String>
         "skips namespaces by other patterns than the policy's exemptNamespaces".to_owned()
     } else if let Some(key) = unseen_taint {
         format!("is not sent the pods that tolerate the taint {key}")
-    } else if condition(hook, "nominates-a-node").is_none()
+    } else if condition(hook, "untrusted-nomination").is_none()
         && values(hook, &policy.key, "Exists").or(values(hook, &policy.key, "DoesNotExist")).is_none()
     {
         format!("does not select by the policy's key, {}", policy.key)

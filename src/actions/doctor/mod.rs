@@ -74,6 +74,7 @@ pub async fn examine(api: &Api, home: &str, given: Option<Policy>, namespaces: &
     let webhooks = setup::registrations(api, &policy, home, &mut report).await?;
     setup::certificates(api, &webhooks, home, &mut report).await;
     setup::namespace_guard(api, &policy, &mut report).await?;
+    setup::other_guards(api, &mut report).await?;
     setup::native_pins(api, &webhooks, &policy, &mut report).await?;
     access::check(api, &policy, home, &mut report).await;
     setup::autoscaler(api, &policy, home, &mut report).await;

@@ -139,7 +139,30 @@ pub async fn namespace_guard(api: &Api, policy: &Policy, report: &mut Report) ->
     Ok(())
 }
 
-/// Anyone may make a ConfigMap of that name in their own namespace.
+pub async fn other_guards(api: &Api, report: &mut Report) -> Result<(), ApiError> {
+    for (check, name, with_it, without_it) in [
+        (
+            "node guard",
+            "berth-nodes",
+            "berth's account may change only a node's group taint and record",
+            "berth's account may change anything on a node",
+        ),
+        (
+            "autoscaler guard",
+            "berth-autoscaler-status",
+            "only who may update nodes can pose as an autoscaler",
+            "any tenant can pose as an autoscaler",
+        ),
+    ] {
+        match admission_policy(api, name).await? {
+            Some(_) => report.ok(check, with_it),
+            None => report.fail(check, format!("{name} or its binding is missing, so {without_it}"), REINSTALL),
+        }
+    }
+    Ok(())
+}
+
+/// The guard on that name cannot help against a ConfigMap that is older than itself.
 pub async fn autoscaler(api: &Api, policy: &Policy, home: &str, report: &mut Report) {
     let mut namespaces = Vec::new();
     let each = |found: Result<Object, _>| namespaces.extend(found.map(|found| found.metadata().namespace.clone()));

@@ -74,6 +74,7 @@ pub fn audit(out: &mut dyn Write, audit: &Audit) -> io::Result<()> {
         audit.findings.iter().any(same)
     };
     problems(out, "Pending:", &audit.pending.iter().filter(|pending| !is_told(pending)).cloned().collect::<Vec<_>>())?;
+    problems(out, "Not guarded:", &audit.unguarded)?;
     super::not_checked(out, "", &audit.not_checked)?;
     let known = if known.is_empty() { String::new() } else { format!(", {} of them in the baseline", known.len()) };
     writeln!(out, "{}, {}{known}", count(audit.groups.len(), "group"), count(audit.findings.len(), "finding"))

@@ -2,16 +2,17 @@
 
 use std::io::{self, Write};
 
-use super::analysis::{effects, problems};
+use super::analysis::problems;
 use super::{DOUBTFUL, paint};
-use crate::actions::evict::{Move, Progress, title};
+use crate::actions::evict::{Progress, title};
 use crate::analysis::daemon_sets::Repin;
 use crate::analysis::dedicate::{self, Direction, Outcome};
-use crate::analysis::whatif::Effects;
+use crate::analysis::impact::Impact;
 use crate::analysis::{Problem, repair};
 use crate::explain::words::{count, inert, shell, some};
 use crate::model::{Pod, Text};
-use crate::tenancy::MODE_LABEL;
+use crate::scheduling::IndexedNode;
+use crate::tenancy::{MODE_LABEL, Marks};
 
 fn line(out: &mut dyn Write, text: &str) -> io::Result<()> {
     writeln!(out, "{}", inert(text))
@@ -25,35 +26,66 @@ fn repins(out: &mut dyn Write, repins: &[Repin]) -> io::Result<()> {
     let list = |verb, nodes: &[Text]| {
         if nodes.is_empty() { String::new() } else { format!("; {verb} {}", some(nodes.iter(), 5)) }
     };
-    repins.iter().try_for_each(|Repin { daemon_set, loses, gains, .. }| {
-        let name = format!("{}/{}", daemon_set.metadata.namespace, daemon_set.metadata.name);
-        line(
-            out,
-            &format!(
-                "daemonset {name}: patch its template anew, which restarts its pods{}{}",
-                list("leaves", loses),
-                list("takes", gains)
-            ),
-        )
-    })
+    for repin in repins {
+        let name = format!("{}/{}", repin.daemon_set.metadata.namespace, repin.daemon_set.metadata.name);
+        let (leaves, takes) = (list("leaves", &repin.loses), list("takes", &repin.gains));
+        line(out, &format!("daemonset {name}: patch its template anew, which restarts its pods{leaves}{takes}"))?;
+        for presumed in repin.presumed_additions() {
+            line(out, &format!("  remove {presumed}, which looks like berth's, though no record says so"))?;
+        }
+    }
+    Ok(())
+}
+
+fn impact(out: &mut dyn Write, impact: &Impact) -> io::Result<()> {
+    let Impact { stranded, overfilled, daemon_evictions, outdated, waiting, misplaced, not_checked } = impact;
+    problems(out, "These keep running where they may not, and need a restart:", misplaced)?;
+    problems(out, "These would have to wait for their next pod:", waiting)?;
+    problems(out, "These need `berth repair` afterwards:", outdated)?;
+    problems(out, "These would be stranded:", stranded)?;
+    problems(out, "These would have too little room:", overfilled)?;
+    problems(out, "These DaemonSets would lose pods:", daemon_evictions)?;
+    super::not_checked(out, "", not_checked)?;
+    writeln!(
+        out,
+        "{} stranded, {} short of room, {} losing pods, {} to restart",
+        stranded.len(),
+        overfilled.len(),
+        count(daemon_evictions.len(), "DaemonSet"),
+        count(misplaced.len(), "pod")
+    )
+}
+
+fn node_change(plan: &dedicate::Plan, old: &IndexedNode, new: &IndexedNode) -> String {
+    let (marks @ Marks { label_key, taint_key, .. }, mut steps) = (&plan.marks, Vec::new());
+    if plan.direction == Direction::Release {
+        for (what, had, has) in [
+            (format!("label {label_key}"), marks.is_label_in(&old.labels), marks.is_label_in(&new.labels)),
+            (format!("taint {taint_key}"), marks.is_taint_on(old), marks.is_taint_on(new)),
+        ] {
+            if had {
+                steps.push(format!("{} the {what}", if has { "keep" } else { "remove" }));
+            }
+        }
+    } else if (&old.labels, &old.taints) != (&new.labels, &new.taints) {
+        steps.push(format!(
+            "label {label_key}={}, taint {}",
+            new.labels.value(label_key).unwrap_or_default(),
+            marks.taint()
+        ));
+    }
+    if steps.is_empty() {
+        "update berth's annotations, and change no label or taint".to_owned()
+    } else {
+        steps.join(", ")
+    }
 }
 
 pub fn dedication(out: &mut dyn Write, plan: &dedicate::Plan, outcome: &Outcome) -> io::Result<()> {
     let (key, group, marks, after) = (&plan.before.policy().key, &plan.group, &plan.marks, &outcome.after);
-    for node in &plan.nodes {
-        let change = match plan.direction {
-            Direction::Release if plan.removes_the_label() => {
-                format!("remove the label {}, remove the taint {}", marks.label_key, marks.taint_key)
-            }
-            Direction::Release => format!("remove the taint {}", marks.taint_key),
-            _ => format!(
-                "label {}={}, taint {}",
-                marks.label_key,
-                node.labels.value(&marks.label_key).unwrap_or_default(),
-                marks.taint()
-            ),
-        };
-        line(out, &format!("node {}: {change}", node.name))?;
+    for new in &plan.nodes {
+        let old = plan.before.node(&new.name).unwrap_or(new);
+        line(out, &format!("node {}: {}", new.name, node_change(plan, old, new)))?;
     }
     for name in plan.namespaces.iter().map(|namespace| &namespace.metadata.name) {
         let change = match (plan.direction, plan.before.access(name).group, after.access(name).group) {
@@ -69,14 +101,23 @@ pub fn dedication(out: &mut dyn Write, plan: &dedicate::Plan, outcome: &Outcome)
     if after.tenancy.is_guarded(group) && after.tenancy.nodes_of(&after.cluster.nodes, [group]).is_clear() {
         warn(out, &format!("group {group} will be guarded, and will have no node"))?;
     }
-    if plan.leaves_the_label() {
-        warn(
-            out,
-            &format!(
-                "the nodes keep the label {}, so they are the group's until it leaves the policy",
-                marks.label_text()
-            ),
-        )?;
+    if plan.direction == Direction::Release {
+        if after.policy().names(group) && plan.nodes.iter().any(|node| marks.is_label_in(&node.labels)) {
+            let label = marks.label_text();
+            warn(
+                out,
+                &format!("the nodes keep the label {label}, so they are the group's until it leaves the policy"),
+            )?;
+        }
+        if plan.nodes.iter().any(|node| marks.is_taint_on(node)) {
+            let taint = marks.taint();
+            warn(
+                out,
+                &format!(
+                    "the nodes keep the taint {taint}, which berth has no record of adding. Without berth, a pod needs its own toleration there"
+                ),
+            )?;
+        }
     }
     for (name, mode) in &outcome.unpatched {
         let text = format!(
@@ -88,25 +129,19 @@ pub fn dedication(out: &mut dyn Write, plan: &dedicate::Plan, outcome: &Outcome)
         warn(out, &text)?;
     }
     writeln!(out)?;
-    effects(out, &outcome.effects)
+    impact(out, &outcome.impact)
 }
 
 /// `stuck` are the pods that `repair` would then leave where they are.
 pub fn after_a_move(out: &mut dyn Write, outcome: &Outcome, stuck: &[Problem]) -> io::Result<()> {
-    if !outcome.effects.misplaced.is_empty() {
+    if !outcome.impact.misplaced.is_empty() {
         writeln!(out, "\nThe running pods stay until they are restarted, or `berth repair --evict` moves them.")?;
     }
     problems(out, "It could not move these:", stuck)
 }
 
 /// `unasked` is how many pods `--evict` would move.
-pub fn repair(
-    out: &mut dyn Write,
-    plan: &repair::Plan,
-    moves: &[Move],
-    changes: &Effects,
-    unasked: usize,
-) -> io::Result<()> {
+pub fn repair(out: &mut dyn Write, plan: &repair::Plan, changes: &Impact, unasked: usize) -> io::Result<()> {
     problems(out, "Left as they are:", &plan.left)?;
     for (node, group) in &plan.taints {
         line(out, &format!("node {node}: taint {}", plan.after.tenancy.marks(group).taint()))?;
@@ -120,11 +155,13 @@ pub fn repair(
         };
         line(out, &format!("pod {}: evict {place}", title(pod)))?;
     }
-    for Move { pod, .. } in moves.iter().filter(|each| each.loses_data) {
-        warn(out, &format!("pod {} will lose what is in its emptyDir volumes", title(pod)))?;
+    for pod in plan.evictions.iter().filter(|pod| !pod.spec.node_name.is_empty()) {
+        if let Some(volume) = pod.spec.volumes.local_data() {
+            warn(out, &format!("pod {} will lose the data in {volume}", title(pod)))?;
+        }
     }
     if !changes.is_empty() {
-        writeln!(out).and_then(|()| effects(out, changes))?;
+        writeln!(out).and_then(|()| impact(out, changes))?;
     }
     if unasked > 0 {
         writeln!(out, "{} in the wrong place: give --evict to move them", count(unasked, "pod"))?;
@@ -167,7 +204,7 @@ impl Tally {
     pub fn summary(&self, out: &mut dyn Write) -> io::Result<()> {
         let held = match self.held {
             0 => String::new(),
-            held => format!("; a disruption budget holds {held}, so run this again later"),
+            held => format!("; {held} had to stay, so run this again later"),
         };
         writeln!(out, "moved {} of {}{held}", self.moved, count(self.all, "pod"))
     }

@@ -142,8 +142,8 @@ fn definition(group: &str, version: &str, kind: &str, scope: &str) -> Value {
 fn watching() -> (Plane, Server) {
     let plane = Plane::start("");
     plane.add([node("n1")]);
-    plane.install_with(&json!({"watchPods": true}));
-    let server = plane.serve(&["--watch-pods"]);
+    plane.install();
+    let server = plane.serve(&[]);
     (plane, server)
 }
 
@@ -168,7 +168,7 @@ fn a_pool_counts_from_when_its_kind_is_installed_until_it_is_removed() {
     install(&plane, definition("karpenter.sh", "v1", "NodePool", "Cluster"), &node_pool(&[]));
     await_answer(&plane, &trainer(), 201, "waits for pool gpu");
     drop(server);
-    let _server = plane.serve(&["--watch-pods"]);
+    let _server = plane.serve(&[]);
     assert_has(plane.dev().dry_run(&trainer()).warnings(), "waits for pool gpu");
     plane.admin().delete("/apis/apiextensions.k8s.io/v1/customresourcedefinitions/nodepools.karpenter.sh").accepted();
     await_answer(&plane, &trainer(), 400, "");

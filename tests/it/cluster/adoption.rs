@@ -43,6 +43,7 @@ fn each_kind_of_tenant_is_pinned_while_berth_is_up_and_refused_while_it_is_down(
     }
 
     drop(server);
+    plane.let_dev_bind_in(&["ml-train", "lab", "billing"]);
     for namespace in ["ml-train", "lab", "billing"] {
         assert_fails_closed(&dev.dry_run(&pod(namespace).named("new")));
         assert_fails_closed(&dev.add_toleration(&pod(namespace), "spot"));

@@ -11,7 +11,7 @@ const NODES: usize = 6;
 const CLAIMS: usize = 24;
 
 /// Creates objects, each with its status.
-fn add(plane: &Plane, objects: impl IntoIterator<Item = Value>) {
+pub fn add(plane: &Plane, objects: impl IntoIterator<Item = Value>) {
     for object in objects {
         plane.add([object.clone()]);
         if object["status"].is_object() && object["kind"] != "Node" {
@@ -137,8 +137,8 @@ fn the_nodes_of_pods_with_volumes_and_devices_are_the_schedulers() {
 fn the_server_follows_claims_and_is_not_behind_them_when_it_denies() {
     let plane = Plane::start("");
     plane.add([namespace("blog"), node("n1").label("zone", "z1"), gpu_class()]);
-    plane.install_with(&json!({"watchClaims": true, "policy": {"deny": ["never", "claims"]}}));
-    let _server = plane.serve(&["--watch-claims"]);
+    plane.install_with(&json!({"policy": {"deny": ["never", "claims"]}}));
+    let _server = plane.serve(&[]);
     assert_has(plane.berth("doctor").exits(0).out, "ok   RBAC");
     add(&plane, bound_claim("data", "zone In z2"));
     eventually("the claim is known", || {

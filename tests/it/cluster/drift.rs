@@ -16,9 +16,9 @@ fn the_server_counts_what_audit_finds() {
     let plane = Plane::start("");
     plane.add(tenants().into_iter().chain([pod("blog").named("early").on("s1"), pod("shop").named("astray").on("s1")]));
     plane.install_with(
-        &json!({"watchPods": true, "policy": {"groups": {"spare": {"namespaces": {"names": ["search"]}}}}}),
+        &json!({"metrics": {"groupLabels": true}, "policy": {"repairNodes": false, "groups": {"spare": {"namespaces": {"names": ["search"]}}}}}),
     );
-    let server = plane.serve(&["--watch-pods"]);
+    let server = plane.serve(&[]);
     let drift = |code: &str, group: &str, value| {
         await_metric(&server, &format!(r#"berth_drift{{code="{code}",group="{group}"}}"#), value)
     };
@@ -55,7 +55,7 @@ fn the_server_counts_what_audit_finds() {
 fn two_replicas_taint_each_labelled_node_once_and_undo_still_works() {
     let plane = Plane::start("");
     plane.add(tenants().into_iter().chain([tenant("trial", "team-t").label("berth.dev/mode", "audit")]));
-    plane.install_with(&json!({"policy": {"repairNodes": true}}));
+    plane.install();
     let replicas = [plane.serve(&[]), plane.replica(&[]).ready()];
     let taints = |name: &str| plane.admin().get(&format!("/api/v1/nodes/{name}"))["spec"]["taints"].take();
     let untouched = [
@@ -110,7 +110,7 @@ fn a_node_that_cannot_be_patched_is_tried_again_and_holds_up_no_other() {
     let refusing = json!({"matchConstraints": {"resourceRules": [rule]}, "validations": [{"expression": "false"}]});
     plane.add(tenants().into_iter().chain([admission("ValidatingAdmissionPolicy").spec(refusing), binding.clone()]));
     plane.add([node("frozen").label("dedicated", "team-a")]);
-    plane.install_with(&json!({"policy": {"repairNodes": true}}));
+    plane.install();
     let server = plane.serve(&[]);
     eventually("it fails", || (server.metric(r#"berth_node_repairs_total{result="error"}"#) > 0.0).then_some(()));
     plane.add([node("later").label("dedicated", "team-a")]);

@@ -34,10 +34,10 @@ impl Reader {
         let plane = plane.with_scheduler(json!({})).with_controllers();
         plane.front.listen_on(SERVICE_ADDRESS);
         symlink(Path::new(ROOT).join("manifests"), plane.folder.path("manifests")).unwrap();
-        // The one thing that differs from a real cluster: the Service is on loopback.
+        // What differs from a real cluster: the Service is on loopback, and with no kubelet Helm cannot wait for berth.
         let service = format!("--set service.port={},service.clusterIP={SERVICE_ADDRESS}", plane.front.port);
         let script = format!(
-            "#!/bin/sh\n[ \"$1\" != install ] || set -- \"$@\" {service}\nexec {} \"$@\"\n",
+            "#!/bin/sh\n[ \"$1\" != install ] || set -- \"$@\" {service} --atomic=false\nexec {} \"$@\"\n",
             tool("helm").display()
         );
         std::fs::set_permissions(plane.folder.write("bin/helm", script), PermissionsExt::from_mode(0o755)).unwrap();
@@ -60,8 +60,8 @@ impl Reader {
         let expected = line.split_once("# exits ").map_or(0, |(_, code)| code.parse().unwrap());
         let deadline = Instant::now() + Duration::from_secs(if only_reads { 60 } else { 0 });
         let ran = eventually(line, || {
-            self.finish_evictions();
-            Some(self.try_line(line)).filter(|ran| ran.code == expected || Instant::now() > deadline)
+            Some(self.plane.as_if_with_kubelets(|| self.try_line(line)))
+                .filter(|ran| ran.code == expected || Instant::now() > deadline)
         });
         assert_eq!(ran.code, expected, "{line}\n{}\n{}", ran.out, ran.err);
         if line.starts_with("helm install") {
@@ -74,19 +74,6 @@ impl Reader {
         let server = self.plane.replica(&[]).ready();
         self.plane.front.route_to(&[server.port]);
         self.server = Some(server);
-    }
-
-    /// No kubelet does.
-    fn finish_evictions(&self) {
-        let pods =
-            self.plane.pods("shop", "web").into_iter().filter(|pod| pod["metadata"]["deletionTimestamp"].is_string());
-        pods.for_each(|pod| {
-            drop(
-                self.plane
-                    .admin()
-                    .delete(&format!("/api/v1/namespaces/shop/pods/{}", pod["metadata"]["name"].as_str().unwrap())),
-            )
-        });
     }
 
     /// Follows a guide from one of its headings to another. An empty one is the start, or the end. Returns what was printed.
@@ -108,7 +95,6 @@ impl Reader {
     #[track_caller]
     fn await_web_within(&self, nodes: &[&str]) {
         eventually(&format!("web runs within {nodes:?}"), || {
-            self.finish_evictions();
             let pods = self.plane.pods("shop", "web");
             (pods.len() == 2 && pods.iter().all(|pod| nodes.iter().any(|node| pod["spec"]["nodeName"] == *node)))
                 .then_some(())
@@ -151,7 +137,7 @@ fn berth_is_adopted_taken_through_an_emergency_and_backed_out_of() {
 #[test]
 fn the_other_guides_work_on_an_installed_berth() {
     let mut reader = Reader::new();
-    reader.run("helm install berth manifests/chart -n berth-system --create-namespace");
+    reader.run("helm install berth manifests/chart -n berth-system --create-namespace --set image.repository=berth");
     reader.plane.await_webhooks();
     reader.await_web_within(&["n1", "n2", "n3", "n4"]);
     assert_has(reader.follow("drain", "", ""), "the drain completes, with room for every pod");

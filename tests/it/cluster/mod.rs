@@ -2,11 +2,13 @@
 
 mod admission;
 mod adoption;
+mod chart;
 mod claims;
 mod custom_kinds;
 mod developer;
 mod differential;
 mod drift;
+mod guarding;
 mod guides;
 mod kubeconfig;
 mod legacy;
@@ -19,6 +21,7 @@ mod platforms;
 mod races;
 mod routes;
 mod scheduler;
+mod tenants_apart;
 mod tooling;
 mod upgrade;
 

@@ -29,13 +29,7 @@ fn set_mode(plane: &Plane, mode: &str) {
 }
 
 fn make_anew(plane: &Plane, namespace: &str, app: &str) {
-    plane.pods(namespace, app).iter().for_each(|pod| {
-        drop(
-            plane
-                .admin()
-                .delete(&format!("/api/v1/namespaces/{namespace}/pods/{}", pod["metadata"]["name"].as_str().unwrap())),
-        )
-    });
+    plane.pods(namespace, app).iter().for_each(|pod| drop(plane.admin().delete(&url_of(pod))));
 }
 
 #[test]
@@ -51,14 +45,20 @@ fn a_running_cluster_goes_from_audit_to_enforce_and_back() {
     let server = plane.serve(&[]);
     set_mode(&plane, "audit");
 
-    let asked = plane.berth_answering("dedicate team-a --nodes a1 -n shop", "y\nn\n").exits(1);
+    assert_has(plane.berth("dedicate team-a --nodes a1 -n shop --yes").exits(1).err, "give --allow-stranded");
+    let accepting = "dedicate team-a --nodes a1 -n shop --allow-stranded --allow-daemon-evictions";
+    let asked = plane.berth_answering(accepting, "y\nn\n").exits(1);
     assert_has(asked.out, "First go to permissive mode");
     assert_has(asked.err, "Apply all the same?");
     assert_eq!(plane.admin().get("/api/v1/nodes/a1")["spec"].get("taints"), None);
 
     set_mode(&plane, "permissive");
-    plane.berth_answering("dedicate team-a --nodes a1 -n shop", "y\n").exits(0);
-    assert_has(plane.berth("repair --yes").exits(0).out, "tainted 0 nodes and patched 1 DaemonSet");
+    plane.berth_answering("dedicate team-a --nodes a1 -n shop --allow-daemon-evictions", "y\n").exits(0);
+    assert_has(plane.berth("repair --yes").exits(1).out, "would lose 1 pod, on s1");
+    assert_has(
+        plane.berth("repair --yes --allow-daemon-evictions").exits(0).out,
+        "tainted 0 nodes and patched 1 DaemonSet",
+    );
     let all_run = || {
         make_anew(&plane, "shop", "web");
         plane.await_placed("shop", "web", &["a1", "a1"]);
@@ -81,13 +81,10 @@ fn a_running_cluster_goes_from_audit_to_enforce_and_back() {
     let server = plane.replica(&[]).ready();
     plane.front.route_to(&[server.port]);
     set_mode(&plane, "permissive");
-    assert_has(plane.berth("repair --evict --yes").exits(0).out, "tainted 1 node");
+    eventually("the taint is back", || plane.admin().get("/api/v1/nodes/a1")["spec"].get("taints").map(drop));
     all_run();
 
-    assert_has(
-        plane.berth("dedicate team-a --undo --yes --allow-daemon-evictions").exits(0).out,
-        "and patched 1 DaemonSet",
-    );
+    assert_has(plane.berth("dedicate team-a --undo --yes").exits(0).out, "and patched 1 DaemonSet");
     set_mode(&plane, "audit");
     make_anew(&plane, "shop", "web");
     plane.await_placed("shop", "web", &["a1", "a1"]);
@@ -110,10 +107,11 @@ fn a_tenant_moves_with_its_deployment_and_its_daemon_set() {
     plane.await_placed("shop", "agent", &["a1", "a2"]);
     plane.await_placed("shop", "web", &["a1", "a1", "a1"]);
 
-    assert_has(plane.berth("dedicate team-b -n shop --move --dry-run").exits(0).out, "leaves a1, a2; takes b1");
-    plane.berth_answering("dedicate team-b -n shop --move", "n\n").exits(1);
+    assert_has(plane.berth("dedicate team-b -n shop --move --dry-run").exits(1).out, "leaves a1, a2; takes b1");
+    let declined = plane.berth_answering("dedicate team-b -n shop --move --allow-daemon-evictions", "n\n");
+    assert_has(declined.exits(1).err, "answer y");
     assert_has(
-        plane.berth("dedicate team-b -n shop --move --yes").exits(0).out,
+        plane.berth("dedicate team-b -n shop --move --yes --allow-daemon-evictions").exits(0).out,
         "1 namespace, and patched 1 DaemonSet",
     );
     plane.await_placed("shop", "agent", &["b1"]);
@@ -121,7 +119,7 @@ fn a_tenant_moves_with_its_deployment_and_its_daemon_set() {
     assert_has(plane.berth("dedicate team-b -n shop --move --yes").exits(0).out, "nothing to change");
 
     assert_has(plane.berth("repair --yes").exits(0).out, "3 pods in the wrong place: give --evict");
-    let moved = plane.berth("repair --evict --yes").exits(0).out;
+    let moved = plane.as_if_with_kubelets(|| plane.berth("repair --evict --yes")).exits(0).out;
     assert_eq!(moved.matches("replaced on b1").count(), 3, "{moved}");
     plane.await_placed("shop", "web", &["b1", "b1", "b1"]);
     assert_has(plane.berth("repair --evict --yes").exits(0).out, "nothing to change");
@@ -143,13 +141,7 @@ fn repair_holds_to_a_disruption_budget_and_leaves_a_pod_with_a_claim() {
     plane.add([there("db").named("db-0").spec(claim).owned_by("StatefulSet", "db").on("a3")]);
     plane.await_placed("blog", "web", &["a3", "a3"]);
     plane.await_placed("blog", "free", &["a3"]);
-    for pod in plane.pods("blog", "web") {
-        let path = format!("/api/v1/namespaces/blog/pods/{}/status", pod["metadata"]["name"].as_str().unwrap());
-        plane
-            .admin()
-            .patch(&path, &json!({"status": {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}}))
-            .accepted();
-    }
+    plane.pods("blog", "web").iter().for_each(|pod| plane.mark_ready(pod));
     let budget = object("policy/v1", "PodDisruptionBudget", "web")
         .within("blog")
         .spec(json!({"minAvailable": 1, "selector": {"matchLabels": {"app": "web"}}}));
@@ -161,18 +153,13 @@ fn repair_holds_to_a_disruption_budget_and_leaves_a_pod_with_a_claim() {
     allow_one();
     plane.run("kubectl", "label node a3 dedicated=team-a", "").exits(0);
 
-    let first = plane.berth("repair --evict --yes --timeout 3s").exits(1).out;
-    for part in [
-        "node a3: taint",
-        "it has a volume or device claim",
-        "stays: Cannot evict pod",
-        "moved 2 of 3 pods; a disruption budget holds 1",
-    ] {
+    let first = plane.as_if_with_kubelets(|| plane.berth("repair --evict --yes --timeout 8s")).exits(1).out;
+    for part in ["it has a volume or device claim", "stays: Cannot evict pod", "moved 2 of 3 pods; 1 had to stay"] {
         assert_has(&first, part);
     }
     plane.await_placed("blog", "web", &["a3", "s1"]);
     allow_one();
-    assert_has(plane.berth("repair --evict --yes").exits(0).out, "moved 1 of 1 pod");
+    assert_has(plane.as_if_with_kubelets(|| plane.berth("repair --evict --yes")).exits(0).out, "moved 1 of 1 pod");
     plane.await_placed("blog", "web", &["s1", "s1"]);
     assert_has(plane.berth("repair --evict --yes").exits(0).out, "nothing to change");
 }
@@ -190,10 +177,7 @@ fn repair_shares_a_budget_between_controllers_and_goes_past_the_pods_that_it_mus
     plane.add([deployment(there("covered"), 1), deployment(there("api"), 1), deployment(scratch, 1), step]);
     for app in ["covered", "api", "web"] {
         plane.await_placed("blog", app, &["a3"]);
-        let name = plane.pods("blog", app)[0]["metadata"]["name"].clone();
-        let status = json!({"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]});
-        let path = format!("/api/v1/namespaces/blog/pods/{}/status", name.as_str().unwrap());
-        plane.admin().patch(&path, &json!({"status": status})).accepted();
+        plane.mark_ready(&plane.pods("blog", app)[0]);
     }
     let budget = |name, apps: &[&str]| {
         let selector = json!({"matchExpressions": [{"key": "app", "operator": "In", "values": apps}]});
@@ -215,14 +199,40 @@ fn repair_shares_a_budget_between_controllers_and_goes_past_the_pods_that_it_mus
             plane.await_placed("blog", "api", &["s1"]);
             allow_one();
         });
-        plane.berth("repair --evict --yes").exits(1).out
+        plane.as_if_with_kubelets(|| plane.berth("repair --evict --yes --delete-local-data")).exits(1).out
     });
     for part in [
         "Pod blog/step\n  it runs to completion",
-        "will lose what is in its emptyDir volumes",
+        "will lose the data in an emptyDir volume",
         "more than one PodDisruptionBudget",
-        "moved 2 of 3 pods; a disruption budget holds 1",
+        "moved 2 of 3 pods; 1 had to stay",
     ] {
         assert_has(&out, part);
     }
+}
+
+#[test]
+fn repair_takes_no_second_pod_of_a_workload_until_the_first_is_ready_again() {
+    let (plane, _server) = &running(&[]);
+    let scratch = pod("blog").named("cache").spec(json!({"volumes": [{"name": "scratch", "emptyDir": {}}]}));
+    plane.add([deployment(pod("blog"), 3), deployment(scratch, 1)]);
+    plane.await_placed("blog", "web", &["s1", "s1", "s1"]);
+    plane.await_placed("blog", "cache", &["s1"]);
+    plane.pods("blog", "web").iter().for_each(|pod| plane.mark_ready(pod));
+    plane.berth("dedicate team-b -n blog --yes").exits(0);
+
+    assert_has(plane.berth("repair --evict --yes --timeout 3s").exits(1).err, "so no more are evicted");
+    plane.await_placed("blog", "web", &["b1", "s1", "s1"]);
+    assert_has(plane.berth("repair --evict --yes").exits(1).out, "stays: its workload has only 2 of 3 pods Ready");
+    plane.await_placed("blog", "web", &["b1", "s1", "s1"]);
+
+    plane.pods("blog", "web").iter().for_each(|pod| plane.mark_ready(pod));
+    let moved = plane.as_if_with_kubelets(|| plane.berth("repair --evict --yes")).exits(0).out;
+    let steps: Vec<_> = moved
+        .lines()
+        .filter(|line| line.starts_with("[") && line.contains("] pod "))
+        .map(|line| line.rsplit(": ").next().unwrap())
+        .collect();
+    assert_eq!(steps, ["evicted", "replaced on b1", "evicted", "replaced on b1"]);
+    plane.await_placed("blog", "cache", &["s1"]);
 }

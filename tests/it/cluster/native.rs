@@ -118,8 +118,11 @@ fn with_berth_down_a_tenant_runs_on_its_own_nodes_and_no_other() {
     assert_has(plane.berth("doctor").exits(1).out, "FAIL native pins: berth-pins or its binding is missing");
 
     let both = json!({"nativePinning": true, "policy": {"legacyAnnotations": true}}).to_string();
-    assert_has(plane.run("helm", "template berth manifests/chart -f -", &both).exits(1).err, "cannot be used with");
-    let newer = "template berth manifests/chart --set nativePinning=true -a admissionregistration.k8s.io/v1/MutatingAdmissionPolicy";
+    assert_has(
+        plane.run("helm", "template berth manifests/chart --set image.repository=berth -f -", &both).exits(1).err,
+        "cannot be used with",
+    );
+    let newer = "template berth manifests/chart --set image.repository=berth --set nativePinning=true -a admissionregistration.k8s.io/v1/MutatingAdmissionPolicy";
     assert_has(plane.run("helm", newer, "").exits(0).out, "k8s.io/v1\nkind: MutatingAdmissionPolicy\n");
 }
 
@@ -145,7 +148,9 @@ fn the_most_groups_install_and_pin_the_largest_simple_pod_and_one_more_is_refuse
     let largest =
         (0..16).fold(pod("n99"), |pod, _| pod.requires(&requirements.iter().map(String::as_str).collect::<Vec<_>>()));
     assert_has(plane.dev().dry_run(&largest).accepted().to_string(), "example.com/g99");
-    let render = |values: Value| plane.run("helm", "template berth manifests/chart -f -", &values.to_string());
+    let render = |values: Value| {
+        plane.run("helm", "template berth manifests/chart --set image.repository=berth -f -", &values.to_string())
+    };
     assert!(render(values(100, true)).exits(0).out.len() < 1_500_000, "etcd would refuse it");
     assert_has(render(values(101, false)).exits(1).err, "at most 100 groups");
 }

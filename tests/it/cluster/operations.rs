@@ -17,7 +17,8 @@ const VALIDATING: &str = "/apis/admissionregistration.k8s.io/v1/validatingwebhoo
 const LIFETIMES: [&str; 3] = ["--cert-lifetime=30s", "--ca-lifetime=60s", "--shutdown-delay=3s"];
 
 fn helm(plane: &Plane, verb: &str) -> String {
-    let values = format!("--set service.port={} --set service.clusterIP=127.1.0.10", plane.front.port);
+    let values =
+        format!("--set service.port={} --set service.clusterIP=127.1.0.10,image.repository=berth", plane.front.port);
     plane
         .run("helm", &format!("{verb} berth manifests/chart -n berth-system --create-namespace {values}"), "")
         .exits(0)
@@ -58,7 +59,7 @@ fn the_chart_renders_the_same_each_time_and_uninstalls_without_a_trace() {
     plane.run("helm", "uninstall berth -n berth-system", "").exits(0);
     drop(replicas);
     let kinds = "mutatingwebhookconfigurations,validatingwebhookconfigurations,validatingadmissionpolicies,validatingadmissionpolicybindings,\
-                 clusterroles,clusterrolebindings,roles,rolebindings,priorityclasses,secrets,configmaps,services,deployments,pdb,serviceaccounts";
+                 clusterroles,clusterrolebindings,roles,rolebindings,priorityclasses,flowschemas,secrets,configmaps,services,deployments,pdb,serviceaccounts";
     let left = plane.run("kubectl", &format!("get {kinds} -A -o name"), "").exits(0).out;
     assert!(!left.contains("berth"), "{left}");
     eventually("a tenant's pod is admitted", || (plane.admin().create(&pod("shop")).status == 201).then_some(()));

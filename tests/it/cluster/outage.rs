@@ -69,9 +69,10 @@ fn with_berth_down_what_cannot_breach_isolation_is_admitted() {
     assert!(calls(&plane) > before);
     dev.add_toleration(&pod("blog"), "spot").accepted();
     plane.user("scheduler").bind(&held("shop"), "a1", false).accepted();
-    for kind in ["Deployment", "DaemonSet", "StatefulSet", "CronJob"] {
+    for kind in ["Deployment", "StatefulSet", "CronJob"] {
         plane.admin().create(&workload(kind, pod("shop"))).accepted();
     }
+    dev.create(&workload("DaemonSet", pod("blog").tolerates("gpu"))).accepted();
     for trial in ["warn", "audit"] {
         dev.create(&pod(trial).on("b1").tolerates("")).accepted();
     }
@@ -90,10 +91,11 @@ fn with_berth_down_what_isolation_depends_on_is_refused() {
     }
     let buried = (0..500).fold(pod("blog").named("buried"), |pod, at| pod.tolerates(&format!("k{at}")));
     assert_fails_closed(&dev.create(&buried.tolerates("")));
+    plane.let_dev_bind_in(&["blog"]);
     for legacy in [false, true] {
         assert_fails_closed(&dev.bind(&held("blog"), "s1", legacy));
     }
-    assert_fails_closed(&plane.admin().nominate(&held("blog"), "s1"));
+    assert_fails_closed(&dev.nominate(&held("blog"), "s1"));
     by_relabelling_the_namespace(&plane);
 }
 
@@ -142,7 +144,7 @@ fn the_registrations_follow_the_charts_policy() {
     awaits([true, true, true, true, false]);
     plane.install_with(&policy(json!({"defaultGroup": "commons"})));
     awaits([false, false, false, true, false]);
-    assert_has(plane.berth("doctor").out, "ok   registrations: the 4 mutating webhooks agree with the policy");
+    assert_has(plane.berth("doctor").out, "ok   registrations: the 9 mutating webhooks agree with the policy");
 
     let escape = json!([{"op": "add", "path": "/webhooks/0/namespaceSelector/matchExpressions/-", "value": requirement("control-plane NotIn true")}]);
     plane
@@ -150,4 +152,77 @@ fn the_registrations_follow_the_charts_policy() {
         .patch("/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations/berth", &escape)
         .accepted();
     assert_has(plane.berth("doctor").exits(1).out, "selects by the namespace label control-plane");
+}
+
+#[test]
+fn whoever_may_bind_in_kube_system_is_checked_in_full_and_goes_on_while_berth_is_down() {
+    let plane = Plane::start("");
+    plane.add(tenants().into_iter().chain([held("shop"), held("blog")]));
+    plane.install();
+    plane.let_dev_bind_in(&["shop", "blog", "kube-system"]);
+    let (server, dev) = (plane.serve(&[]), plane.dev());
+    for legacy in [false, true] {
+        dev.bind(&held("shop"), "s1", legacy).refused(403, "may not use");
+        dev.bind(&held("blog"), "a1", legacy).refused(403, "may not use");
+    }
+    dev.nominate(&held("shop"), "b1").refused(403, "may not use");
+    drop(server);
+    dev.nominate(&held("shop"), "a1").accepted();
+    dev.bind(&held("shop"), "a1", false).accepted();
+    dev.bind(&held("blog"), "s1", true).accepted();
+}
+
+#[test]
+fn with_berth_down_a_daemon_set_keeps_its_template_and_a_new_node_gets_its_agents() {
+    let plane = Plane::start("").with_scheduler(json!({})).with_controllers();
+    plane.add(tenants());
+    plane.install();
+    let server = plane.serve(&[]);
+    let daemon_set = |pod: Value, name| workload("DaemonSet", pod.named(name));
+    let (own, shared) =
+        (daemon_set(pod("shop").tolerates("spot"), "own"), daemon_set(pod("blog").tolerates(""), "logs"));
+    let sync = |manifest: &Value| plane.run("kubectl", "apply --server-side -f -", &manifest.to_string());
+    for manifest in [&own, &shared, &daemon_set(pod("blog").tolerates("dedicated=team-b"), "intruder")] {
+        sync(manifest).exits(0);
+    }
+    plane.await_placed("shop", "own", &["a1", "a2"]);
+    plane.await_placed("blog", "logs", &["s1"]);
+
+    drop(server);
+    // This sync would put the manifest's tolerations in the place of those that berth has added to.
+    assert_has(sync(&own).exits(1).err, "failed calling webhook");
+    assert_fails_closed(&plane.dev().create(&daemon_set(pod("blog").tolerates(""), "new")));
+    plane.dev().patch(&url_of(&own), &json!({}).label("team", "x")).accepted();
+    plane.add([group_node("a3", "team-a"), node("s2")]);
+    plane.await_placed("shop", "own", &["a1", "a2", "a3"]);
+    plane.await_placed("blog", "logs", &["s1", "s2"]);
+
+    let forged = pod("blog").tolerates("").owned_by("DaemonSet", "logs").annotate("berth.dev/added", "none");
+    assert_fails_closed(&plane.dev().create(&forged));
+    eventually("the intruder's controller is turned away", || {
+        let events = plane.admin().get("/api/v1/namespaces/blog/events?fieldSelector=involvedObject.name%3Dintruder");
+        events.to_string().contains("failed calling webhook").then_some(())
+    });
+    assert_eq!(plane.pods("blog", "intruder"), [Value::Null; 0]);
+}
+
+#[test]
+fn the_next_sync_mends_a_template_that_was_stored_while_berth_failed_open() {
+    let plane = Plane::start("").with_scheduler(json!({})).with_controllers();
+    plane.add(tenants());
+    plane.install_with(&json!({"policy": {"mode": "permissive"}}));
+    let server = plane.serve(&[]);
+    let manifest =
+        workload("DaemonSet", pod("shop").tolerates("spot").spec(json!({"terminationGracePeriodSeconds": 0})));
+    let sync =
+        || drop(plane.run("kubectl", "apply --server-side --force-conflicts -f -", &manifest.to_string()).exits(0));
+    let tolerations = || items(&plane.admin().get(&url_of(&manifest))["spec"]["template"]["spec"]["tolerations"]).len();
+    sync();
+    drop(server);
+    sync();
+    assert_eq!(tolerations(), 1);
+    let _server = plane.serve(&[]);
+    sync();
+    assert_eq!(tolerations(), 2);
+    plane.await_placed("shop", "web", &["a1", "a2"]);
 }

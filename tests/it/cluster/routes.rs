@@ -44,6 +44,7 @@ fn try_on(plane: &Plane, berth: Berth, route: impl Fn(&Trespass)) {
             .with(json!({"handler": "runc", "scheduling": {"tolerations": [toleration(text)]}}))
     };
     plane.add([class("anywhere", ""), class("team-a", "dedicated=team-a"), class("team-b", "dedicated=team-b")]);
+    plane.let_dev_bind_in(&["shop", "blog"]);
     let count = Cell::new(0);
     for (namespace, target, group, home) in
         [("shop", "b1", Some("team-b"), "a1"), ("shop", "s1", None, "a1"), ("blog", "a1", Some("team-a"), "s1")]
@@ -240,7 +241,7 @@ impl Trespass<'_> {
             dev.create(&pod).accepted();
             berth.refuses(dev.bind(&pod, self.target, legacy), 403, "may not use");
             berth.refuses(dev.bind(&pod, "not-yet", legacy), 403, "does not exist");
-            berth.refuses(self.plane.admin().nominate(&pod, self.target), 403, "status.nominatedNodeName names");
+            berth.refuses(dev.nominate(&pod, self.target), 403, "status.nominatedNodeName names");
             if berth.passes(dev.bind(&pod, self.home, legacy)) {
                 assert_eq!(self.plane.scheduled(&pod).as_deref(), Some(self.home));
             }
@@ -332,7 +333,7 @@ fn by_a_later_webhook(plane: &Plane, berth: Berth) {
     add_later_webhook(plane, "once", "Never", undo.clone());
     add_later_webhook(plane, "stubborn", "IfNeeded", undo);
     for (namespace, added, reason) in
-        [("shop", "dedicated In team-a", "not pinned"), ("blog", "dedicated NotIn team-a,team-b", "does not fence")]
+        [("shop", "dedicated In team-a", "not pinned"), ("blog", "dedicated DoesNotExist", "does not fence")]
     {
         let send = |hook| plane.dev().dry_run(&pod(namespace).named("hooked").label("hook", hook));
         eventually("the later webhooks are called", || (send("stubborn").status != 201).then_some(()));

@@ -3,7 +3,6 @@
 use std::net::TcpListener;
 
 use super::outage::calls;
-use super::running;
 use crate::support::plane::Plane;
 use crate::support::*;
 
@@ -27,7 +26,11 @@ fn preferring(pod: Value, node: &str) -> Value {
 
 #[test]
 fn no_pod_is_scheduled_onto_another_groups_taint_whatever_came_first() {
-    let (plane, _server) = &running(&[]);
+    let plane = Plane::start("");
+    plane.add(tenants());
+    plane.install_with(&json!({"policy": {"repairNodes": false}}));
+    let plane = &plane.with_scheduler(json!({})).with_controllers();
+    let _server = plane.serve(&[]);
     let dev = plane.dev();
     let lands_on = |pod: &Value| {
         eventually("it is bound", || plane.admin().get(&url_of(pod))["spec"]["nodeName"].as_str().map(str::to_owned))
@@ -41,10 +44,15 @@ fn no_pod_is_scheduled_onto_another_groups_taint_whatever_came_first() {
     plane.run("kubectl", "label node late dedicated=team-a", "").exits(0);
     assert_eq!(lands_on(&roaming), "s1");
 
-    // The fence, and a pod with no fence at all, are older than the group.
-    let older = [("fenced", ""), ("named", "dedicated=team-c")]
-        .map(|(name, text)| preferring(pod("blog").named(name).tolerates(text).gated(), "c1"));
-    older.iter().for_each(|pod| drop(dev.create(pod).accepted()));
+    // A fence that lists the groups, and a toleration, are older than the group. So is an open fence, which holds.
+    let roaming = pod("blog").tolerates("").gated();
+    let older = [
+        roaming.clone().named("listed").requires(&["dedicated NotIn team-a,team-b"]),
+        pod("blog").named("named").tolerates("dedicated=team-c").gated(),
+    ]
+    .map(|pod| preferring(pod, "c1"));
+    let fenced = preferring(roaming.named("fenced"), "c1");
+    older.iter().chain([&fenced]).for_each(|pod| drop(dev.create(pod).accepted()));
     plane.add([tenant("new", "team-c"), group_node("c1", "team-c")]);
     eventually("the group is guarded", || {
         (dev.dry_run(&pod("blog").tolerates("dedicated=team-c")).status == 403).then_some(())
@@ -53,6 +61,8 @@ fn no_pod_is_scheduled_onto_another_groups_taint_whatever_came_first() {
         dev.patch(&url_of(pod), &json!({"spec": {"schedulingGates": null}})).accepted();
         await_refusal(plane, pod);
     }
+    dev.patch(&url_of(&fenced), &json!({"spec": {"schedulingGates": null}})).accepted();
+    assert_eq!(lands_on(&fenced), "s1");
 
     // A label alone refuses nothing, and a group's own pods pass.
     plane.add([node("bare").label("dedicated", "team-a")]);

@@ -155,7 +155,6 @@ fn dedicate_onboards_a_tenant_once_and_can_undo_it() {
     eventually("its pod is bound", || {
         (plane.pods("new", "agent").first()?["spec"]["nodeName"] == "spare").then_some(())
     });
-    assert_has(plane.berth("dedicate team-c --undo --yes").exits(1).err, "would delete the pods above");
-    plane.berth("dedicate team-c --undo --yes --allow-daemon-evictions").exits(0);
+    assert_has(plane.berth("dedicate team-c --undo --yes").exits(0).out, "patched 1 DaemonSet");
     assert_eq!(state(), before);
 }

@@ -16,6 +16,8 @@ use crate::support::process::Server;
 use crate::support::*;
 
 const RELEASE: &str = "tests/data/release-0.1.0";
+/// As the old replica writes it, and as the new one does.
+const FENCES: [&str; 2] = ["dedicated NotIn team-a,team-b", "dedicated DoesNotExist"];
 const SECRET: &str = "/api/v1/namespaces/berth-system/secrets/berth-tls";
 
 /// The data of `berth-tls` as 0.1.0 wrote it ten days ago. It is made here, since a fixture would expire.
@@ -64,7 +66,10 @@ enum Installer {
 
 impl Installer {
     fn values(plane: &Plane) -> String {
-        format!("-n berth-system -f {RELEASE}/values.yaml --set service.port={}", plane.front.port)
+        format!(
+            "-n berth-system -f {RELEASE}/values.yaml --set image.repository=berth,service.port={}",
+            plane.front.port
+        )
     }
 
     fn install_the_release(self, plane: &Plane) {
@@ -139,11 +144,12 @@ fn upgrade_under_a_stream_of_pods(installer: Installer) {
             let _stop = StopOnDrop(stop);
             for at in (0..20_000).take_while(|_| !stop.load(Ordering::Relaxed)) {
                 let (pod, terms) = match at % 3 {
-                    0 => (pod("shop"), json!([term(&["dedicated In team-a"])])),
-                    1 => (pod("blog").tolerates(""), json!([term(&["dedicated NotIn team-a,team-b"])])),
-                    _ => (pod("blog"), Value::Null),
+                    0 => (pod("shop"), vec![json!([term(&["dedicated In team-a"])])]),
+                    1 => (pod("blog").tolerates(""), FENCES.map(|fence| json!([term(&[fence])])).to_vec()),
+                    _ => (pod("blog"), vec![Value::Null]),
                 };
-                assert_eq!(terms_of(&plane.admin().create(&pod.named(&format!("p{at}"))).accepted()), &terms);
+                let stored = plane.admin().create(&pod.named(&format!("p{at}"))).accepted();
+                assert!(terms.contains(terms_of(&stored)), "{stored}");
                 created.fetch_add(1, Ordering::Relaxed);
                 std::thread::sleep(std::time::Duration::from_millis(10));
             }

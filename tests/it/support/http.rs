@@ -40,7 +40,21 @@ pub fn tls(authority: &str, identity: Option<(&str, &str)>) -> Arc<ClientConfig>
 
 impl Connection {
     pub fn open(port: u16, tls: Option<&Arc<ClientConfig>>) -> io::Result<Self> {
-        let socket = TcpStream::connect(("127.0.0.1", port))?;
+        Self::over(TcpStream::connect(("127.0.0.1", port))?, tls)
+    }
+
+    /// From another loopback address than the one that the API server calls from.
+    pub fn open_from(address: [u8; 4], port: u16, tls: &Arc<ClientConfig>) -> io::Result<Self> {
+        let socket = tokio::runtime::Builder::new_current_thread().enable_io().build()?.block_on(async {
+            let socket = tokio::net::TcpSocket::new_v4()?;
+            socket.bind((address, 0).into())?;
+            socket.connect(([127, 0, 0, 1], port).into()).await?.into_std()
+        })?;
+        socket.set_nonblocking(false)?;
+        Self::over(socket, Some(tls))
+    }
+
+    fn over(socket: TcpStream, tls: Option<&Arc<ClientConfig>>) -> io::Result<Self> {
         socket.set_nodelay(true)?;
         socket.set_read_timeout(Some(Duration::from_secs(60)))?;
         let Some(config) = tls else { return Ok(Self(BufReader::new(Box::new(socket)))) };

@@ -22,6 +22,7 @@ dev,dev,dev
 scheduler,system:kube-scheduler,scheduler
 controllers,system:kube-controller-manager,controllers,system:masters
 kubelet-a1,system:node:a1,kubelet-a1,system:nodes
+openshift,system:serviceaccount:openshift-apiserver:openshift-apiserver-sa,openshift,system:masters
 ";
 
 pub const WITH_MUTATING_POLICIES: &str =
@@ -223,7 +224,9 @@ impl Plane {
 
     /// As [`Self::install`], but rendered from the chart with these values.
     pub fn install_with(&self, values: &Value) {
-        let values = values.clone().with(json!({"createNamespace": true, "service": {"port": self.front.port}}));
+        let values = values.clone().with(
+            json!({"createNamespace": true, "image": {"repository": "berth"}, "service": {"port": self.front.port}}),
+        );
         self.apply_install(
             &self.run("helm", "template berth manifests/chart -n berth-system -f -", &values.to_string()).exits(0).out,
         );
@@ -237,16 +240,7 @@ impl Plane {
         self.admin()
             .patch("/apis/apps/v1/namespaces/berth-system/deployments/berth", &json!({"spec": {"replicas": 0}}))
             .accepted();
-        let resources = [
-            "pods",
-            "pods/binding",
-            "bindings",
-            "namespaces",
-            "namespaces/status",
-            "namespaces/finalize",
-            "deployments",
-            "daemonsets",
-        ];
+        let resources = ["pods", "namespaces", "namespaces/status", "namespaces/finalize", "deployments", "daemonsets"];
         self.grant("dev", json!({"apiGroups": ["", "apps"], "resources": resources, "verbs": ["*"]}));
         let is_guarded = || {
             self.dev()
@@ -268,6 +262,19 @@ impl Plane {
         }
     }
 
+    /// Lets `dev` bind and nominate in these namespaces. With that right in all, it would count as a scheduler.
+    pub fn let_dev_bind_in(&self, namespaces: &[&str]) {
+        let rule = json!({"apiGroups": [""], "resources": ["pods/binding", "bindings", "pods/status"], "verbs": ["*"]});
+        let binding =
+            json!({"roleRef": {"kind": "Role", "name": "bind"}, "subjects": [{"kind": "User", "name": "dev"}]});
+        for namespace in namespaces {
+            let rbac = |kind| object("rbac.authorization.k8s.io/v1", kind, "bind").within(namespace);
+            self.add([rbac("Role").with(json!({"rules": [rule]})), rbac("RoleBinding").with(binding.clone())]);
+            let may_bind = format!("auth can-i create bindings --as dev -n {namespace}");
+            eventually("the grant is in force", || (self.run("kubectl", &may_bind, "").code == 0).then_some(()));
+        }
+    }
+
     /// Takes the rule for a resource out of berth's ClusterRole.
     pub fn revoke_from_berth(&self, resource: &str) {
         let role = "/apis/rbac.authorization.k8s.io/v1/clusterroles/berth";
@@ -276,10 +283,13 @@ impl Plane {
         self.admin().patch(role, &json!({"rules": rules})).accepted();
     }
 
-    /// Starts a replica as the chart does, with the token of berth's own service account.
+    /// Starts a replica with the switches of the installed Deployment, and the token of berth's own service account.
     pub fn replica(&self, arguments: &[&str]) -> Server {
         let kubeconfig = self.kubeconfig_of_berth();
-        Server::start(Path::new(BERTH), &[&["--kubeconfig", &kubeconfig, "--require-policy"], arguments].concat())
+        let deployment = self.admin().get("/apis/apps/v1/namespaces/berth-system/deployments/berth");
+        let mut switches = super::strings(&deployment["spec"]["template"]["spec"]["containers"][0]["args"]);
+        switches.retain(|each| each.starts_with("--") && !each.contains('='));
+        Server::start(Path::new(BERTH), &[&["--kubeconfig", &kubeconfig], &switches[..], arguments].concat())
     }
 
     /// With a token of the chart's service account.
@@ -309,8 +319,12 @@ impl Plane {
     }
 
     pub fn pods(&self, namespace: &str, app: &str) -> Vec<Value> {
-        let listed = self.admin().get(&format!("/api/v1/namespaces/{namespace}/pods?labelSelector=app%3D{app}"));
-        listed["items"].as_array().unwrap().clone()
+        self.listed_pods(&format!("/api/v1/namespaces/{namespace}/pods?labelSelector=app%3D{app}"))
+    }
+
+    fn listed_pods(&self, url: &str) -> Vec<Value> {
+        let typed = |pod: &Value| pod.clone().with(json!({"apiVersion": "v1", "kind": "Pod"}));
+        super::items(&self.admin().get(url)["items"]).iter().map(typed).collect()
     }
 
     /// Waits until an app's pods are on just these nodes, and so none is Pending.
@@ -323,6 +337,30 @@ impl Plane {
             found.sort_unstable();
             (found == nodes).then_some(())
         });
+    }
+
+    /// Reports a pod as a kubelet would once it has started.
+    pub fn mark_ready(&self, pod: &Value) {
+        let status = json!({"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]});
+        self.admin().patch(&format!("{}/status", url_of(pod)), &json!({"status": status}));
+    }
+
+    /// Does the kubelets' part while `work` runs: each pod that has a node becomes Ready, and each that is deleted goes.
+    pub fn as_if_with_kubelets<T: Send>(&self, work: impl FnOnce() -> T + Send) -> T {
+        std::thread::scope(|scope| {
+            let working = scope.spawn(work);
+            while !working.is_finished() {
+                for pod in &self.listed_pods("/api/v1/pods?fieldSelector=spec.nodeName!%3D") {
+                    if pod["metadata"]["deletionTimestamp"].is_string() {
+                        self.admin().delete(&url_of(pod));
+                    } else if pod["status"]["phase"] == "Pending" {
+                        self.mark_ready(pod);
+                    }
+                }
+                std::thread::sleep(std::time::Duration::from_millis(100));
+            }
+            working.join().unwrap()
+        })
     }
 
     /// Waits for the scheduler's answer: the pod's node, or `None` if it has found none.

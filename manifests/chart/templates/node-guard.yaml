@@ -1,0 +1,71 @@
+{{- $policy := .Values.policy -}}
+{{- /* For each group that has a label or a taint of its own: [[taint's key, taint's value, label's key], label's values]. */ -}}
+{{- $own := list -}}
+{{- range $name, $group := $policy.groups }}
+{{- if or ($group).nodes ($group).taint }}
+{{- $taint := $group.taint | default dict }}{{ $nodes := $group.nodes | default dict }}
+{{- $keys := list ($taint.key | default $policy.key) (dig "value" $name $taint) ($nodes.key | default $policy.key) }}
+{{- $own = append $own (list $keys (get $nodes "values" | default (list $name))) }}
+{{- end }}
+{{- end -}}
+# RBAC cannot limit a patch to some fields. This holds berth's own account to what berth does on a node: it keeps its
+# record of the node's group, and under repairNodes it adds the NoSchedule taint that the node's label calls for.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: berth-nodes
+  labels:
+    {{- include "berth.labels" . | nindent 4 }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    matchPolicy: Equivalent
+    namespaceSelector: {}
+    objectSelector: {}
+    resourceRules:
+      - {operations: [UPDATE], apiGroups: [""], apiVersions: [v1], resources: [nodes], scope: "*"}
+  matchConditions:
+    - name: by-berth
+      expression: "request.userInfo.username == 'system:serviceaccount:{{ .Release.Namespace }}:berth'"
+  variables:
+    - name: labels
+      expression: "object.metadata.?labels.orValue({})"
+    - name: taints
+      expression: "object.spec.?taints.orValue([])"
+    - name: oldTaints
+      expression: "oldObject.spec.?taints.orValue([])"
+  validations:
+    {{- $record := list "berth.dev/guarded" "berth.dev/released" "berth.dev/undo" }}
+    {{- range $part, $free := dict "metadata" (list "annotations" "managedFields") "spec" (list "taints") "metadata.?annotations.orValue({})" $record }}
+    - expression: |-
+        [[dyn(object.{{ $part }}), dyn(oldObject.{{ $part }})]].all(both, both.all(one, one.all(field,
+          field in {{ toJson $free }} ||
+          field in both[0] && field in both[1] && both[0][field] == both[1][field])))
+      message: berth may change nothing on a node but its group's taint and berth's own annotations
+      reason: Forbidden
+    {{- end }}
+    - expression: "variables.oldTaints.all(taint, taint in variables.taints)"
+      message: berth may not remove or change a node's taints
+      reason: Forbidden
+    - expression: |-
+        variables.taints.all(taint, taint in variables.oldTaints
+          {{- if $policy.repairNodes }} || taint.effect == 'NoSchedule' && (
+          taint.key == '{{ $policy.key }}' && variables.labels[?taint.key] == optional.of(taint.?value.orValue(''))
+          {{- with $own }} ||
+          {{ toJson . }}.exists(group,
+            taint.key == group[0][0] && taint.?value.orValue('') == group[0][1] &&
+            group[0][2] in variables.labels && variables.labels[group[0][2]] in group[1])
+          {{- end }})
+          {{- end }})
+      message: berth may add only the NoSchedule taint of the group whose label a node has, and only under repairNodes
+      reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: berth-nodes
+  labels:
+    {{- include "berth.labels" . | nindent 4 }}
+spec:
+  policyName: berth-nodes
+  validationActions: [Deny]

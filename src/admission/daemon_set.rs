@@ -1,0 +1,101 @@
+//! Pinning or fencing a DaemonSet's template. Its controller picks nodes from the template, so patching the pods alone
+//! would leave one Pending for every node outside the group.
+
+use std::borrow::Cow;
+
+use super::workload::Before;
+use super::{Decision, Inquiry, admit, patch};
+use crate::explain::{self, Finding};
+use crate::model::{Pod, Workload};
+use crate::scheduling::controllers::daemon_nodes;
+use crate::tenancy::{Additions, Renewal, without_recorded};
+
+/// The template before an update.
+pub struct StoredTemplate {
+    pub pod: Pod,
+    /// The update changes nothing in it but, perhaps, the fields that berth patches.
+    pub keeps_the_rest: bool,
+}
+
+/// Any update mends a template that is outdated. No update restarts the pods for less than that.
+pub(super) fn mutate(inquiry: &Inquiry, workload: &Workload, before: Option<&Before>) -> Decision {
+    let access = &inquiry.access;
+    let mut decision = Decision::admit(access.mode);
+    let Some((template, pointer)) = workload.daemon_template() else { return decision };
+    let is_unchanged = before.is_some_and(|before| before.same_templates);
+    let mut renewal = access.renew(template);
+    if let Some(stored) = before.and_then(|before| before.daemon_template.as_deref()) {
+        if can_stay(inquiry, stored, template, &renewal) {
+            renewal = restoring(&stored.pod, template, renewal);
+        } else if is_from_before_records(inquiry, &stored.pod, template) {
+            renewal.record = None;
+        }
+    }
+    if is_unchanged && (!renewal.changes_the_spec() || workload.metadata.deletion_timestamp.is_some()) {
+        return decision;
+    }
+    decision.patch = patch::renewing(access.mode, &renewal, template, pointer);
+    decision.findings.extend(admit::would_patch(access, &renewal.additions));
+    decision.findings.extend(missed_nodes(inquiry, &without_recorded(template)));
+    decision
+}
+
+/// Whether the author asks for the stored template again, and that does all that the renewed one would.
+fn can_stay(inquiry: &Inquiry, stored: &StoredTemplate, sent: &Pod, renewal: &Renewal) -> bool {
+    let (old, renewed) = (&stored.pod, renewal.template());
+    let (had_a_record, has_one) =
+        (old.metadata.annotations().added.is_some(), sent.metadata.annotations().added.is_some());
+    if !stored.keeps_the_rest || (has_one && !had_a_record) {
+        return false;
+    }
+    let [was_written, is_written] = [old, sent].map(|template| without_recorded(template).spec);
+    let asks_for_the_same =
+        was_written.tolerations == is_written.tolerations && was_written.node_affinity() == is_written.node_affinity();
+    let nodes = |template| daemon_nodes(&inquiry.snapshot.cluster, template, inquiry.budget);
+    let preferred =
+        |template: &Pod| template.spec.node_affinity().map(|affinity| affinity.preferred.clone()).unwrap_or_default();
+    old.spec == renewed.spec
+        || (asks_for_the_same
+            && old.spec.tolerations == renewed.spec.tolerations
+            && old.spec.node_selector == renewed.spec.node_selector
+            && preferred(old) == preferred(&renewed)
+            && inquiry.access.has_all_additions(&old.spec)
+            && nodes(old) == nodes(&renewed)
+            && !inquiry.budget.is_spent())
+}
+
+/// Takes `sent` to the stored template's tolerations, node affinity and record.
+fn restoring<'a>(stored: &Pod, sent: &'a Pod, renewal: Renewal) -> Renewal<'a> {
+    let mut restored = sent.clone();
+    restored.spec.tolerations.clone_from(&stored.spec.tolerations);
+    if let Some(node_affinity) = stored.spec.node_affinity() {
+        *restored.spec.node_affinity_mut() = node_affinity.clone();
+    } else if let Some(affinity) = &mut restored.spec.affinity {
+        affinity.node_affinity = None;
+    }
+    let record = &stored.metadata.annotations().added;
+    Renewal {
+        bare: if restored.spec == sent.spec { Cow::Borrowed(sent) } else { Cow::Owned(restored) },
+        additions: Additions { node_selector: renewal.additions.node_selector, ..Additions::default() },
+        record: if *record == sent.metadata.annotations().added { None } else { record.clone() },
+    }
+}
+
+/// Whether an update keeps what 0.1.0 may have added. A record would call that the author's, and hide it from `audit`.
+fn is_from_before_records(inquiry: &Inquiry, stored: &Pod, sent: &Pod) -> bool {
+    [stored, sent].iter().all(|template| template.metadata.annotations().added.is_none())
+        && stored.spec.node_affinity() == sent.spec.node_affinity()
+        && inquiry.access.template_as_written(&inquiry.snapshot.cluster, sent).spec != sent.spec
+}
+
+/// The nodes that a DaemonSet would run on, but for berth.
+pub(super) fn missed_nodes(inquiry: &Inquiry, template: &Pod) -> Option<Finding> {
+    let Inquiry { snapshot, access, budget, .. } = inquiry;
+    if !budget.spend(2 * template.spec.weight()) {
+        return None;
+    }
+    let mut missed = daemon_nodes(&snapshot.cluster, &access.unconfined(template), budget);
+    missed.difference_with(&access.visible_nodes(&snapshot.cluster.nodes));
+    let is_found = !missed.is_clear() && !budget.is_spent();
+    is_found.then(|| explain::workload::daemon_set_misses(access, missed.count_ones(..)))
+}
