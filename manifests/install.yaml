@@ -518,7 +518,7 @@ webhooks:
         expression: |-
           !(request.userInfo.username in ['system:serviceaccount:kube-system:daemon-set-controller', 'system:kube-controller-manager'] &&
           object.metadata.?ownerReferences.orValue([]).exists(owner, owner.kind == 'DaemonSet') && (
-            !object.metadata.?annotations[?'berth.dev/added'].orValue('refused').contains('refused')))
+            !object.metadata.?annotations[?'berth.dev/added'].orValue('recheck').contains('recheck')))
   - name: tenant-daemonsets.berth.dev
     failurePolicy: Fail
     timeoutSeconds: 3
@@ -578,7 +578,7 @@ webhooks:
         expression: |-
           !(request.userInfo.username in ['system:serviceaccount:kube-system:daemon-set-controller', 'system:kube-controller-manager'] &&
           object.metadata.?ownerReferences.orValue([]).exists(owner, owner.kind == 'DaemonSet') && (
-            !object.metadata.?annotations[?'berth.dev/added'].orValue('refused').contains('refused')))
+            !object.metadata.?annotations[?'berth.dev/added'].orValue('recheck').contains('recheck')))
   - name: daemon-pods.berth.dev
     failurePolicy: Ignore
     timeoutSeconds: 3
@@ -608,7 +608,7 @@ webhooks:
         expression: |-
           request.userInfo.username in ['system:serviceaccount:kube-system:daemon-set-controller', 'system:kube-controller-manager'] &&
           object.metadata.?ownerReferences.orValue([]).exists(owner, owner.kind == 'DaemonSet') && (
-            !object.metadata.?annotations[?'berth.dev/added'].orValue('refused').contains('refused'))
+            !object.metadata.?annotations[?'berth.dev/added'].orValue('recheck').contains('recheck'))
   - name: permissive-pods.berth.dev
     failurePolicy: Ignore
     timeoutSeconds: 3
@@ -798,7 +798,7 @@ webhooks:
         expression: |-
           !(request.userInfo.username in ['system:serviceaccount:kube-system:daemon-set-controller', 'system:kube-controller-manager'] &&
           object.metadata.?ownerReferences.orValue([]).exists(owner, owner.kind == 'DaemonSet') && (
-            !object.metadata.?annotations[?'berth.dev/added'].orValue('refused').contains('refused')))
+            !object.metadata.?annotations[?'berth.dev/added'].orValue('recheck').contains('recheck')))
   - name: tenant-updates.berth.dev
     failurePolicy: Fail
     timeoutSeconds: 3
@@ -916,7 +916,7 @@ webhooks:
         expression: |-
           !(request.userInfo.username in ['system:serviceaccount:kube-system:daemon-set-controller', 'system:kube-controller-manager'] &&
           object.metadata.?ownerReferences.orValue([]).exists(owner, owner.kind == 'DaemonSet') && (
-            !object.metadata.?annotations[?'berth.dev/added'].orValue('refused').contains('refused')))
+            !object.metadata.?annotations[?'berth.dev/added'].orValue('recheck').contains('recheck')))
       - name: could-reach-a-group
         expression: |-
           object.spec.?nodeName.orValue('') != '' ||
@@ -953,7 +953,7 @@ webhooks:
         expression: |-
           !(request.userInfo.username in ['system:serviceaccount:kube-system:daemon-set-controller', 'system:kube-controller-manager'] &&
           object.metadata.?ownerReferences.orValue([]).exists(owner, owner.kind == 'DaemonSet') && (
-            !object.metadata.?annotations[?'berth.dev/added'].orValue('refused').contains('refused')))
+            !object.metadata.?annotations[?'berth.dev/added'].orValue('recheck').contains('recheck')))
       - name: cannot-reach-a-group
         expression: |-
           !(object.spec.?nodeName.orValue('') != '' ||
@@ -989,7 +989,7 @@ webhooks:
         expression: |-
           request.userInfo.username in ['system:serviceaccount:kube-system:daemon-set-controller', 'system:kube-controller-manager'] &&
           object.metadata.?ownerReferences.orValue([]).exists(owner, owner.kind == 'DaemonSet') && (
-            !object.metadata.?annotations[?'berth.dev/added'].orValue('refused').contains('refused'))
+            !object.metadata.?annotations[?'berth.dev/added'].orValue('recheck').contains('recheck'))
   - name: reaching-updates.berth.dev
     failurePolicy: Fail
     timeoutSeconds: 3

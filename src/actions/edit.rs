@@ -27,7 +27,6 @@ pub enum Run {
 #[derive(Clone, Copy)]
 enum Way {
     Restart,
-    /// For a template with no record, from which the webhook takes nothing away.
     Rewrite,
 }
 
@@ -154,7 +153,8 @@ pub async fn namespace(
         .map_err(run.failed(Kind::Namespace, name))
 }
 
-/// Renews a DaemonSet's template, as [`Repin::across`] does. A dry run only tries the right to do so.
+/// Renews a DaemonSet's template, as [`Repin::across`] does. A dry run only tries a restart, which shows that the user
+/// may do so, and that the webhook is up if the change needs it.
 pub async fn daemon_set(
     api: &Api,
     listed: &Workload,
@@ -165,22 +165,26 @@ pub async fn daemon_set(
     let (kind, metadata) = (Kind::Workload(listed.kind), &listed.metadata);
     let path = Api::path(kind, &metadata.namespace, &metadata.name);
     let outcome = match run {
-        Run::Dry => patch(api, &path, run, |_| Ok(Some(json!({})))).await.map(drop),
+        Run::Dry => patch(api, &path, run, |_| Ok(Some(restart()))).await.map(drop),
         Run::Real => renew(api, &path, listed, before, after).await,
     };
     outcome.map_err(run.failed(kind, &format!("{}/{}", metadata.namespace, metadata.name)))
+}
+
+fn restart() -> Value {
+    json!({"spec": {"template": {"metadata": {"annotations": {RESTARTED_AT: jiff::Timestamp::now()}}}}})
 }
 
 /// The webhook does the work where it can, on a restart, since that leaves each field with the manager that has it. It
 /// may not have heard of the new groups yet, so each way is tried as a dry run until one gives the right template.
 async fn renew(api: &Api, path: &str, listed: &Workload, before: &Snapshot, after: &Snapshot) -> Result<(), Cause> {
     let read = |object: &Value| Workload::decode(listed.kind, object).map_err(ApiError::from);
-    let restart = json!({"spec": {"template": {"metadata": {"annotations": {RESTARTED_AT: jiff::Timestamp::now()}}}}});
     let holds = async |way: Way, run| {
         let make = |object: &Value| {
             Ok(Repin::across(before, after, &read(object)?).map(|repin| match way {
-                Way::Restart => restart.clone(),
-                Way::Rewrite => json!(repin.patch()),
+                // The webhook takes nothing out of a template with no record, and would record it all as the author's.
+                Way::Restart if repin.presumed_additions().is_empty() => restart(),
+                Way::Restart | Way::Rewrite => json!(repin.patch()),
             }))
         };
         match patch(api, path, run, make).await? {

@@ -105,7 +105,12 @@ pub fn admit<'a>(inquiry: &Inquiry, given: &'a Pod, stage: Stage) -> Admission<'
         let trials = Trials::new(inquiry, given, stage, &explained);
         let trial = |fix: &Fix| trials.try_fix(fix);
         let context = Context::new(&snapshot.cluster, &explained, &placement.demand, budget);
-        match Explainer::new(context, *access, &trial).explain(&placement) {
+        let is_fenced_off_pools = matches!(explained, Cow::Owned(_)) && may_have_a_pool(&context, access);
+        let mut explanation = Explainer::new(context, *access, &trial).explain(&placement);
+        if is_fenced_off_pools && explained.spec != pod.spec {
+            explanation = explanation.map(|finding| finding.note(isolation::fenced_off_pools(access)));
+        }
+        match explanation {
             Some(explanation) if access.exempt => decision.findings.push(explanation),
             Some(explanation) => decision.weigh(snapshot.policy(), &pod, &placement.reason, explanation),
             None => {}
@@ -133,6 +138,12 @@ pub fn admit<'a>(inquiry: &Inquiry, given: &'a Pod, stage: Stage) -> Admission<'
     }
     decision.placement = Some(placement);
     Admission { pod, additions, breach, decision }
+}
+
+/// Whether a pool that the namespace may use, or one that berth cannot see, could suit a pod.
+fn may_have_a_pool(context: &Context, access: &NamespaceAccess) -> bool {
+    let mut pools = context.cluster.pools.iter().filter(|pool| access.may_see(pool));
+    context.cluster.has_unseen_pools() || pools.any(|pool| context.pool_allows(pool, &context.constraints()))
 }
 
 /// Where a pod is stuck on what berth gave it or its template, advice to remove that would be wrong.
@@ -212,7 +223,7 @@ fn place(inquiry: &Inquiry, pod: &Pod, given: &Pod, stage: Stage) -> Placement {
     }
     if matches!(placement.reason, Reason::NoNode | Reason::Oversized | Reason::Claims)
         && pod.spec.node_name.is_empty()
-        && access.pinned_to().is_some_and(|group| snapshot.tenancy.is_empty(cluster, group))
+        && access.awaited_group(cluster, &pod.spec).is_some()
     {
         placement.reason = Reason::EmptyGroup;
     }

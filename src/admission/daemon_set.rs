@@ -2,13 +2,14 @@
 //! would leave one Pending for every node outside the group.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 
 use super::workload::Before;
 use super::{Decision, Inquiry, admit, patch};
 use crate::explain::{self, Finding};
-use crate::model::{Pod, Workload};
+use crate::model::{Operator, Pod, Requirement, Workload};
 use crate::scheduling::controllers::daemon_nodes;
-use crate::tenancy::{Additions, Renewal, without_recorded};
+use crate::tenancy::{Additions, Renewal, is_trusted, without_recorded};
 
 /// The template before an update.
 pub struct StoredTemplate {
@@ -23,15 +24,12 @@ pub(super) fn mutate(inquiry: &Inquiry, workload: &Workload, before: Option<&Bef
     let mut decision = Decision::admit(access.mode);
     let Some((template, pointer)) = workload.daemon_template() else { return decision };
     let is_unchanged = before.is_some_and(|before| before.same_templates);
-    let mut renewal = access.renew(template);
-    if let Some(stored) = before.and_then(|before| before.daemon_template.as_deref()) {
-        if can_stay(inquiry, stored, template, &renewal) {
-            renewal = restoring(&stored.pod, template, renewal);
-        } else if is_from_before_records(inquiry, &stored.pod, template) {
-            renewal.record = None;
-        }
-    }
-    if is_unchanged && (!renewal.changes_the_spec() || workload.metadata.deletion_timestamp.is_some()) {
+    let renewal = match before.and_then(|before| before.daemon_template.as_deref()) {
+        Some(stored) => renew_on_update(inquiry, stored, template),
+        None => access.renew(template),
+    };
+    let is_outdated = renewal.changes_the_spec() || (is_trusted(template) && !is_trusted(&renewal.template()));
+    if is_unchanged && (!is_outdated || workload.metadata.deletion_timestamp.is_some()) {
         return decision;
     }
     decision.patch = patch::renewing(access.mode, &renewal, template, pointer);
@@ -40,12 +38,29 @@ pub(super) fn mutate(inquiry: &Inquiry, workload: &Workload, before: Option<&Bef
     decision
 }
 
-/// Whether the author asks for the stored template again, and that does all that the renewed one would.
+fn renew_on_update<'a>(inquiry: &Inquiry, stored: &StoredTemplate, sent: &'a Pod) -> Renewal<'a> {
+    let renewal = inquiry.access.renew_after(&stored.pod, sent);
+    if can_stay(inquiry, stored, sent, &renewal) {
+        restoring(&stored.pod, sent, renewal)
+    } else if is_from_before_records(inquiry, &stored.pod, sent) {
+        Renewal { record: None, ..renewal }
+    } else {
+        renewal
+    }
+}
+
+/// Whether the author asks for the stored tolerations and affinity again, and those do all that the renewed ones would.
+///
+/// A sync from git sends the template without berth's fence. If the stored fence selects the same nodes as a new one, to
+/// put it back spares the pods a restart. Where they restart anyway, it stays only if it leaves more open: a pool that is
+/// at zero just now still gets its agents when it returns.
 fn can_stay(inquiry: &Inquiry, stored: &StoredTemplate, sent: &Pod, renewal: &Renewal) -> bool {
     let (old, renewed) = (&stored.pod, renewal.template());
     let (had_a_record, has_one) =
         (old.metadata.annotations().added.is_some(), sent.metadata.annotations().added.is_some());
-    if !stored.keeps_the_rest || (has_one && !had_a_record) {
+    let trust_is_withdrawn = is_trusted(old) && !is_trusted(&renewed);
+    let is_worth_keeping = stored.keeps_the_rest || leaves_more_open(inquiry, old, &renewed);
+    if !is_worth_keeping || (has_one && !had_a_record) || trust_is_withdrawn {
         return false;
     }
     let [was_written, is_written] = [old, sent].map(|template| without_recorded(template).spec);
@@ -62,6 +77,24 @@ fn can_stay(inquiry: &Inquiry, stored: &StoredTemplate, sent: &Pod, renewal: &Re
             && inquiry.access.has_all_additions(&old.spec)
             && nodes(old) == nodes(&renewed)
             && !inquiry.budget.is_spent())
+}
+
+/// Whether `old` has the terms of `renewed`, but for more values of the policy's key in its fence.
+fn leaves_more_open(inquiry: &Inquiry, old: &Pod, renewed: &Pod) -> bool {
+    let lists_values = |each: &Requirement| each.key == inquiry.snapshot.policy().key && each.operator == Operator::In;
+    let requirements = renewed.spec.stated_terms().flat_map(|(_, term)| &term.match_expressions);
+    let listed: BTreeSet<_> = requirements.filter(|each| lists_values(each)).flat_map(|each| &each.values).collect();
+    let mut narrowed = old.spec.terms().unwrap_or_default().to_vec();
+    narrowed.retain_mut(|term| match term.match_expressions.last_mut().filter(|last| lists_values(last)) {
+        Some(fence) => {
+            fence.values.retain(|value| listed.contains(value));
+            !fence.values.is_empty()
+        }
+        None => true,
+    });
+    inquiry.access.pinned_to().is_none()
+        && old.spec.terms() != renewed.spec.terms()
+        && renewed.spec.terms() == Some(&narrowed)
 }
 
 /// Takes `sent` to the stored template's tolerations, node affinity and record.

@@ -9,7 +9,7 @@ use super::impact::Impact;
 use super::upkeep::Upkeep;
 use crate::explain::words::shell;
 use crate::files::Inventory;
-use crate::model::{Effect, Namespace, NodeRecord, Text, is_default};
+use crate::model::{Namespace, NodeRecord, Operator, Pod, Requirement, Text, Workload, is_default};
 use crate::scheduling::IndexedNode;
 use crate::state::{CachedObject, Snapshot};
 use crate::tenancy::{Marks, Membership, Mode, Removable};
@@ -36,10 +36,22 @@ pub enum PlanError {
     NotAMember { name: Text, other: Text },
     #[error("namespace {0} belongs to the group by the policy: take it out of the group's `namespaces` there")]
     MemberByPolicy(Text),
-    #[error("node {name} has the {what} {has}, which berth will not overwrite: the group's is {wanted}")]
+    #[error(
+        "node {name} has the {what} {has}, which berth will not overwrite: the group's is {wanted}. Remove it with kubectl"
+    )]
     OtherValue { name: Text, what: &'static str, has: String, wanted: String },
     #[error("node {name} lacks the group's label, {wanted}: give it one of those first")]
     WhichValue { name: Text, wanted: String },
+    #[error(
+        "node {name} is in the group for as long as it has the label {label}, which berth did not add and will not \
+         remove: release the whole group, or remove the label and the taint with kubectl"
+    )]
+    LabelNotBerths { name: Text, label: String },
+    #[error(
+        "nothing guards group {0}, so berth does not take its nodes' labels and taints for its own: to remove them all \
+         the same, name the nodes with --nodes or -l"
+    )]
+    NotGuarded(Text),
     #[error("there is no namespace {0}")]
     NoSuchNamespace(Text),
     #[error("namespace {0} is exempt, so berth would not pin its pods")]
@@ -65,10 +77,9 @@ pub struct Plan<'a> {
 /// How much of its group a plan is for.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Extent {
-    SomeNodes,
-    EveryNode,
-    /// Nothing was named.
-    WholeGroup,
+    /// Other nodes or namespaces stay in the group.
+    Part,
+    Whole,
 }
 
 /// What a plan leads to.
@@ -100,6 +111,9 @@ impl<'a> Plan<'a> {
 
         let is_for_all = nodes.is_empty() && named.is_empty();
         if is_for_all {
+            if !before.tenancy.is_guarded(group) && present.iter().any(|node| node.record.released != *group) {
+                return Err(PlanError::NotGuarded(group.clone()));
+            }
             nodes.clone_from(&present);
             let members =
                 before.cluster.namespaces.values().filter(|each| each.metadata.labels.get(key) == Some(group));
@@ -107,11 +121,9 @@ impl<'a> Plan<'a> {
         }
         let named_nodes: BTreeSet<_> = nodes.iter().map(|node| node.name.clone()).collect();
         present.retain(|node| !named_nodes.contains(&node.name));
-        let extent = match (is_for_all, present.is_empty()) {
-            (true, _) => Extent::WholeGroup,
-            (false, true) => Extent::EveryNode,
-            (false, false) => Extent::SomeNodes,
-        };
+        let stays = |name: &Text| !named.contains(name) && before.access(name).group == Some(group);
+        let is_whole = is_for_all || (present.is_empty() && !before.cluster.namespaces.keys().any(stays));
+        let extent = if is_whole { Extent::Whole } else { Extent::Part };
         // The nodes that the group finds there get a record that their labels and taints are not berth's.
         if direction != Direction::Release && !before.tenancy.is_guarded(group) {
             nodes.extend(present.into_iter().filter(|node| before.tenancy.groups_of(node).next().is_none()));
@@ -143,17 +155,19 @@ impl<'a> Plan<'a> {
         Ok(plan)
     }
 
-    /// What a release takes off a node: by and large, what berth has put there.
-    fn removable(&self, node: &IndexedNode) -> Removable {
+    /// What a release takes off a node: at most what berth has put there.
+    fn removable(&self, node: &IndexedNode) -> Result<Removable, PlanError> {
         let (policy, recorded) = (self.before.policy(), Removable::of(self.before.policy(), &self.group, node));
         let settings = policy.group(&self.group).cloned().unwrap_or_default();
         let names_members = policy.default_group.as_ref() == Some(&self.group) || !is_default(&settings.namespaces);
         match self.extent {
-            // The group lives on, and a node leaves it in no other way.
-            Extent::SomeNodes if is_default(&settings.nodes) && is_default(&settings.taint) => Removable::BOTH,
+            // To take only the taint would open a node that the tenant's pods still go to.
+            Extent::Part if !recorded.label && self.marks.is_label_in(&node.labels) => {
+                Err(PlanError::LabelNotBerths { name: node.name.clone(), label: self.marks.label_text() })
+            }
             // Their pods are still pinned to the label.
-            Extent::WholeGroup if names_members => Removable { label: false, ..recorded },
-            _ => recorded,
+            Extent::Whole if names_members => Ok(Removable { label: false, ..recorded }),
+            _ => Ok(recorded),
         }
     }
 
@@ -166,17 +180,22 @@ impl<'a> Plan<'a> {
         if let Some(other) = others.find(|other| **other != self.group) {
             return Err(PlanError::NodeTaken { name, other: other.clone() });
         }
+        // A release overwrites nothing, so another taint does not stand in its way.
+        if self.direction == Direction::Release && self.marks.is_label_in(&node.labels) {
+            return Ok(());
+        }
         let label = node.labels.get(label_key).filter(|_| !self.marks.is_label_in(&node.labels));
         let taint = node
             .taints
             .iter()
             .find(|taint| taint.key == *taint_key && taint.effect.blocks() && !self.marks.is_taint(taint));
+        // A group that nothing guards can be released too, but only once.
+        let can_be_released = node.record.released.is_empty();
         match (label, taint) {
-            // A group that nothing guards yet.
-            (Some(other), _) if *label_key == tenancy.policy.key => {
+            (Some(other), _) if can_be_released && *label_key == tenancy.policy.key => {
                 Err(PlanError::NodeTaken { name, other: other.clone() })
             }
-            (_, Some(other)) if *taint_key == tenancy.policy.key => {
+            (_, Some(other)) if can_be_released && *taint_key == tenancy.policy.key => {
                 Err(PlanError::NodeTaken { name, other: other.value.clone() })
             }
             (Some(other), _) => Err(PlanError::OtherValue {
@@ -201,7 +220,7 @@ impl<'a> Plan<'a> {
         }
         self.check_is_free(node)?;
         match self.direction {
-            Direction::Release => Ok(self.released(node, self.removable(node))),
+            Direction::Release => Ok(self.released(node, self.removable(node)?)),
             Direction::Dedicate | Direction::Move => self.dedicated(node),
         }
     }
@@ -209,13 +228,14 @@ impl<'a> Plan<'a> {
     /// The first step of a release, after which the DaemonSets that are pinned to the node's label still run there.
     pub fn released_but_for_its_label(&self, node: &IndexedNode) -> Result<IndexedNode, PlanError> {
         self.check_is_free(node)?;
-        Ok(self.released(node, Removable { label: false, ..self.removable(node) }))
+        Ok(self.released(node, Removable { label: false, ..self.removable(node)? }))
     }
 
     fn released(&self, old: &IndexedNode, removed: Removable) -> IndexedNode {
         let (marks, mut node) = (&self.marks, old.clone());
         if removed.taint {
-            NodeChange::Untaint { key: marks.taint_key.clone(), effect: Effect::Unset }.apply(&mut node);
+            let own = marks.taint();
+            node.taints.retain(|taint| (&taint.key, &taint.value) != (&own.key, &own.value));
         }
         if removed.label {
             node.labels.remove(&marks.label_key);
@@ -269,17 +289,34 @@ impl<'a> Plan<'a> {
         Ok(changed)
     }
 
+    /// Whether a DaemonSet is pinned to a group that is being released, and that its namespace has left: as it is after a
+    /// run that was cut short.
+    fn was_left_behind(&self, daemon_set: &Workload) -> bool {
+        let is_the_pin = |each: &Requirement| {
+            each.key == self.marks.label_key
+                && each.operator == Operator::In
+                && each.values.starts_with(&self.marks.label_values)
+        };
+        let is_pinned = |template: &Pod| {
+            let mut terms = template.spec.stated_terms().peekable();
+            terms.peek().is_some() && terms.all(|(_, term)| term.match_expressions.iter().any(is_the_pin))
+        };
+        (self.direction, self.extent) == (Direction::Release, Extent::Whole)
+            && daemon_set.daemon_template().is_some_and(|(template, _)| is_pinned(template))
+    }
+
     pub fn outcome<'i>(&self, inventory: &'i Inventory) -> Outcome<'i> {
         let nodes = self.nodes.iter().cloned().map(Arc::new).map(CachedObject::Node);
         let after =
             self.before.with(nodes.chain(self.namespaces.iter().cloned().map(Arc::new).map(CachedObject::Namespace)));
 
-        let moves_along = |namespace: &Text| {
+        let moves_along = |daemon_set: &&Workload| {
+            let namespace = &daemon_set.metadata.namespace;
             self.direction != Direction::Dedicate
-                && self.named.contains(namespace)
+                && (self.named.contains(namespace) || self.was_left_behind(daemon_set))
                 && after.access(namespace).mode.patches()
         };
-        let moving = daemon_sets::stored(inventory).filter(|daemon_set| moves_along(&daemon_set.metadata.namespace));
+        let moving = daemon_sets::stored(inventory).filter(moves_along);
         let repins: Vec<_> = moving.filter_map(|daemon_set| Repin::across(self.before, &after, daemon_set)).collect();
         // The server goes on to taint the group's other nodes, if they have only its label.
         let upkeep = Upkeep::of(&after);

@@ -30,13 +30,14 @@ pub struct Impact {
     pub waiting: Vec<Problem>,
     /// Pods that keep running, on a node that they may no longer use.
     pub misplaced: Vec<Problem>,
-    /// What a pod that has to move needs, and berth could not read.
+    /// What berth could not read: the pods, or what one that has to move needs.
     pub not_checked: Vec<Family>,
 }
 
 impl Impact {
-    /// `repins` are part of the change.
+    /// `repins` are part of the change. That an autoscaler might have some pool to help out makes no change safe.
     pub fn of(inventory: &Inventory, before: &Snapshot, after: &Snapshot, repins: &[Repin]) -> Self {
+        let (before, after) = (&before.with_only_known_pools(), &after.with_only_known_pools());
         let Effects { stranded, waiting, mut misplaced, .. } = whatif::effects(inventory, before, after);
         let (mut outdated, stranded): (Vec<_>, _) = stranded.into_iter().partition(|each| each.kind == "DaemonSet");
         let daemon_evictions = daemon_evictions(inventory, before, after, repins);
@@ -84,6 +85,9 @@ impl Impact {
             failed_before.iter().map(|(pod, _)| (&pod.metadata.namespace, &pod.metadata.name)).collect();
         let moving = displaced(inventory, after);
         self.not_checked = unread::needed_by(&after.cluster, &moving);
+        if moving.is_empty() && !after.cluster.has_read(Family::Pods) {
+            self.not_checked.push(Family::Pods);
+        }
 
         let mut by_workload = BTreeMap::<_, Vec<Outcome>>::new();
         for (pod, outcome) in with_nowhere_to_go(inventory, after, &moving) {

@@ -153,6 +153,10 @@ impl<'a> Plan<'a> {
         plan
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.taints.is_empty() && self.repins.is_empty() && self.evictions.is_empty()
+    }
+
     /// Each replacement takes its room before the next is tried. A DaemonSet's pods follow its template.
     fn move_pods(&mut self, inventory: &'a Inventory, local_data: LocalData) {
         let mut future = Future::new(inventory, &self.after, None);

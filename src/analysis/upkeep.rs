@@ -1,7 +1,7 @@
 //! What the server does to nodes unasked: it records which group each is in, and under `repairNodes` it adds the taint
 //! that a node's label calls for.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::repair::tainted;
 use crate::model::Text;
@@ -19,6 +19,8 @@ struct Members {
 pub struct Upkeep<'a> {
     snapshot: &'a Snapshot,
     members: BTreeMap<&'a Text, Members>,
+    /// The groups that have a node whose label berth found there. A later node of theirs comes from the same pool.
+    taken_over: BTreeSet<&'a Text>,
 }
 
 impl<'a> Upkeep<'a> {
@@ -31,7 +33,10 @@ impl<'a> Upkeep<'a> {
                 members.any_unpatched |= !access.mode.patches();
             }
         }
-        Self { snapshot, members }
+        let index = &snapshot.cluster.nodes;
+        let recorded = index.each(index.all()).filter(|node| !node.record.guarded.is_empty());
+        let found = recorded.filter(|node| !Removable::of(snapshot.policy(), &node.record.guarded, node).label);
+        Self { snapshot, members, taken_over: found.map(|node| &node.record.guarded).collect() }
     }
 
     /// The node as it should be.
@@ -64,16 +69,22 @@ impl<'a> Upkeep<'a> {
         if node.record.released == *group && (members.is_none() || policy.names(group)) {
             return None;
         }
+        let has_a_record = node.record.guarded == *group || node.record.released == *group;
+        let removable = if !has_a_record && self.taken_over.contains(group) {
+            Removable::NEITHER
+        } else {
+            Removable::of(policy, group, node)
+        };
         if policy.repair_nodes
             && !members.is_some_and(|members| members.any_unpatched)
             && let Some(tainted) = tainted(self.snapshot, node)
         {
-            return Some(tainted);
+            return Some(IndexedNode { record: Removable { taint: true, ..removable }.guarded_for(group), ..tainted });
         }
         if node.record.guarded == *group {
             return None;
         }
-        let recorded = IndexedNode { record: Removable::of(policy, group, node).guarded_for(group), ..node.clone() };
+        let recorded = IndexedNode { record: removable.guarded_for(group), ..node.clone() };
         // A group with a label and a taint of its own exists only in the policy, so a record could not keep it guarded.
         if tenancy.remembered_by(&recorded).is_some() { Some(recorded) } else { None }
     }

@@ -6,6 +6,7 @@ use super::load::{ClusterArgs, Live, Loaded};
 use super::{Failure, fail, note, output};
 use crate::analysis::impact::Impact;
 use crate::explain::words::count;
+use crate::model::Family;
 
 #[derive(clap::Args)]
 pub struct Consent {
@@ -35,8 +36,9 @@ impl Consent {
     }
 
     /// Whether a flag accepts each harm that the change would do. Where none does, this says so. A preview is held to
-    /// the same, so that it tells what the real run will do.
-    pub fn accepts(&self, impact: &Impact) -> bool {
+    /// the same, so that it tells what the real run will do. On a live cluster, a harm that berth could not check for
+    /// counts too.
+    pub fn accepts(&self, impact: &Impact, loaded: &Loaded) -> bool {
         let harms = [
             (&impact.stranded, self.allow_stranded, "strand", "workload", "--allow-stranded"),
             (&impact.overfilled, self.allow_overfill, "leave too little room for", "workload", "--allow-overfill"),
@@ -54,6 +56,20 @@ impl Consent {
                 note(format!(
                     "nothing was changed: this would {harm} {}. To accept that, give {flag}",
                     count(harmed.len(), noun)
+                ));
+                accepts = false;
+            }
+        }
+        for family in impact.not_checked.iter().filter(|_| loaded.live.is_some()) {
+            let (is_allowed, flag) = match family {
+                Family::Pods => (self.allow_overfill, "--allow-overfill"),
+                _ => (self.allow_stranded, "--allow-stranded"),
+            };
+            if !is_allowed {
+                note(format!(
+                    "nothing was changed: berth could not read the {}, so it cannot tell that this is safe. To go \
+                     ahead unchecked, give {flag}",
+                    family.as_str()
                 ));
                 accepts = false;
             }

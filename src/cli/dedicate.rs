@@ -69,7 +69,7 @@ pub fn run(args: &Args, source: &ClusterArgs) -> Result<Exit, Failure> {
         stuck.retain(|problem| problem.kind == "Pod" && args.namespaces.iter().any(|name| *name == problem.namespace));
         output(|out| print::changes::after_a_move(out, &outcome, &stuck))?;
     }
-    if !args.consent.accepts(&outcome.impact) {
+    if !args.consent.accepts(&outcome.impact, &loaded) {
         return Ok(Exit::Found);
     }
     let Some(live) = args.consent.target(&loaded)? else { return Ok(Exit::Passed) };

@@ -50,11 +50,11 @@ pub fn run(args: &Args, source: &ClusterArgs) -> Result<Exit, Failure> {
     }
     let unasked = if args.evict { 0 } else { std::mem::take(&mut plan.evictions).len() };
     let impact = Impact::of(&loaded.inventory, &before, &plan.after, &plan.repins);
-    output(|out| print::changes::repair(out, &plan, &impact, unasked))?;
-    if plan.taints.is_empty() && plan.repins.is_empty() && plan.evictions.is_empty() {
+    output(|out| print::changes::repair(out, &loaded.inventory, &plan, &impact, unasked))?;
+    if plan.is_empty() {
         return output(|out| writeln!(out, "nothing to change")).map(|()| Exit::Passed);
     }
-    if !args.consent.accepts(&impact) {
+    if !args.consent.accepts(&impact, &loaded) {
         return Ok(Exit::Found);
     }
     let Some(live) = args.consent.target(&loaded)? else { return Ok(Exit::Passed) };

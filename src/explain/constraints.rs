@@ -1,7 +1,7 @@
 //! Each filter's words: what a constraint asks for, and what the nodes that fail it have instead.
 
 use super::finding::Cause;
-use super::words::{self, count, quote};
+use super::words::{self, quote};
 use super::{Explainer, claims};
 use crate::model::{Code, Field, Operator, Taint, Text};
 use crate::scheduling::filters::devices::Devices;
@@ -189,10 +189,10 @@ impl Explainer<'_> {
     }
 
     fn untolerated(&self, taint: &Taint, other_values: usize) -> Cause {
-        let others = if other_values > 0 {
-            format!(" (or one of {})", count(other_values, "other value"))
-        } else {
-            String::new()
+        let others = match other_values {
+            0 => String::new(),
+            1 => " (or another value)".to_owned(),
+            more => format!(" (or one of {more} other values)"),
         };
         let mut text = format!("taint {}{others} is not in spec.tolerations", quote(&taint.to_string()));
         let mut field = Field::at("/spec/tolerations");

@@ -120,6 +120,15 @@ pub fn unconfined_pod() -> Finding {
     Finding::new(Code::UnconfinedPod, Field::at(Field::REQUIRED_AFFINITY), text)
 }
 
+/// For a fenced pod that no node suits, where a pool might.
+pub fn fenced_off_pools(access: &NamespaceAccess) -> String {
+    let key = &access.policy().key;
+    format!(
+        "its broad toleration makes berth keep it off nodes with a new value of the label {key}: if its pool has that \
+         label, name the value in spec.nodeSelector"
+    )
+}
+
 /// For a pod that berth patched, or whose template it patched, before the groups changed.
 pub fn outdated_additions(pod: &Pod) -> &'static str {
     if pod.metadata.is_controlled_by("DaemonSet") && pod.metadata.annotations().added.is_none() {

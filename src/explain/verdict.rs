@@ -93,7 +93,7 @@ impl Explainer<'_> {
                 plain(Code::EmptyPool, format!("{WAITS}: Fargate adds one, if a Fargate profile selects the pod"))
             }
             Reason::EmptyGroup => plain(Code::EmptyGroup, format!("{WAITS} ({})", self.counted()))
-                .note(self.how_to_get_a_node(self.access.pinned_to()?)),
+                .note(self.how_to_get_a_node(self.access.awaited_group(self.context.cluster, self.spec())?)),
             // It is explained without its fence, which may be all that it clashes with.
             Reason::Contradiction if !contradiction::exists(&self.context) && !self.context.budget.is_spent() => {
                 self.no_node(NEVER)
@@ -146,9 +146,11 @@ impl Explainer<'_> {
     }
 
     fn how_to_get_a_node(&self, group: &Text) -> String {
+        let is_pinned = self.access.pinned_to() == Some(group);
+        let why = if is_pinned { "berth pins this namespace's pods to" } else { "the pod asks for" };
         format!(
-            "berth pins this namespace's pods to nodes labelled {}: unless one is on its way, ask a cluster \
-             administrator to dedicate a node to the group",
+            "{why} nodes labelled {}: unless one is on its way, ask a cluster administrator to dedicate a node to the \
+             group",
             quote(&self.access.tenancy.marks(group).label_text())
         )
     }

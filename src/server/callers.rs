@@ -7,6 +7,7 @@ use std::net::IpAddr;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use foldhash::HashMap;
+use jiff::Timestamp;
 use tokio::time::{Instant, timeout};
 
 use super::{State, limits};
@@ -71,10 +72,11 @@ pub async fn confirm(state: &State, address: IpAddr, suspect: PodName) -> bool {
     state.confirmed_callers.has(address, &suspect)
 }
 
-/// A pod that is stopping may have given its address up already.
+/// A pod that is being deleted runs on for a grace period of its own choice. Past that, it may have given its address up.
 fn holds(pod: &Pod, address: IpAddr) -> bool {
+    let is_yet_to_come = |time: &Text| time.parse().is_ok_and(|time: Timestamp| time > Timestamp::now());
     !pod.is_finished()
-        && pod.metadata.deletion_timestamp.is_none()
+        && pod.metadata.deletion_timestamp.as_ref().is_none_or(is_yet_to_come)
         && !pod.spec.host_network
         && pod.status.addresses.iter().any(|each| each == address)
 }

@@ -120,6 +120,13 @@ impl Snapshot {
         snapshot
     }
 
+    /// The snapshot with no hope of a node from an autoscaler whose pools berth cannot see.
+    pub fn with_only_known_pools(&self) -> Self {
+        let mut snapshot = self.clone();
+        snapshot.cluster.autoscalers = 0;
+        snapshot
+    }
+
     pub fn policy(&self) -> &Policy {
         &self.tenancy.policy
     }

@@ -13,6 +13,7 @@ use foldhash::HashSet;
 
 use super::NamespaceAccess;
 use crate::model::{Effect, Labels, Operator, Pod, PodSpec, Requirement, Term, Text, Toleration};
+use crate::scheduling::Cluster;
 
 /// What every term of one pod's required affinity must imply.
 pub(super) struct Confinement<'a> {
@@ -55,6 +56,15 @@ impl<'a> NamespaceAccess<'a> {
     /// Whether a toleration names a taint that only foreign groups have.
     pub fn is_for_a_foreign_group(&self, toleration: &Toleration) -> bool {
         self.are_foreign(self.named_by(toleration))
+    }
+
+    /// Whether a toleration names a value of the policy's key that is no group's yet, such as `dedicated=gpu`.
+    pub(super) fn names_an_unguarded_taint(&self, toleration: &Toleration) -> bool {
+        !self.exempt
+            && (toleration.key.is_empty() || toleration.key == self.policy().key)
+            && self.concerns_groups(toleration)
+            && toleration.named_value().is_some()
+            && self.named_by(toleration).is_empty()
     }
 
     /// A toleration that is allowed and yet may open a foreign group's node. It names no one value, or else a taint or a
@@ -129,6 +139,17 @@ impl<'a> NamespaceAccess<'a> {
         Some(Confinement { access: *self, pins, fences, open_values })
     }
 
+    /// The group with no node that a pod is pinned to, or asks for by its label and may use.
+    pub fn awaited_group(&self, cluster: &Cluster, pod: &PodSpec) -> Option<&'a Text> {
+        let requirements = pod.stated_terms().flat_map(|(_, term)| &term.match_expressions);
+        let listed = requirements
+            .filter(|each| each.operator == Operator::In)
+            .flat_map(|each| each.values.iter().map(|value| (&each.key, value)));
+        let asked_for = listed.chain(pod.node_selector.iter()).flat_map(|(key, value)| self.owners(key, value));
+        let asked_for: BTreeSet<_> = asked_for.filter(|group| self.is_welcome_in(group)).collect();
+        self.pinned_to().into_iter().chain(asked_for).find(|group| self.tenancy.is_empty(cluster, group))
+    }
+
     /// Whether a pod with these tolerations gets a pin or a fence.
     pub fn confines(&self, pod: &PodSpec) -> bool {
         self.confinement(pod.tolerations.iter()).is_some()
@@ -162,7 +183,9 @@ impl<'a> NamespaceAccess<'a> {
         }
     }
 
-    /// The pod without the fence on the policy's key that berth gives today, and without the terms repeated for it.
+    /// The pod without the fence on the policy's key that berth gives today, and without the terms repeated for it: the
+    /// terms `[zone=a, dedicated DoesNotExist]` and `[zone=a, dedicated In gpu]` become the one term `[zone=a]`. A term is
+    /// berth's if fencing it without its last requirement gives just such terms as the pod has.
     pub fn without_open_fence<'p>(&self, pod: &'p Pod) -> Cow<'p, Pod> {
         let terms = pod.spec.terms().unwrap_or_default();
         let ends_on_the_key =

@@ -28,4 +28,4 @@ pub use members::Membership;
 pub use mode::{MODE_LABEL, Mode};
 pub use node_record::Removable;
 pub use policy::{DEFAULT_NAMESPACE, Deny, Policy};
-pub use renewal::{RECORD_ANNOTATION, Renewal, without_recorded};
+pub use renewal::{RECORD_ANNOTATION, Renewal, is_trusted, without_recorded};

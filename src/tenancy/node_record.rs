@@ -15,13 +15,14 @@ impl Removable {
     pub const BOTH: Self = Self { label: true, taint: true };
     pub const NEITHER: Self = Self { label: false, taint: false };
 
-    /// As the node's record has it. With none, both are berth's unless the policy has taken the group over.
-    pub fn of(policy: &Policy, group: &str, node: &IndexedNode) -> Self {
+    /// As the node's record has it. With none, both are berth's unless the policy names the group, and so may have
+    /// taken them over.
+    pub fn of(policy: &Policy, group: &Text, node: &IndexedNode) -> Self {
         let NodeRecord { guarded, released, undo } = &node.record;
         if (guarded == group || released == group) && !undo.is_empty() {
             let lists = |word| undo.split(',').any(|each| each == word);
             Self { label: lists("label"), taint: lists("taint") }
-        } else if policy.group(group).is_some_and(|group| group.describes_what_exists()) {
+        } else if policy.names(group) {
             Self::NEITHER
         } else {
             Self::BOTH

@@ -227,11 +227,6 @@ pub enum KnownOperator {
 }
 
 impl Group {
-    /// Whether it is made of labels, taints or namespaces that the cluster has without berth.
-    pub fn describes_what_exists(&self) -> bool {
-        !(is_default(&self.nodes) && is_default(&self.taint) && is_default(&self.namespaces))
-    }
-
     /// Whether its pods get a pin and the toleration of its taint, and nothing else.
     pub fn is_only_pinned(&self) -> bool {
         self.placement == GroupPlacement::Required && self.tolerations.is_empty()

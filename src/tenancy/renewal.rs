@@ -4,7 +4,7 @@
 //! as a short digest of each item, and admission takes away nothing else.
 //!
 //! The record also shows that berth has seen the template. The chart lets the DaemonSet controller's pods in while berth
-//! is down only if they carry one that does not say `refused`.
+//! is down only if they carry one that does not say `recheck`.
 
 use std::borrow::Cow;
 use std::collections::BTreeSet;
@@ -12,13 +12,13 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 
 use super::{Additions, NamespaceAccess};
-use crate::model::{Pod, PodSpec, Term, Text, names};
+use crate::model::{Pod, PodSpec, Term, Text, Toleration, names};
 
 pub const RECORD_ANNOTATION: &str = "berth.dev/added";
 /// The record of a template to which berth has added nothing.
 const NOTHING: &str = "none";
-/// In the record of a template whose pods breach isolation.
-const REFUSED: &str = "refused";
+/// In the record of a template whose pods breach isolation, or would if a taint that they name became a group's.
+const RECHECK: &str = "recheck";
 /// This keeps the record short.
 const MOST_RECORDED: usize = 256;
 
@@ -77,6 +77,11 @@ fn digests_of_additions(bare: &PodSpec, whole: &PodSpec) -> Vec<String> {
     added.into_iter().take(MOST_RECORDED).collect()
 }
 
+/// Whether a template's pods start unchecked while berth is down.
+pub fn is_trusted(template: &Pod) -> bool {
+    template.metadata.annotations().added.as_ref().is_some_and(|record| !record.contains(RECHECK))
+}
+
 /// A template, or a pod of it, without what its record lists.
 pub fn without_recorded(pod: &Pod) -> Pod {
     let mut bare = pod.clone();
@@ -101,8 +106,11 @@ pub fn without_recorded(pod: &Pod) -> Pod {
 impl NamespaceAccess<'_> {
     fn record_of(&self, bare: &PodSpec, whole: &PodSpec) -> Text {
         let mut items = digests_of_additions(bare, whole);
-        if self.check_pod(whole, None).is_err() {
-            items.push(REFUSED.to_owned());
+        let is_confined = self.confines(whole);
+        let may_open_a_later_group =
+            |toleration: &Toleration| !is_confined && self.names_an_unguarded_taint(toleration);
+        if self.check_pod(whole, None).is_err() || whole.tolerations.iter().any(may_open_a_later_group) {
+            items.push(RECHECK.to_owned());
         }
         if items.is_empty() { Text::new_static(NOTHING) } else { items.join(",").into() }
     }
@@ -139,5 +147,21 @@ impl NamespaceAccess<'_> {
     /// What admission makes of a DaemonSet's template. One that has all that it should have, and no more, stays as it is.
     pub fn renew<'a>(&self, template: &'a Pod) -> Renewal<'a> {
         self.renew_from(template, without_recorded(template))
+    }
+
+    /// The same for an update. An author who rewrites the terms as `dedicated In [gpu]` has written half of the recorded
+    /// fence, and to renew that would send the pods to every shared node. So rewritten terms are the author's, unless
+    /// they would come back as they are, or name a group that the namespace may not use.
+    pub fn renew_after<'a>(&self, stored: &Pod, template: &'a Pod) -> Renewal<'a> {
+        let (renewal, terms) = (self.renew(template), template.spec.terms());
+        let mut requirements = template.spec.stated_terms().flat_map(|(_, term)| &term.match_expressions);
+        let is_rewritten = terms != stored.spec.terms()
+            && terms != renewal.template().spec.terms()
+            && self.pinned_to().is_none()
+            && !requirements.any(|each| each.values.iter().any(|value| self.is_barred_from(&each.key, value)));
+        let Some(terms) = terms.filter(|_| is_rewritten) else { return renewal };
+        let mut bare = without_recorded(template);
+        *bare.spec.terms_mut() = terms.to_vec();
+        self.renew_from(template, bare)
     }
 }

@@ -59,3 +59,12 @@ fn a_fenced_pod_is_explained_by_what_its_author_wrote() {
     let only_dedicated = World::new(tenants()).check(&agent().requires(&["dedicated Exists"]));
     only_dedicated.never("node-affinity").says("fix: remove the required node affinity");
 }
+
+#[test]
+fn a_pod_whose_fence_may_keep_it_from_a_pool_is_told_how_to_reach_that() {
+    let (hint, for_the_pool) = ("name the value in spec.nodeSelector", agent().selects("pool", "gpu"));
+    assert!(!World::new(tenants()).check(&for_the_pool).text().contains(hint));
+    let autoscaled = World::new(with([object("v1", "ConfigMap", "cluster-autoscaler-status").within("kube-system")]));
+    autoscaled.check(&for_the_pool).warned("waits", "unseen-pools").says(hint);
+    assert_eq!(autoscaled.create(&for_the_pool.selects("dedicated", "gpu")).admitted().patch, json!([]));
+}

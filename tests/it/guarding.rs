@@ -51,14 +51,16 @@ fn undo_leaves_the_labels_and_taints_that_the_policy_took_over() {
     let by_names = "groups: {ledger: {namespaces: {names: [blog]}}}";
     for (policy, node, expected) in [
         ("{}", ledger(), both("remove")),
-        ("groups: {ledger: {guests: [blog]}}", ledger(), both("remove")),
+        ("groups: {ledger: {guests: [blog]}}", ledger(), both("keep")),
+        ("groups: {ledger: {guests: [blog]}}", added("label,taint"), both("remove")),
+        ("defaultGroup: ledger", ledger(), both("keep")),
         ("{}", added("none"), both("keep")),
         (by_names, ledger(), both("keep")),
         ("groups: {ledger: {nodes: {values: [ledger, books]}}}", ledger(), both("keep")),
         ("groups: {ledger: {taint: {key: dedicated}}}", ledger(), both("keep")),
         // These pods stay pinned to the label.
         (by_names, added("label,taint"), only_the_taint.clone()),
-        ("defaultGroup: ledger", ledger(), only_the_taint),
+        ("defaultGroup: ledger", added("label,taint"), only_the_taint),
     ] {
         let folder = Folder::new([node, namespace("blog"), tenant("shop", "ledger")]);
         folder.write("policy.yaml", policy);
@@ -67,11 +69,62 @@ fn undo_leaves_the_labels_and_taints_that_the_policy_took_over() {
 }
 
 #[test]
-fn a_node_that_is_named_leaves_a_group_that_lives_on() {
-    let found = ledger().annotate(GUARDED, "ledger").annotate("berth.dev/undo", "none");
-    let folder = Folder::new([found, group_node("p2", "ledger"), tenant("shop", "ledger")]);
+fn undo_strips_nodes_that_nothing_guards_only_if_they_are_named() {
+    let folder = Folder::new([ledger()]);
+    folder.run("dedicate ledger --undo").fails("nothing guards group ledger");
+    assert_has(folder.run("dedicate ledger --undo --nodes p1").exits(0).out, "remove the label dedicated");
+}
+
+#[test]
+fn a_node_leaves_a_group_that_lives_on_only_if_its_label_is_berths() {
+    let with = |undo| {
+        let node = ledger().annotate(GUARDED, "ledger").annotate("berth.dev/undo", undo);
+        Folder::new([node, group_node("p2", "ledger"), tenant("shop", "ledger")])
+    };
+    for (undo, nodes) in [("none", "p1"), ("taint", "p1"), ("taint", "p1,p2")] {
+        with(undo).run(&format!("dedicate ledger --undo --nodes {nodes}")).fails("which berth did not add");
+    }
+    assert_has(with("taint").run("dedicate ledger --undo --nodes p1,p2 -n shop").exits(0).out, "p1: keep the label");
     assert_has(
-        folder.run("dedicate ledger --undo --nodes p1").exits(0).out,
+        with("label,taint").run("dedicate ledger --undo --nodes p1").exits(0).out,
         "remove the label dedicated, remove the taint",
     );
+}
+
+#[test]
+fn a_pod_that_asks_for_an_empty_group_waits_if_it_may_use_that() {
+    let policy = "groups: {ledger: {placement: preferred, guests: [blog]}}";
+    let world = World::with_policy(policy, [node("s1"), tenant("shop", "ledger"), namespace("blog")]);
+    let guest = pod("blog").tolerates("dedicated=ledger").requires(&["dedicated In ledger"]);
+    for asking in [pod("shop").selects("dedicated", "ledger"), guest] {
+        world.check(&asking).warned("waits", "empty-group").says("the pod asks for nodes labelled dedicated=ledger");
+    }
+    world.check(&pod("shop").selects("disk", "ssd")).never("node-selector");
+    world.create(&pod("default").selects("dedicated", "ledger")).denied(403, "foreign-selector");
+}
+
+#[test]
+fn an_undo_that_was_cut_short_is_finished_by_the_next() {
+    let agent = World::new([ledger(), tenant("shop", "ledger")]).create(&workload("DaemonSet", pod("shop"))).object;
+    let half_released = node("p1")
+        .label("dedicated", "ledger")
+        .annotate("berth.dev/released", "ledger")
+        .annotate("berth.dev/undo", "label");
+    let preview =
+        Folder::new([half_released, node("s1"), namespace("shop"), agent]).run("dedicate ledger --undo").exits(0).out;
+    assert_has(&preview, "node p1: remove the label dedicated");
+    assert_has(&preview, "daemonset shop/web: patch its template anew");
+}
+
+#[test]
+fn a_released_node_that_keeps_its_label_is_not_to_be_released_again() {
+    let released = ledger().annotate("berth.dev/released", "ledger").annotate("berth.dev/undo", "none");
+    Folder::new([released]).run("dedicate books --nodes p1").fails("Remove it with kubectl");
+}
+
+#[test]
+fn undo_leaves_a_taint_with_another_value_and_is_not_stopped_by_it() {
+    let odd = node("p2").label("dedicated", "ledger").taint("dedicated=repair:NoSchedule");
+    let folder = Folder::new([ledger(), odd, tenant("shop", "ledger")]);
+    assert_has(folder.run("dedicate ledger --undo").exits(0).out, "node p2: remove the label dedicated\n");
 }

@@ -55,6 +55,21 @@ fn a_tenant_is_stranded_by_an_empty_group_by_its_volume_and_by_a_mode_that_adds_
 }
 
 #[test]
+fn an_autoscaler_whose_pools_are_not_known_makes_no_change_safe() {
+    let autoscaler = || object("v1", "ConfigMap", "cluster-autoscaler-status").within("kube-system");
+    let on_n1 = workload("Deployment", pod("berth-system").selects(HOSTNAME, "n1"));
+    needs(&cluster([autoscaler(), on_n1]), "dedicate red --nodes n1 -n shop", "--allow-stranded");
+    let large = |node: &str| pod("shop").named(node).needs("cpu", "6").on(node);
+    needs(&cluster([autoscaler(), large("n2"), large("n3")]), "dedicate red --nodes n1 -n shop", "--allow-overfill");
+}
+
+#[test]
+fn a_preview_without_pods_says_that_it_has_not_checked_their_room() {
+    let preview = cluster([]).run("dedicate red --nodes n1 -n shop").exits(0).out;
+    assert_has(preview, "not checked, because berth could not read them: pods");
+}
+
+#[test]
 fn every_pod_that_has_to_move_takes_its_room_from_the_next() {
     let large = |namespace: &str, node: &str| pod(namespace).named(&format!("web-{node}")).needs("cpu", "6");
     let on_each =
@@ -111,4 +126,10 @@ fn undo_passes_where_the_tenants_daemon_set_keeps_its_nodes() {
         cluster(agent.into_iter().chain([group_node("n1", "red"), group_node("n2", "red"), tenant("shop", "red")]));
     assert_has(folder.run("dedicate red --undo").exits(0).out, "takes n1, n2, n3");
     needs(&folder, "dedicate red --undo --nodes n1", "--allow-daemon-evictions");
+}
+
+#[test]
+fn the_preview_names_a_replica_that_has_no_other_to_stand_in() {
+    let folder = Folder::new(tenants().into_iter().chain(running(pod("shop"), "s1")));
+    assert_has(folder.run("repair --evict").exits(0).out, "pod shop/web is the only replica");
 }

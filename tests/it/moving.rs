@@ -91,15 +91,39 @@ fn a_fence_is_told_from_the_same_requirement_in_another_of_the_authors_terms() {
 fn a_sync_restarts_no_pod_for_a_fence_that_still_does_its_work() {
     let written = agent(pod("blog").tolerates("").requires(&["disk DoesNotExist"]));
     let beside_a_pool = World::new(with([group_node("g1", "gpu")])).create(&written).object;
-    for stored in [fenced_by_name(), beside_a_pool] {
+    let newer = written.clone().spec(json!({"template": {"spec": {"hostPID": true}}}));
+    let (unlabelled, in_the_pool) =
+        (term(&["disk DoesNotExist", "dedicated DoesNotExist"]), term(&["disk DoesNotExist", "dedicated In gpu"]));
+    // The pool is at zero now, and may come back.
+    for (stored, once_restarted) in
+        [(fenced_by_name(), json!([unlabelled])), (beside_a_pool, json!([unlabelled, in_the_pool]))]
+    {
         World::new(tenants()).send(&update(&stored, &stored)).untouched();
         assert_eq!(World::new(tenants()).send(&update(&stored, &written)).object, stored);
-        let newer = written.clone().spec(json!({"template": {"spec": {"hostPID": true}}}));
         let renewed = World::new(tenants()).send(&update(&stored, &newer)).object;
-        assert_eq!(
-            terms_of(&renewed["spec"]["template"]),
-            &json!([term(&["disk DoesNotExist", "dedicated DoesNotExist"])])
-        );
+        assert_eq!(terms_of(&renewed["spec"]["template"]), &once_restarted);
+    }
+}
+
+#[test]
+fn an_author_who_narrows_the_terms_to_half_of_the_fence_gets_just_that() {
+    let world = World::new(with([group_node("g1", "gpu")]));
+    let stored = world.create(&agent(pod("blog").tolerates(""))).object;
+    for half in ["dedicated In gpu", "dedicated DoesNotExist"] {
+        let mut narrowed = stored.clone();
+        narrowed["spec"]["template"]["spec"]["affinity"] = pod("blog").requires(&[half])["spec"]["affinity"].clone();
+        let updated = world.send(&update(&stored, &narrowed)).object;
+        assert_eq!([spec(&updated), spec(&restart(&world, &updated))], [spec(&narrowed); 2]);
+    }
+}
+
+#[test]
+fn any_update_withdraws_the_record_of_a_template_that_has_come_to_breach_isolation() {
+    let written = agent(pod("blog").tolerates("dedicated=team-a"));
+    let stored = World::with_policy("groups: {team-a: {guests: [blog]}}", tenants()).create(&written).object;
+    assert_eq!(stored.pointer(RECORD).unwrap(), "none");
+    for sent in [&stored, &written] {
+        assert_eq!(World::new(tenants()).send(&update(&stored, sent)).object.pointer(RECORD).unwrap(), "recheck");
     }
 }
 
@@ -143,8 +167,8 @@ fn the_record_says_whether_a_templates_pods_may_start_unchecked() {
     let world = World::with_policy("guests: [default]", tenants());
     let forged = json!({"template": {"metadata": {"annotations": {"berth.dev/added": "none"}}}});
     let record = |world: &World, written| world.create(&written).object.pointer(RECORD).cloned();
-    assert_eq!(record(&world, agent(pod("blog").tolerates("dedicated=team-a")).spec(forged)), Some(json!("refused")));
-    assert_eq!(record(&world, agent(pod("blog").tolerates("dedicated=gpu"))), Some(json!("none")));
+    assert_eq!(record(&world, agent(pod("blog").tolerates("dedicated=team-a")).spec(forged)), Some(json!("recheck")));
+    assert_eq!(record(&world, agent(pod("blog").tolerates("dedicated=gpu"))), Some(json!("recheck")));
     assert_eq!(record(&World::new([node("s1")]), agent(pod("default").tolerates(""))), Some(json!("none")));
     for needs_none in [pod("blog").tolerates("spot"), pod("default").tolerates("")] {
         assert_eq!(record(&world, agent(needs_none)), None);
@@ -235,10 +259,12 @@ fn dedicate_keeps_to_a_groups_own_label_and_taint() {
     let path = folder.write("policy.json", policy().to_string());
     let dedicate = |arguments: &str| folder.run(&format!("dedicate {arguments} --policy {path}"));
     assert_has(dedicate("ml --nodes m3 -n lab").exits(0).out, "nodegroup=ml-gpu, taint team=learning:NoSchedule\n\n");
+    dedicate("ml --undo --nodes m1").fails("which berth did not add and will not remove");
     assert_has(
-        dedicate("ml --undo --nodes m1").exits(0).out,
-        "node m1: keep the label eks.amazonaws.com/nodegroup, keep the taint team\nwarning: the nodes keep the label",
+        dedicate("ml --undo").exits(0).out,
+        "node m1: keep the label eks.amazonaws.com/nodegroup, keep the taint team\n",
     );
+    assert_has(dedicate("ml --undo").out, "warning: the nodes keep the label");
     dedicate("ml --nodes other").fails("nodegroup=general, which berth will not overwrite");
     dedicate("ml --nodes infra").fails("team=infra:NoSchedule, which berth will not overwrite");
     dedicate("ml --nodes s1").fails("give it one of those first");

@@ -22,7 +22,7 @@ has({{ .spec }}.tolerations) && (
 {{- end }}
 
 {{/*
-Whether the DaemonSet controller sends the pod, from a template that berth has seen and has not marked as refused. That
+Whether the DaemonSet controller sends the pod, from a template that berth has seen and has not marked for a recheck. That
 controller picks the node by the template, whose pin or fence so holds with no word from berth. A guest of every group
 needs neither. Nobody else may act as these users, and the second stands for all controllers.
 */}}
@@ -32,7 +32,7 @@ object.metadata.?ownerReferences.orValue([]).exists(owner, owner.kind == 'Daemon
   {{- with .Values.policy.guests }}
   request.namespace.matches('{{ include "berth.regex" . }}') ||
   {{- end }}
-  !object.metadata.?annotations[?'berth.dev/added'].orValue('refused').contains('refused'))
+  !object.metadata.?annotations[?'berth.dev/added'].orValue('recheck').contains('recheck'))
 {{- end }}
 
 {{- define "berth.cel.tolerationsChanged" -}}

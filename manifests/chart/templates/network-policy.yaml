@@ -3,12 +3,14 @@
 {{- if not $peers }}
 {{- fail "networkPolicy.webhookFrom is empty, which would allow everyone: list the API server's addresses as an ipBlock" }}
 {{- end }}
-{{- range $peers }}
+{{- range $list := list "webhookFrom" "metricsFrom" }}
+{{- range get $.Values.networkPolicy $list | default list }}
 {{- $everyAddress := and (hasSuffix "/0" ((.ipBlock).cidr | default "")) (not (.ipBlock).except) }}
 {{- $selects := or (.namespaceSelector).matchLabels (.namespaceSelector).matchExpressions (.podSelector).matchLabels (.podSelector).matchExpressions }}
 {{- $everyPod := and (not .ipBlock) (not $selects) (or (hasKey . "namespaceSelector") (not (hasKey . "podSelector"))) }}
 {{- if or $everyAddress $everyPod }}
-{{- fail (printf "networkPolicy.webhookFrom has %s, which would allow everyone: name only the API server" (toJson .)) }}
+{{- fail (printf "networkPolicy.%s has %s, which would allow everyone: name only those that call berth" $list (toJson .)) }}
+{{- end }}
 {{- end }}
 {{- end }}
 {{- if and .Values.serviceMonitor.enabled (not .Values.networkPolicy.metricsFrom) }}

@@ -1,11 +1,12 @@
 {{- $policy := .Values.policy -}}
-{{- /* For each group that has a label or a taint of its own: [[taint's key, taint's value, label's key], label's values]. */ -}}
+{{- /* For each group that has a label or a taint of its own. A CEL map's values must be of one type, so all are lists. */ -}}
 {{- $own := list -}}
 {{- range $name, $group := $policy.groups }}
 {{- if or ($group).nodes ($group).taint }}
 {{- $taint := $group.taint | default dict }}{{ $nodes := $group.nodes | default dict }}
-{{- $keys := list ($taint.key | default $policy.key) (dig "value" $name $taint) ($nodes.key | default $policy.key) }}
-{{- $own = append $own (list $keys (get $nodes "values" | default (list $name))) }}
+{{- $own = append $own (dict
+  "taintKeys" (list ($taint.key | default $policy.key)) "taintValues" (list (dig "value" $name $taint))
+  "labelKeys" (list ($nodes.key | default $policy.key)) "labelValues" (get $nodes "values" | default (list $name))) }}
 {{- end }}
 {{- end -}}
 # RBAC cannot limit a patch to some fields. This holds berth's own account to what berth does on a node: it keeps its
@@ -35,6 +36,7 @@ spec:
     - name: oldTaints
       expression: "oldObject.spec.?taints.orValue([])"
   validations:
+    {{- /* In each of these parts, every field that the new or the old node has is free, or is the same in both. */}}
     {{- $record := list "berth.dev/guarded" "berth.dev/released" "berth.dev/undo" }}
     {{- range $part, $free := dict "metadata" (list "annotations" "managedFields") "spec" (list "taints") "metadata.?annotations.orValue({})" $record }}
     - expression: |-
@@ -53,8 +55,8 @@ spec:
           taint.key == '{{ $policy.key }}' && variables.labels[?taint.key] == optional.of(taint.?value.orValue(''))
           {{- with $own }} ||
           {{ toJson . }}.exists(group,
-            taint.key == group[0][0] && taint.?value.orValue('') == group[0][1] &&
-            group[0][2] in variables.labels && variables.labels[group[0][2]] in group[1])
+            taint.key in group.taintKeys && taint.?value.orValue('') in group.taintValues &&
+            group.labelKeys.all(key, key in variables.labels && variables.labels[key] in group.labelValues))
           {{- end }})
           {{- end }})
       message: berth may add only the NoSchedule taint of the group whose label a node has, and only under repairNodes

@@ -10,6 +10,7 @@ use crate::analysis::dedicate::{self, Direction, Outcome};
 use crate::analysis::impact::Impact;
 use crate::analysis::{Problem, repair};
 use crate::explain::words::{count, inert, shell, some};
+use crate::files::Inventory;
 use crate::model::{Pod, Text};
 use crate::scheduling::IndexedNode;
 use crate::tenancy::{MODE_LABEL, Marks};
@@ -141,7 +142,13 @@ pub fn after_a_move(out: &mut dyn Write, outcome: &Outcome, stuck: &[Problem]) -
 }
 
 /// `unasked` is how many pods `--evict` would move.
-pub fn repair(out: &mut dyn Write, plan: &repair::Plan, changes: &Impact, unasked: usize) -> io::Result<()> {
+pub fn repair(
+    out: &mut dyn Write,
+    inventory: &Inventory,
+    plan: &repair::Plan,
+    changes: &Impact,
+    unasked: usize,
+) -> io::Result<()> {
     problems(out, "Left as they are:", &plan.left)?;
     for (node, group) in &plan.taints {
         line(out, &format!("node {node}: taint {}", plan.after.tenancy.marks(group).taint()))?;
@@ -159,8 +166,14 @@ pub fn repair(out: &mut dyn Write, plan: &repair::Plan, changes: &Impact, unaske
         if let Some(volume) = pod.spec.volumes.local_data() {
             warn(out, &format!("pod {} will lose the data in {volume}", title(pod)))?;
         }
+        if inventory.controller_of(pod).is_some_and(|workload| workload.replicas() == 1) {
+            warn(
+                out,
+                &format!("pod {} is the only replica, so it is down until its replacement is Ready", title(pod)),
+            )?;
+        }
     }
-    if !changes.is_empty() {
+    if !plan.is_empty() && !changes.is_empty() {
         writeln!(out).and_then(|()| impact(out, changes))?;
     }
     if unasked > 0 {

@@ -46,6 +46,9 @@ fn a_network_policy_that_allows_everyone_is_refused() {
     ] {
         assert_has(render(with(everyone)).exits(1).err, "would allow everyone");
     }
+    let scraped_by_all =
+        with(json!([control_plane])).with(json!({"networkPolicy": {"metricsFrom": [{"namespaceSelector": {}}]}}));
+    assert_has(render(scraped_by_all).exits(1).err, "networkPolicy.metricsFrom has");
     let agents = json!({"namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": "kube-system"}}});
     let rendered = render(with(json!([control_plane, agents]))).exits(0).out;
     assert_eq!(rendered.matches("    - ports: [{port:").count(), 1, "the admin port is open to nobody");

@@ -1,6 +1,7 @@
 //! A group stays guarded until it is released, and a release leaves what the cluster had before.
 
 use super::running;
+use crate::support::claims::mounting;
 use crate::support::plane::Plane;
 use crate::support::*;
 
@@ -93,6 +94,37 @@ fn undo_lets_a_tenants_daemon_set_onto_every_node_that_is_open() {
 }
 
 #[test]
+fn undo_changes_nothing_while_berth_is_down_and_then_unpins_a_template_with_no_record() {
+    let plane = Plane::start("");
+    let pinned = pod("shop").tolerates("dedicated=team-a").requires(&["dedicated In team-a"]);
+    plane.add(tenants());
+    plane.add([workload("DaemonSet", pinned.spec(json!({"terminationGracePeriodSeconds": 0})))]);
+    let plane = plane.with_scheduler(json!({})).with_controllers();
+    plane.await_placed("shop", "web", &["a1", "a2"]);
+    plane.install();
+    let before = stored_node(&plane, "a1");
+    let stopped = plane.berth("dedicate team-a --undo --yes").exits(2).err;
+    assert_has(&stopped, "failed calling webhook");
+    assert_has(&stopped, "Nothing was changed");
+    assert_eq!(stored_node(&plane, "a1"), before);
+
+    let _server = plane.serve(&[]);
+    assert_has(plane.berth("dedicate team-a --undo --yes").exits(0).out, "patched 1 DaemonSet");
+    plane.await_placed("shop", "web", &["a1", "a2", "s1"]);
+}
+
+#[test]
+fn a_node_that_joins_a_pool_that_was_taken_over_keeps_its_label_and_taint_too() {
+    let (plane, _server) = &running(&[]);
+    plane.add([group_node("g1", "gpu")]);
+    plane.berth("dedicate gpu --nodes g1 --yes").exits(0);
+    plane.add([group_node("g2", "gpu")]);
+    await_record(plane, "g2", "gpu");
+    plane.run("kubectl", "delete node g1", "").exits(0);
+    assert_has(plane.berth("dedicate gpu --undo --yes").exits(0).out, "g2: keep the label dedicated, keep the taint");
+}
+
+#[test]
 fn undo_stops_at_a_daemon_set_that_it_may_not_patch_unless_told_to_go_on() {
     let (plane, _server) = &running(&[]);
     plane.add([workload("DaemonSet", pod("shop").spec(json!({"terminationGracePeriodSeconds": 0})))]);
@@ -113,6 +145,23 @@ fn undo_stops_at_a_daemon_set_that_it_may_not_patch_unless_told_to_go_on() {
 
     assert_has(undo("--yes --allow-daemon-evictions").exits(0).err, "you may not patch some of the DaemonSets");
     assert_eq!(plane.admin().get("/api/v1/nodes/a1")["metadata"]["labels"].get("dedicated"), None);
+}
+
+#[test]
+fn the_gate_stops_where_it_may_not_read_what_a_moving_pod_needs() {
+    let plane = Plane::start("");
+    plane.add([node("n1"), node("n2"), namespace("blog"), mounting(pod("blog"), "data").on("n2")]);
+    let resources = ["nodes", "namespaces", "pods", "configmaps", "limitranges", "replicationcontrollers"];
+    plane.grant("core", json!({"apiGroups": [""], "resources": resources, "verbs": ["get", "list"]}));
+    let groups = ["apps", "batch", "node.k8s.io", "scheduling.k8s.io", "policy"];
+    plane.grant("rest", json!({"apiGroups": groups, "resources": ["*"], "verbs": ["get", "list"]}));
+    let preview = |flag: &str| {
+        let command =
+            format!("dedicate red --nodes n1 -n blog --dry-run{flag} --kubeconfig {}", plane.kubeconfig("dev"));
+        plane.folder.berth(&command, "")
+    };
+    eventually("it may read the rest", || (preview(" --allow-stranded").code == 0).then_some(()));
+    assert_has(preview("").exits(1).err, "could not read the volumes");
 }
 
 #[test]

@@ -54,6 +54,7 @@ fn a_tenants_pod_that_calls_the_webhook_is_refused_and_any_other_caller_is_answe
         run_at(pod(namespace), 5);
     }
     run_at(pod("blog"), 6);
+    let stopping = run_at(pod("blog"), 8);
     plane.install();
     let server = plane.serve(&[]);
     let authority = crate::support::http::tls(&server.admin("/ca.crt").text(), None);
@@ -68,6 +69,9 @@ fn a_tenants_pod_that_calls_the_webhook_is_refused_and_any_other_caller_is_answe
     );
     assert_eq!([3, 4, 5, 7].map(|last| ask_from(last).status), [200; 4]);
     assert_eq!(server.metric(&process::refused("caller")), 1.0);
+
+    plane.admin().send("DELETE", &format!("{}?gracePeriodSeconds=3600", url_of(&stopping)), None).accepted();
+    assert_eq!(ask_from(8).status, 403);
 
     plane.admin().patch(&format!("{}/status", url_of(&caller)), &json!({"status": {"phase": "Succeeded"}})).accepted();
     eventually("its address is free", || (ask_from(2).status == 200).then_some(()));
