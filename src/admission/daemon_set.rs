@@ -28,7 +28,7 @@ pub(super) fn mutate(inquiry: &Inquiry, workload: &Workload, before: Option<&Bef
         Some(stored) => renew_on_update(inquiry, stored, template),
         None => access.renew(template),
     };
-    let is_outdated = renewal.changes_the_spec() || (is_trusted(template) && !is_trusted(&renewal.template()));
+    let is_outdated = renewal.changes_the_spec() || is_wrongly_trusted(inquiry, template);
     if is_unchanged && (!is_outdated || workload.metadata.deletion_timestamp.is_some()) {
         return decision;
     }
@@ -36,6 +36,11 @@ pub(super) fn mutate(inquiry: &Inquiry, workload: &Workload, before: Option<&Bef
     decision.findings.extend(admit::would_patch(access, &renewal.additions));
     decision.findings.extend(missed_nodes(inquiry, &without_recorded(template)));
     decision
+}
+
+/// Whether a template has come to breach isolation, and its record still lets its pods start unchecked.
+fn is_wrongly_trusted(inquiry: &Inquiry, template: &Pod) -> bool {
+    is_trusted(template) && inquiry.access.check_pod(&template.spec, None).is_err()
 }
 
 fn renew_on_update<'a>(inquiry: &Inquiry, stored: &StoredTemplate, sent: &'a Pod) -> Renewal<'a> {
@@ -58,9 +63,8 @@ fn can_stay(inquiry: &Inquiry, stored: &StoredTemplate, sent: &Pod, renewal: &Re
     let (old, renewed) = (&stored.pod, renewal.template());
     let (had_a_record, has_one) =
         (old.metadata.annotations().added.is_some(), sent.metadata.annotations().added.is_some());
-    let trust_is_withdrawn = is_trusted(old) && !is_trusted(&renewed);
     let is_worth_keeping = stored.keeps_the_rest || leaves_more_open(inquiry, old, &renewed);
-    if !is_worth_keeping || (has_one && !had_a_record) || trust_is_withdrawn {
+    if !is_worth_keeping || (has_one && !had_a_record) || is_wrongly_trusted(inquiry, old) {
         return false;
     }
     let [was_written, is_written] = [old, sent].map(|template| without_recorded(template).spec);

@@ -12,7 +12,7 @@ use crate::files::Inventory;
 use crate::model::{Namespace, NodeRecord, Operator, Pod, Requirement, Text, Workload, is_default};
 use crate::scheduling::IndexedNode;
 use crate::state::{CachedObject, Snapshot};
-use crate::tenancy::{Marks, Membership, Mode, Removable};
+use crate::tenancy::{Marks, Membership, Mode, Removable, without_recorded};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Direction {
@@ -43,8 +43,8 @@ pub enum PlanError {
     #[error("node {name} lacks the group's label, {wanted}: give it one of those first")]
     WhichValue { name: Text, wanted: String },
     #[error(
-        "node {name} is in the group for as long as it has the label {label}, which berth did not add and will not \
-         remove: release the whole group, or remove the label and the taint with kubectl"
+        "node {name} is in the group for as long as it has the label {label}, which berth has no record of adding: \
+         release the whole group, or remove the label and the taint with kubectl"
     )]
     LabelNotBerths { name: Text, label: String },
     #[error(
@@ -289,8 +289,8 @@ impl<'a> Plan<'a> {
         Ok(changed)
     }
 
-    /// Whether a DaemonSet is pinned to a group that is being released, and that its namespace has left: as it is after a
-    /// run that was cut short.
+    /// Whether berth has, by its record, pinned a DaemonSet to the group that is being released. A run that was cut short
+    /// leaves one in a namespace that is no longer the group's.
     fn was_left_behind(&self, daemon_set: &Workload) -> bool {
         let is_the_pin = |each: &Requirement| {
             each.key == self.marks.label_key
@@ -302,7 +302,9 @@ impl<'a> Plan<'a> {
             terms.peek().is_some() && terms.all(|(_, term)| term.match_expressions.iter().any(is_the_pin))
         };
         (self.direction, self.extent) == (Direction::Release, Extent::Whole)
-            && daemon_set.daemon_template().is_some_and(|(template, _)| is_pinned(template))
+            && daemon_set
+                .daemon_template()
+                .is_some_and(|(template, _)| is_pinned(template) && !is_pinned(&without_recorded(template)))
     }
 
     pub fn outcome<'i>(&self, inventory: &'i Inventory) -> Outcome<'i> {

@@ -35,9 +35,19 @@ pub struct Impact {
 }
 
 impl Impact {
-    /// `repins` are part of the change. That an autoscaler might have some pool to help out makes no change safe.
+    /// `repins` are part of the change. That an autoscaler might have some pool to help out makes no change safe. But a
+    /// workload that waits for such a pool is stranded if it could no longer use one.
     pub fn of(inventory: &Inventory, before: &Snapshot, after: &Snapshot, repins: &[Repin]) -> Self {
-        let (before, after) = (&before.with_only_known_pools(), &after.with_only_known_pools());
+        let mut impact =
+            Self::on_known_pools(inventory, &before.with_only_known_pools(), &after.with_only_known_pools(), repins);
+        if before.cluster.has_unseen_pools() {
+            let stranded = whatif::effects(inventory, before, after).stranded;
+            stranded.into_iter().filter(|each| each.kind != "DaemonSet").for_each(|each| impact.strand(each));
+        }
+        impact
+    }
+
+    fn on_known_pools(inventory: &Inventory, before: &Snapshot, after: &Snapshot, repins: &[Repin]) -> Self {
         let Effects { stranded, waiting, mut misplaced, .. } = whatif::effects(inventory, before, after);
         let (mut outdated, stranded): (Vec<_>, _) = stranded.into_iter().partition(|each| each.kind == "DaemonSet");
         let daemon_evictions = daemon_evictions(inventory, before, after, repins);

@@ -9,6 +9,7 @@
 use std::borrow::Cow;
 use std::collections::BTreeSet;
 
+use foldhash::HashSet;
 use serde::Serialize;
 
 use super::{Additions, NamespaceAccess};
@@ -151,11 +152,14 @@ impl NamespaceAccess<'_> {
 
     /// The same for an update. An author who rewrites the terms as `dedicated In [gpu]` has written half of the recorded
     /// fence, and to renew that would send the pods to every shared node. So rewritten terms are the author's, unless
-    /// they would come back as they are, or name a group that the namespace may not use.
+    /// they would come back as they are, or name a group that the namespace may not use. To add a term rewrites none, and a
+    /// rollback brings the record that goes with its terms.
     pub fn renew_after<'a>(&self, stored: &Pod, template: &'a Pod) -> Renewal<'a> {
         let (renewal, terms) = (self.renew(template), template.spec.terms());
         let mut requirements = template.spec.stated_terms().flat_map(|(_, term)| &term.match_expressions);
-        let is_rewritten = terms != stored.spec.terms()
+        let sent: HashSet<&Term> = terms.into_iter().flatten().collect();
+        let is_rewritten = stored.spec.stated_terms().any(|(_, term)| !sent.contains(term))
+            && template.metadata.annotations().added == stored.metadata.annotations().added
             && terms != renewal.template().spec.terms()
             && self.pinned_to().is_none()
             && !requirements.any(|each| each.values.iter().any(|value| self.is_barred_from(&each.key, value)));

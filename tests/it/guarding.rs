@@ -82,7 +82,7 @@ fn a_node_leaves_a_group_that_lives_on_only_if_its_label_is_berths() {
         Folder::new([node, group_node("p2", "ledger"), tenant("shop", "ledger")])
     };
     for (undo, nodes) in [("none", "p1"), ("taint", "p1"), ("taint", "p1,p2")] {
-        with(undo).run(&format!("dedicate ledger --undo --nodes {nodes}")).fails("which berth did not add");
+        with(undo).run(&format!("dedicate ledger --undo --nodes {nodes}")).fails("no record of adding");
     }
     assert_has(with("taint").run("dedicate ledger --undo --nodes p1,p2 -n shop").exits(0).out, "p1: keep the label");
     assert_has(
@@ -127,4 +127,13 @@ fn undo_leaves_a_taint_with_another_value_and_is_not_stopped_by_it() {
     let odd = node("p2").label("dedicated", "ledger").taint("dedicated=repair:NoSchedule");
     let folder = Folder::new([ledger(), odd, tenant("shop", "ledger")]);
     assert_has(folder.run("dedicate ledger --undo").exits(0).out, "node p2: remove the label dedicated\n");
+}
+
+#[test]
+fn undo_leaves_a_daemon_set_that_its_author_has_sent_to_the_nodes() {
+    let agent = workload("DaemonSet", pod("blog").tolerates("dedicated=ledger").requires(&["dedicated In ledger"]));
+    let folder = Folder::new([ledger(), node("s1"), namespace("blog"), agent]);
+    let preview = folder.run("dedicate ledger --undo --nodes p1").exits(1).out;
+    assert_has(&preview, "would lose 1 pod, on p1");
+    assert!(!preview.contains("patch its template"), "{preview}");
 }

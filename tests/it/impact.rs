@@ -59,6 +59,8 @@ fn an_autoscaler_whose_pools_are_not_known_makes_no_change_safe() {
     let autoscaler = || object("v1", "ConfigMap", "cluster-autoscaler-status").within("kube-system");
     let on_n1 = workload("Deployment", pod("berth-system").selects(HOSTNAME, "n1"));
     needs(&cluster([autoscaler(), on_n1]), "dedicate red --nodes n1 -n shop", "--allow-stranded");
+    let at_zero = workload("Deployment", pod("shop").tolerates("dedicated=gpu").selects("dedicated", "gpu"));
+    needs(&cluster([autoscaler(), at_zero]), "dedicate red --nodes n1 -n shop", "--allow-stranded");
     let large = |node: &str| pod("shop").named(node).needs("cpu", "6").on(node);
     needs(&cluster([autoscaler(), large("n2"), large("n3")]), "dedicate red --nodes n1 -n shop", "--allow-overfill");
 }

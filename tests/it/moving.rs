@@ -118,6 +118,28 @@ fn an_author_who_narrows_the_terms_to_half_of_the_fence_gets_just_that() {
 }
 
 #[test]
+fn a_rollback_and_an_added_term_leave_what_berth_added_berths() {
+    let (written, released) = (agent(pod("shop")), World::new(with([namespace("shop")])));
+    let pinned = World::new(tenants()).create(&written).object;
+    let rolled_back = released.send(&update(&restart(&released, &pinned), &pinned)).object;
+    assert_eq!(spec(&rolled_back), spec(&written));
+
+    let in_one = pod("blog").tolerates("").requires(&["disk In ssd"]);
+    let (world, moved) = (World::new(tenants()), World::new(with([tenant("blog", "team-b")])));
+    let stored = world.create(&agent(in_one.clone())).object;
+    let terms = ["spec", "template", "spec", "affinity", "nodeAffinity", REQUIRED, "nodeSelectorTerms"];
+    let edited = world.send(&update(&stored, &stored.clone().push(&terms, term(&["disk In hdd"])))).object;
+    assert_eq!(spec(&restart(&moved, &edited)), spec(&moved.create(&agent(in_one.requires(&["disk In hdd"]))).object));
+}
+
+#[test]
+fn a_sync_restarts_no_pod_for_a_record_alone_while_the_template_breaches_nothing() {
+    let recorded = json!({"template": {"metadata": {"annotations": {"berth.dev/added": "none"}}}});
+    let stored = agent(pod("blog").tolerates("dedicated=gpu").requires(&["dedicated In gpu"])).spec(recorded);
+    World::new(with([group_node("g1", "gpu")])).send(&update(&stored, &stored)).untouched();
+}
+
+#[test]
 fn any_update_withdraws_the_record_of_a_template_that_has_come_to_breach_isolation() {
     let written = agent(pod("blog").tolerates("dedicated=team-a"));
     let stored = World::with_policy("groups: {team-a: {guests: [blog]}}", tenants()).create(&written).object;
@@ -259,7 +281,7 @@ fn dedicate_keeps_to_a_groups_own_label_and_taint() {
     let path = folder.write("policy.json", policy().to_string());
     let dedicate = |arguments: &str| folder.run(&format!("dedicate {arguments} --policy {path}"));
     assert_has(dedicate("ml --nodes m3 -n lab").exits(0).out, "nodegroup=ml-gpu, taint team=learning:NoSchedule\n\n");
-    dedicate("ml --undo --nodes m1").fails("which berth did not add and will not remove");
+    dedicate("ml --undo --nodes m1").fails("no record of adding");
     assert_has(
         dedicate("ml --undo").exits(0).out,
         "node m1: keep the label eks.amazonaws.com/nodegroup, keep the taint team\n",
