@@ -86,7 +86,7 @@ fn can_stay(inquiry: &Inquiry, stored: &StoredTemplate, sent: &Pod, renewal: &Re
 /// Whether `old` has the terms of `renewed`, but for more values of the policy's key in its fence.
 fn leaves_more_open(inquiry: &Inquiry, old: &Pod, renewed: &Pod) -> bool {
     let lists_values = |each: &Requirement| each.key == inquiry.snapshot.policy().key && each.operator == Operator::In;
-    let requirements = renewed.spec.stated_terms().flat_map(|(_, term)| &term.match_expressions);
+    let requirements = renewed.spec.required_expressions();
     let listed: BTreeSet<_> = requirements.filter(|each| lists_values(each)).flat_map(|each| &each.values).collect();
     let mut narrowed = old.spec.terms().unwrap_or_default().to_vec();
     narrowed.retain_mut(|term| match term.match_expressions.last_mut().filter(|last| lists_values(last)) {

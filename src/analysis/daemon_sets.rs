@@ -84,9 +84,8 @@ impl<'a> Repin<'a> {
             return Vec::new();
         }
         let (old, new) = (&self.template.spec, self.template().spec);
-        let requirements = |pod: &PodSpec| -> BTreeSet<_> {
-            pod.stated_terms().flat_map(|(_, term)| &term.match_expressions).map(words::requirement).collect()
-        };
+        let requirements =
+            |pod: &PodSpec| -> BTreeSet<_> { pod.required_expressions().map(words::requirement).collect() };
         let tolerations = old.tolerations.iter().filter(|each| !new.tolerations.contains(each)).map(words::toleration);
         tolerations.chain(&requirements(old) - &requirements(&new)).collect()
     }

@@ -69,8 +69,7 @@ impl<'a> Upkeep<'a> {
         if node.record.released == *group && (members.is_none() || policy.names(group)) {
             return None;
         }
-        let has_a_record = node.record.guarded == *group || node.record.released == *group;
-        let removable = if !has_a_record && self.taken_over.contains(group) {
+        let removable = if !node.record.is_for(group) && self.taken_over.contains(group) {
             Removable::NEITHER
         } else {
             Removable::of(policy, group, node)

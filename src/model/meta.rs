@@ -84,6 +84,11 @@ impl NodeRecord {
         Self { guarded: guarded.clone(), released: released.clone(), undo: undo.clone() }
     }
 
+    /// Whether it says that the node is in this group, or has been released from it.
+    pub fn is_for(&self, group: &Text) -> bool {
+        self.guarded == *group || self.released == *group
+    }
+
     pub fn annotations(&self) -> Labels {
         let all = [
             ("berth.dev/guarded", &self.guarded),

@@ -221,6 +221,11 @@ impl PodSpec {
         self.terms().unwrap_or_default().iter().enumerate().filter(|(_, term)| !term.is_empty())
     }
 
+    /// The `matchExpressions` of all the required terms.
+    pub fn required_expressions(&self) -> impl Iterator<Item = &Requirement> {
+        self.stated_terms().flat_map(|(_, term)| &term.match_expressions)
+    }
+
     pub fn terms_mut(&mut self) -> &mut Vec<Term> {
         &mut self.node_affinity_mut().required.get_or_insert_default().node_selector_terms
     }

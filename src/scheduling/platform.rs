@@ -22,8 +22,7 @@ pub fn gke_tolerations(nodes: &NodeIndex, pod: &PodSpec) -> Vec<Toleration> {
     if nodes.label("cloud.google.com/gke-nodepool").is_none() {
         return Vec::new();
     }
-    let listed =
-        pod.stated_terms().flat_map(|(_, term)| &term.match_expressions).filter(|each| each.operator == Operator::In);
+    let listed = pod.required_expressions().filter(|each| each.operator == Operator::In);
     let wanted =
         pod.node_selector.iter().chain(listed.flat_map(|each| each.values.iter().map(|value| (&each.key, value))));
     let tainted = wanted.filter(|(key, value)| {

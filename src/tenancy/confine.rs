@@ -141,7 +141,7 @@ impl<'a> NamespaceAccess<'a> {
 
     /// The group with no node that a pod is pinned to, or asks for by its label and may use.
     pub fn awaited_group(&self, cluster: &Cluster, pod: &PodSpec) -> Option<&'a Text> {
-        let requirements = pod.stated_terms().flat_map(|(_, term)| &term.match_expressions);
+        let requirements = pod.required_expressions();
         let listed = requirements
             .filter(|each| each.operator == Operator::In)
             .flat_map(|each| each.values.iter().map(|value| (&each.key, value)));

@@ -18,8 +18,8 @@ impl Removable {
     /// As the node's record has it. With none, both are berth's unless the policy names the group, and so may have
     /// taken them over.
     pub fn of(policy: &Policy, group: &Text, node: &IndexedNode) -> Self {
-        let NodeRecord { guarded, released, undo } = &node.record;
-        if (guarded == group || released == group) && !undo.is_empty() {
+        let undo = &node.record.undo;
+        if node.record.is_for(group) && !undo.is_empty() {
             let lists = |word| undo.split(',').any(|each| each == word);
             Self { label: lists("label"), taint: lists("taint") }
         } else if policy.names(group) {

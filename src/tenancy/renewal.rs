@@ -13,7 +13,7 @@ use foldhash::HashSet;
 use serde::Serialize;
 
 use super::{Additions, NamespaceAccess};
-use crate::model::{Pod, PodSpec, Term, Text, Toleration, names};
+use crate::model::{Pod, PodSpec, Requirement, Term, Text, Toleration, names};
 
 pub const RECORD_ANNOTATION: &str = "berth.dev/added";
 /// The record of a template to which berth has added nothing.
@@ -59,7 +59,7 @@ fn digest(item: &impl Serialize) -> String {
 }
 
 fn digests(pod: &PodSpec) -> BTreeSet<String> {
-    let requirements = pod.stated_terms().flat_map(|(_, term)| &term.match_expressions).map(digest);
+    let requirements = pod.required_expressions().map(digest);
     let preferred = pod.node_affinity().into_iter().flat_map(|affinity| &affinity.preferred).map(digest);
     pod.tolerations.iter().map(digest).chain(requirements).chain(preferred).collect()
 }
@@ -121,7 +121,7 @@ impl NamespaceAccess<'_> {
     fn needs_a_record(&self, template: &PodSpec) -> bool {
         let could_reach_a_group = template.tolerations.iter().any(|toleration| self.concerns_groups(toleration));
         let is_a_guest_everywhere = names::any_matches(&self.policy().guests, self.name);
-        let mut requirements = template.stated_terms().flat_map(|(_, term)| &term.match_expressions);
+        let mut requirements = template.required_expressions();
         let uses_the_key = requirements.any(|requirement| requirement.key == self.policy().key);
         !self.exempt && ((could_reach_a_group && !is_a_guest_everywhere) || uses_the_key)
     }
@@ -152,20 +152,29 @@ impl NamespaceAccess<'_> {
 
     /// The same for an update. An author who rewrites the terms as `dedicated In [gpu]` has written half of the recorded
     /// fence, and to renew that would send the pods to every shared node. So rewritten terms are the author's, unless
-    /// they would come back as they are, or name a group that the namespace may not use. To add a term rewrites none, and a
-    /// rollback brings the record that goes with its terms.
+    /// they would come back as they are.
     pub fn renew_after<'a>(&self, stored: &Pod, template: &'a Pod) -> Renewal<'a> {
-        let (renewal, terms) = (self.renew(template), template.spec.terms());
-        let mut requirements = template.spec.stated_terms().flat_map(|(_, term)| &term.match_expressions);
-        let sent: HashSet<&Term> = terms.into_iter().flatten().collect();
-        let is_rewritten = stored.spec.stated_terms().any(|(_, term)| !sent.contains(term))
-            && template.metadata.annotations().added == stored.metadata.annotations().added
-            && terms != renewal.template().spec.terms()
-            && self.pinned_to().is_none()
-            && !requirements.any(|each| each.values.iter().any(|value| self.is_barred_from(&each.key, value)));
-        let Some(terms) = terms.filter(|_| is_rewritten) else { return renewal };
+        let renewal = self.renew(template);
+        let Some(terms) = template.spec.terms() else { return renewal };
+        if !self.has_rewritten_terms(stored, template) || renewal.template().spec.terms() == Some(terms) {
+            return renewal;
+        }
         let mut bare = without_recorded(template);
         *bare.spec.terms_mut() = terms.to_vec();
         self.renew_from(template, bare)
+    }
+
+    /// Whether an update replaces a fenced template's terms by ones that name no group closed to the namespace.
+    fn has_rewritten_terms(&self, stored: &Pod, sent: &Pod) -> bool {
+        // A rollback brings the record that goes with its terms.
+        let keeps_the_record = sent.metadata.annotations().added == stored.metadata.annotations().added;
+        if self.pinned_to().is_some() || !keeps_the_record {
+            return false;
+        }
+        let sent_terms: HashSet<&Term> = sent.spec.terms().into_iter().flatten().collect();
+        let drops_a_term = stored.spec.stated_terms().any(|(_, term)| !sent_terms.contains(term));
+        let names_a_closed_group =
+            |each: &Requirement| each.values.iter().any(|value| self.is_barred_from(&each.key, value));
+        drops_a_term && !sent.spec.required_expressions().any(names_a_closed_group)
     }
 }
