@@ -17,7 +17,7 @@ const LONGEST_ANNOTATION: usize = 1024;
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 struct Envelope<'a> {
-    api_version: &'a str,
+    api_version: &'static str,
     kind: &'static str,
     response: Response<'a>,
 }
@@ -171,7 +171,7 @@ impl Review {
         // Writing plain structs to a vector cannot fail.
         let _ = serde_json::to_writer(
             &mut body,
-            &Envelope { api_version: &self.api_version, kind: "AdmissionReview", response },
+            &Envelope { api_version: "admission.k8s.io/v1", kind: "AdmissionReview", response },
         );
         body
     }

@@ -42,9 +42,8 @@ impl Phase {
 pub struct NotAReview(String);
 
 #[derive(Deserialize)]
-#[serde(rename_all = "camelCase", expecting = "a JSON object")]
+#[serde(expecting = "a JSON object")]
 struct Envelope<R> {
-    api_version: Option<Text>,
     kind: Option<Text>,
     request: R,
 }
@@ -131,7 +130,6 @@ pub(super) enum Subject {
 }
 
 pub struct Review {
-    pub(super) api_version: Text,
     pub uid: Text,
     /// One of the few kinds that berth judges, or `Other`.
     pub kind: &'static str,
@@ -371,17 +369,16 @@ impl Review {
                 Err(Undecoded::TooLarge(limit)) => Unreadable::TooLarge(limit),
             }
         };
-        let Ok(Envelope { api_version, kind, request: UidOnly { uid } }) = limits::decode_json(&PhantomData, text)
-        else {
+        let Ok(Envelope { kind, request: UidOnly { uid } }) = limits::decode_json(&PhantomData, text) else {
             return Err(NotAReview(words::quote(&problem.to_string()).into_owned()));
         };
         let is_custom = raw::name_at(body, "/request/kind/group").is_some_and(|group| is_custom(&group));
         let subject = if is_custom { Ok(Subject::Custom(None)) } else { Err(problem) };
-        Self::of(Envelope { api_version, kind, request: Request::<()> { uid, ..Request::default() } }, subject)
+        Self::of(Envelope { kind, request: Request::<()> { uid, ..Request::default() } }, subject)
     }
 
     fn of<O>(envelope: Envelope<Request<O>>, subject: Result<Subject, Unreadable>) -> Result<Self, NotAReview> {
-        let Envelope { api_version, kind, request } = envelope;
+        let Envelope { kind, request } = envelope;
         if let Some(kind) = kind.filter(|kind| kind != "AdmissionReview") {
             return Err(NotAReview(format!("its kind is {}", words::quote(&kind))));
         }
@@ -411,9 +408,6 @@ impl Review {
             }
         }
         Ok(Self {
-            api_version: api_version
-                .filter(|version| version == "admission.k8s.io/v1beta1")
-                .unwrap_or(Text::new_static("admission.k8s.io/v1")),
             uid: request.uid,
             kind: kind.map_or(if is_binding { "Binding" } else { "Other" }, |kind| kind.info().name),
             namespace,

@@ -1,15 +1,16 @@
 //! `berth dedicate`.
 
 use super::consent::Consent;
-use super::load::{self, ClusterArgs};
+use super::load::ClusterArgs;
 use super::nodes::NodeArgs;
+use super::values;
 use super::{Exit, Failure, fail, note, output, print};
 use crate::actions::dedicate::{Unpatchable, apply};
 use crate::analysis::dedicate::{Direction, Plan};
 use crate::analysis::repair;
 use crate::cluster::Wanted;
 use crate::explain::words::count;
-use crate::model::{Text, names};
+use crate::model::Text;
 
 /// Give a tenant its nodes: preview, then label and taint nodes and label namespaces
 ///
@@ -24,12 +25,12 @@ Examples:
   berth dedicate team-a --undo")]
 pub struct Args {
     /// The group's name, a label value
-    #[arg(value_parser = group)]
+    #[arg(value_parser = values::group)]
     group: Text,
     #[command(flatten)]
     nodes: NodeArgs,
     /// The tenant's namespaces, separated by commas
-    #[arg(short, long, visible_alias = "namespace", value_name = "NAMES", value_delimiter = ',', value_parser = load::namespace)]
+    #[arg(short, long, visible_alias = "namespace", value_name = "NAMES", value_delimiter = ',', value_parser = values::namespace)]
     namespaces: Vec<String>,
     /// Release the nodes and namespaces named, or with none named, all of the group's
     #[arg(long)]
@@ -39,10 +40,6 @@ pub struct Args {
     take: bool,
     #[command(flatten)]
     consent: Consent,
-}
-
-fn group(text: &str) -> Result<Text, &'static str> {
-    (!text.is_empty() && names::is_label_value(text)).then(|| text.into()).ok_or("not a valid label value")
 }
 
 pub fn run(args: &Args, source: &ClusterArgs) -> Result<Exit, Failure> {

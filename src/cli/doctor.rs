@@ -1,7 +1,8 @@
 //! `berth doctor`.
 
-use super::load::{self, ClusterArgs};
+use super::load::ClusterArgs;
 use super::print::{self, Format};
+use super::values;
 use super::{Exit, Failure, fail, output};
 use crate::actions::doctor;
 
@@ -15,7 +16,7 @@ Examples:
   berth doctor -n shop --context prod")]
 pub struct Args {
     /// Probe in these namespaces [default: one shared namespace, and one for each way of being a tenant]
-    #[arg(short, long = "namespace", value_name = "NAMES", value_delimiter = ',', value_parser = load::namespace)]
+    #[arg(short, long = "namespace", value_name = "NAMES", value_delimiter = ',', value_parser = values::namespace)]
     namespaces: Vec<String>,
     /// The output format
     #[arg(short, long, value_enum, default_value_t = Format::Text)]

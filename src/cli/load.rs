@@ -6,11 +6,11 @@ use jiff::Timestamp;
 use tokio::runtime::Runtime;
 
 use super::progress::Progress;
-use super::{Failure, fail, note};
+use super::{Failure, fail, note, values};
 use crate::cluster::{Api, Connection, REGISTRATIONS, Registration, Wanted};
 use crate::explain::words::count;
 use crate::files::{self, Inventory, Source};
-use crate::model::{Collection, Family, Kind, POLICY_CONFIG_MAP, Workload, names};
+use crate::model::{Collection, Family, Kind, POLICY_CONFIG_MAP, Workload};
 use crate::server::PolicyFile;
 use crate::state::Snapshot;
 use crate::tenancy::{DEFAULT_NAMESPACE, Policy};
@@ -31,12 +31,8 @@ pub struct ClusterArgs {
     #[arg(long, value_name = "FILE", global = true)]
     pub policy: Option<PathBuf>,
     /// The namespace that berth is installed in
-    #[arg(long, value_name = "NAME", global = true, env = "BERTH_NAMESPACE", default_value = DEFAULT_NAMESPACE, value_parser = namespace)]
+    #[arg(long, value_name = "NAME", global = true, env = "BERTH_NAMESPACE", default_value = DEFAULT_NAMESPACE, value_parser = values::namespace)]
     pub berth_namespace: String,
-}
-
-pub fn namespace(text: &str) -> Result<String, &'static str> {
-    names::is_namespace_name(text).then(|| text.to_owned()).ok_or("not a valid namespace name")
 }
 
 /// A connection to the API server, for commands that are otherwise synchronous.
@@ -128,10 +124,10 @@ impl ClusterArgs {
         }
         let policy = given.map_or_else(|| inventory.policy(&self.berth_namespace), Ok)?;
         if let (Some(live), Wanted::Everything) = (&live, wanted) {
-            let mut progress = Progress::new();
-            let show = |name: &str, objects| progress.show(name, objects);
+            let progress = Progress::new();
+            let show = |name: &str, objects| progress.loaded(name, objects);
             let left_out = live.runtime.block_on(live.api.fetch_custom(&mut inventory, &policy, show))?;
-            progress.clear();
+            drop(progress);
             left_out.into_iter().for_each(note);
         }
         inventory.settle(&policy).into_iter().for_each(note);
@@ -145,8 +141,8 @@ impl ClusterArgs {
     }
 
     pub fn read_files(&self) -> Result<Inventory, Failure> {
-        let mut progress = Progress::new();
-        let inventory = Inventory::from_paths(&self.files, |name, objects| progress.show(name, objects))?;
+        let progress = Progress::new();
+        let inventory = Inventory::from_paths(&self.files, |name, objects| progress.loaded(name, objects))?;
         if !inventory.describes_a_cluster {
             return fail(
                 "--cluster names no node, namespace or list: give it what `berth snapshot` or `kubectl get -o yaml` prints",
@@ -156,11 +152,11 @@ impl ClusterArgs {
     }
 
     fn fetch(&self, live: &Live, wanted: Wanted) -> Result<Inventory, Failure> {
-        let (mut collections, mut progress) = (wanted.collections(), Progress::new());
+        let (mut collections, progress) = (wanted.collections(), Progress::new());
         collections.retain(|collection| self.reads(*collection));
-        let show = |name: &str, objects| progress.show(name, objects);
+        let show = |name: &str, objects| progress.loaded(name, objects);
         let fetched = live.runtime.block_on(live.api.fetch(&collections, wanted, &self.berth_namespace, show))?;
-        progress.clear();
+        drop(progress);
         for (collection, objects) in fetched.left_out {
             note(format!("{objects} of the {} cannot be decoded, and are left out", collection.name()));
         }

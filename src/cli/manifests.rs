@@ -2,7 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use super::load::{self, ClusterArgs, Loaded};
+use super::load::{ClusterArgs, Loaded};
+use super::values;
 use super::{Failure, fail};
 use crate::files::{Input, Reading, Selection};
 
@@ -15,7 +16,7 @@ pub struct ManifestArgs {
     #[arg(long, value_name = "GLOB", requires = "filenames")]
     exclude: Vec<String>,
     /// The namespace of objects that name none [default: their kustomization's, the context's, or `default`]
-    #[arg(short, long, value_parser = load::namespace)]
+    #[arg(short, long, value_parser = values::namespace)]
     namespace: Option<String>,
     /// Accepted for kubectl's sake: folders are always read recursively
     #[arg(short = 'R', long, hide = true)]

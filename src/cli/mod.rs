@@ -14,6 +14,7 @@ mod repair;
 mod serve;
 mod snapshot;
 mod test;
+mod values;
 mod whatif;
 
 use std::io::{ErrorKind, Write};

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::consent::Consent;
 use super::load::{ClusterArgs, Live};
-use super::{Exit, Failure, note, output, print, serve};
+use super::{Exit, Failure, note, output, print, values};
 use crate::actions::evict::{self, EvictError, Move, Pace};
 use crate::actions::repair::apply;
 use crate::analysis::impact::Impact;
@@ -32,7 +32,7 @@ pub struct Args {
     #[arg(long, value_name = "N", default_value_t = 3, value_parser = clap::value_parser!(u16).range(1..), requires = "evict")]
     batch: u16,
     /// How long to wait for a replacement to be Ready, or for a disruption budget to recover
-    #[arg(long, value_name = "TIME", default_value = "5m", value_parser = serve::duration, requires = "evict")]
+    #[arg(long, value_name = "TIME", default_value = "5m", value_parser = values::duration, requires = "evict")]
     timeout: Duration,
     #[command(flatten)]
     consent: Consent,

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::load::ClusterArgs;
+use super::values::duration;
 use super::{Exit, Failure, fail};
 use crate::cluster::WithoutPolicy;
 use crate::model::{Collection, Family, WATCH_CLAIMS_FLAG, WATCH_PODS_FLAG};
@@ -62,18 +63,11 @@ pub struct Args {
     log_level: tracing::Level,
 }
 
-pub fn duration(text: &str) -> Result<Duration, &'static str> {
-    let (number, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
-    let units = [("ms", 1), ("", 1000), ("s", 1000), ("m", 60_000), ("h", 3_600_000), ("d", 86_400_000)];
-    let millis = units.into_iter().find(|(name, _)| *name == unit).zip(number.parse::<u32>().ok());
-    millis
-        .map(|((_, unit), number)| Duration::from_millis(unit * u64::from(number)))
-        .ok_or("write a whole number and a unit, such as 500ms, 5s, 12h or 90d")
-}
-
-fn lifetime(text: &str) -> Result<Duration, &'static str> {
-    let range = Duration::from_secs(6)..=Duration::from_hours(100 * 365 * 24);
-    Some(duration(text)?).filter(|lifetime| range.contains(lifetime)).ok_or("a lifetime is between 6s and 36500d")
+fn lifetime(text: &str) -> Result<Duration, String> {
+    match duration(text)? {
+        lifetime if lifetime < Duration::from_secs(6) => Err("a lifetime is at least 6s".to_owned()),
+        lifetime => Ok(lifetime),
+    }
 }
 
 pub fn run(args: Args, source: &ClusterArgs) -> Result<Exit, Failure> {

@@ -109,22 +109,22 @@ pub fn run(args: &Args, source: &ClusterArgs) -> Result<Exit, Failure> {
         );
     }
 
-    let mut progress = Progress::new();
+    let progress = Progress::new();
     if let Some(label) = &args.each {
         let lacking = selection::lacking(label, &nodes)?;
         if lacking > 0 {
             note(format!("the label {label} is missing on {}, which no domain includes", count(lacking, "node")));
         }
         let all = domains::each(inventory, &before, &change, label, &nodes, &mut |done, total| {
-            progress.count("domains", done, total)
+            progress.tried("domains", done, total)
         });
-        progress.clear();
+        drop(progress);
         output(|out| args.output.write(out, &all, |out| print::analysis::domains(out, &all)))?;
         return Ok(Exit::found_if(all.domains.iter().any(|domain| !domain.survives)));
     }
     let effects =
-        whatif::of_change(inventory, &before, &change, &nodes, &mut |done, total| progress.count("pods", done, total));
-    progress.clear();
+        whatif::of_change(inventory, &before, &change, &nodes, &mut |done, total| progress.tried("pods", done, total));
+    drop(progress);
     let survives = effects.is_survived(&change);
     let outcome = Outcome { survives, effects: &effects };
     output(|out| {

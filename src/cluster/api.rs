@@ -9,7 +9,8 @@ use kube::client::Body;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::connection::{Clients, ConnectError, Connection, with_causes};
+use super::connect::{ConnectError, Connector, with_causes};
+use super::kubeconfig::Connection;
 use crate::explain::words;
 
 const DEFAULT_DEADLINE: Duration = Duration::from_secs(20);
@@ -17,7 +18,7 @@ const DEFAULT_DEADLINE: Duration = Duration::from_secs(20);
 #[derive(Debug, thiserror::Error)]
 pub enum ApiError {
     #[error("cannot connect to a cluster: {0}")]
-    Connect(#[from] Box<ConnectError>),
+    Connect(Box<ConnectError>),
     #[error("cannot reach the API server: {0}")]
     Transport(String),
     #[error("the API server did not answer within {0:?}")]
@@ -26,6 +27,15 @@ pub enum ApiError {
     Status { code: u16, message: String },
     #[error("cannot read the API server's answer: {0}")]
     Decode(#[from] serde_json::Error),
+}
+
+impl From<ConnectError> for ApiError {
+    fn from(error: ConnectError) -> Self {
+        match error {
+            ConnectError::Transport(cause) => Self::Transport(cause),
+            other => Self::Connect(Box::new(other)),
+        }
+    }
 }
 
 impl ApiError {
@@ -88,7 +98,7 @@ impl Stream {
 
 #[derive(Clone)]
 pub struct Api {
-    clients: Clients,
+    connector: Connector,
     deadline: Duration,
     accept: &'static str,
 }
@@ -96,7 +106,7 @@ pub struct Api {
 impl Api {
     pub async fn connect(connection: &Connection) -> Result<Self, ApiError> {
         Ok(Self {
-            clients: connection.open().await.map_err(Box::new)?,
+            connector: Connector::open(connection).await?,
             deadline: DEFAULT_DEADLINE,
             accept: "application/json",
         })
@@ -104,11 +114,11 @@ impl Api {
 
     /// The same for another runtime, since a connection belongs to the one that opens it.
     pub fn detached(&self) -> Self {
-        Self { clients: self.clients.detached(), ..*self }
+        Self { connector: self.connector.detached(), ..*self }
     }
 
     pub fn default_namespace(&self) -> &str {
-        self.clients.default_namespace()
+        self.connector.default_namespace()
     }
 
     pub fn within(&self, deadline: Duration) -> Self {
@@ -127,7 +137,7 @@ impl Api {
     /// next request gets a new pool.
     async fn timed<T>(&self, io: impl Future<Output = Result<T, ApiError>>) -> Result<T, ApiError> {
         tokio::time::timeout(self.deadline, io).await.unwrap_or_else(|_| {
-            self.clients.drop_connections();
+            self.connector.drop_connections();
             Err(ApiError::Silent(self.deadline))
         })
     }
@@ -145,7 +155,7 @@ impl Api {
             Some((content_type, body)) => request.header(header::CONTENT_TYPE, content_type).body(Body::from(body)),
             None => request.body(Body::empty()),
         };
-        self.clients.send(request.map_err(ApiError::transport)?).await.map_err(Box::new)?.map_err(ApiError::transport)
+        Ok(self.connector.send(request.map_err(ApiError::transport)?).await?)
     }
 
     async fn send(&self, method: Method, path: &str, body: Option<(&str, Vec<u8>)>) -> Result<Reply, ApiError> {

@@ -6,8 +6,8 @@ use std::io::{self, Write};
 use std::pin::Pin;
 use std::task::Poll;
 
+use axum::body::{Body, HttpBody};
 use bytes::Bytes;
-use hyper::body::{Body, Incoming};
 
 use super::limits;
 use super::memory::{Hold, Memory};
@@ -15,7 +15,7 @@ use super::refusal::Refusal;
 
 /// `hold` is charged as bytes arrive, not by the declared length, which costs a client nothing to claim. A body that
 /// its connection has paid for needs none.
-pub async fn read(mut body: Incoming, memory: &Memory, hold: Option<&Hold>) -> Result<Bytes, Refusal> {
+pub async fn read(mut body: Body, memory: &Memory, hold: Option<&Hold>) -> Result<Bytes, Refusal> {
     let declared = usize::try_from(body.size_hint().lower()).unwrap_or(usize::MAX);
     if declared > limits::BODY {
         return Err(Refusal::BodySize);

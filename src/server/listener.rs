@@ -1,14 +1,13 @@
 //! Accepting connections, and ending them.
 
-use http::{Request, Response, Version};
-use hyper::body::{Body, Incoming};
-use std::convert::Infallible;
 use std::net::IpAddr;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Once};
 use std::time::Duration;
 
 use axum::Router;
+use http::{Request, Version};
+use hyper::body::Incoming;
 use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use hyper_util::server::conn::auto::Builder;
@@ -19,21 +18,25 @@ use tokio::sync::{Notify, Semaphore, watch};
 use tokio::time::{sleep, timeout};
 
 use super::memory::Party;
-use super::{State, limits, routes};
+use super::routes::Peer;
+use super::{State, limits};
 
-#[derive(Clone)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Role {
     Webhook,
-    Admin(Router),
+    Admin,
 }
 
 /// Accepts until `stopping` turns true. Each connection holds a receiver, so its sender knows when the last is gone.
-pub async fn accept(listener: TcpListener, role: Role, state: Arc<State>, mut stopping: watch::Receiver<bool>) {
-    let room = Arc::new(Semaphore::new(if matches!(role, Role::Webhook) {
-        limits::CONNECTIONS
-    } else {
-        limits::ADMIN_CONNECTIONS
-    }));
+pub async fn accept(
+    listener: TcpListener,
+    role: Role,
+    router: Router,
+    state: Arc<State>,
+    mut stopping: watch::Receiver<bool>,
+) {
+    let room =
+        Arc::new(Semaphore::new(if role == Role::Webhook { limits::CONNECTIONS } else { limits::ADMIN_CONNECTIONS }));
     loop {
         let accepted = tokio::select! {
             biased;
@@ -51,7 +54,7 @@ pub async fn accept(listener: TcpListener, role: Role, state: Arc<State>, mut st
         };
         match room.clone().try_acquire_owned() {
             Ok(permit) => {
-                let connection = connect(stream, caller, role.clone(), state.clone(), stopping.clone());
+                let connection = connect(stream, caller, role, router.clone(), state.clone(), stopping.clone());
                 tokio::spawn(async move { (connection.await, permit) });
             }
             Err(_) => state.metrics.refused("connections"),
@@ -62,29 +65,35 @@ pub async fn accept(listener: TcpListener, role: Role, state: Arc<State>, mut st
     }
 }
 
-async fn connect(stream: TcpStream, caller: IpAddr, role: Role, state: Arc<State>, stopping: watch::Receiver<bool>) {
+async fn connect(
+    stream: TcpStream,
+    caller: IpAddr,
+    role: Role,
+    router: Router,
+    state: Arc<State>,
+    stopping: watch::Receiver<bool>,
+) {
     let _ = stream.set_nodelay(true);
-    if let Role::Admin(router) = role {
-        return converse(stream, TowerToHyperService::new(router), &state, stopping).await;
+    if role == Role::Admin {
+        return converse(stream, router, |_| {}, &state, stopping).await;
     }
     let close = Arc::new(Notify::new());
     let hold = state.memory.hold(Party::Fixed, limits::CONNECTION_BYTES, close.clone());
     match timeout(limits::HANDSHAKE_TIME, state.tls.accept(stream)).await {
         Ok(Ok(stream)) => {
-            let (shared, signal, first_stream) = (state.clone(), close.clone(), Once::new());
-            let webhook = service_fn(move |request: Request<Incoming>| {
+            let (peer, first_stream) = (Peer { address: caller, close: close.clone() }, Once::new());
+            let on_request = move |request: &mut Request<Incoming>| {
                 if request.version() == Version::HTTP_2 {
                     first_stream.call_once(|| {
                         hold.pass_to(Party::Multiplexing);
                         hold.resize(limits::HTTP2_CONNECTION_BYTES);
                     });
                 }
-                let response = routes::handle(shared.clone(), signal.clone(), caller, request);
-                async { Ok(response.await) }
-            });
+                request.extensions_mut().insert(peer.clone());
+            };
             tokio::select! {
                 biased;
-                () = converse(stream, webhook, &state, stopping) => {}
+                () = converse(stream, router, on_request, &state, stopping) => {}
                 () = close.notified() => state.metrics.refused("evicted-connection"),
             }
         }
@@ -96,18 +105,17 @@ async fn connect(stream: TcpStream, caller: IpAddr, role: Role, state: Arc<State
     }
 }
 
-async fn converse<S, B>(
+async fn converse(
     io: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
-    routes: S,
+    router: Router,
+    on_request: impl Fn(&mut Request<Incoming>),
     state: &State,
     mut stopping: watch::Receiver<bool>,
-) where
-    S: Service<Request<Incoming>, Response = Response<B>, Error = Infallible, Future: Send + 'static>,
-    B: Body<Data: Send, Error: std::error::Error + Send + Sync> + Send + 'static,
-{
+) {
     let requests = Arc::new(AtomicU64::new(0));
-    let counter = requests.clone();
-    let service = service_fn(move |request| {
+    let (counter, routes) = (requests.clone(), TowerToHyperService::new(router));
+    let service = service_fn(move |mut request| {
+        on_request(&mut request);
         counter.fetch_add(1, Ordering::Relaxed);
         routes.call(request)
     });

@@ -5,9 +5,8 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep, timeout_at};
 
-use super::routes::Route;
 use super::{State, limits};
-use crate::admission::{MatchedSelector, Review, Unread};
+use crate::admission::{MatchedSelector, Phase, Review, Unread};
 use crate::cluster::{Api, ApiError};
 use crate::model::{Collection, Kind, Text};
 use crate::scheduling::Interner;
@@ -131,5 +130,18 @@ impl LiveReads {
             });
         }
         self.node = Some(read);
+    }
+}
+
+/// What the path of a request says: which webhook it is for, and what the API server knows of its namespace.
+#[derive(Clone, Copy)]
+pub struct Route {
+    pub phase: Phase,
+    pub matched: MatchedSelector,
+}
+
+impl Route {
+    pub fn is_for_a_scheduler(self) -> bool {
+        self.matched == MatchedSelector::Scheduler
     }
 }

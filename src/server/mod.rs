@@ -140,8 +140,8 @@ async fn serve(settings: Settings, store: Arc<Store>, live: Option<Live>, thread
     }
     let (stop, stopping) = watch::channel(false);
     let (_keep_admin, never) = watch::channel(false);
-    tokio::spawn(listener::accept(webhook, listener::Role::Webhook, state.clone(), stopping));
-    threads.admin.spawn(listener::accept(admin, listener::Role::Admin(admin::router(&state)), state.clone(), never));
+    tokio::spawn(listener::accept(webhook, listener::Role::Webhook, routes::router(&state), state.clone(), stopping));
+    threads.admin.spawn(listener::accept(admin, listener::Role::Admin, admin::router(&state), state.clone(), never));
     tracing::info!(%listen, %admin_listen, version = env!("CARGO_PKG_VERSION"), "listening");
 
     // Endpoints take a while to forget a pod, so after SIGTERM berth goes on serving, closing each connection as it

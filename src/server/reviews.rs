@@ -6,16 +6,15 @@
 use std::sync::Arc;
 use std::time::Instant;
 
+use axum::body::{Body, HttpBody};
 use bytes::Bytes;
 use http::Version;
-use hyper::body::{Body, Incoming};
 use tokio::sync::Notify;
 use tokio::time::timeout;
 
-use super::live::{LiveReads, Wanted};
+use super::live::{LiveReads, Route, Wanted};
 use super::memory::{Hold, Party};
 use super::refusal::Refusal;
-use super::routes::Route;
 use super::{State, body, limits};
 use crate::admission::{Decision, FormerGroups, Phase, Review};
 use crate::explain::words::shorten;
@@ -50,7 +49,7 @@ enum Need {
     MoreEffort,
 }
 
-pub async fn answer(state: &Arc<State>, route: Route, version: Version, body: Incoming) -> Result<Vec<u8>, Refusal> {
+pub async fn answer(state: &Arc<State>, route: Route, version: Version, body: Body) -> Result<Vec<u8>, Refusal> {
     let started = Instant::now();
     let is_short = body.size_hint().exact().is_some_and(|length| length <= limits::SHORT_MESSAGE as u64);
     if version >= Version::HTTP_2 || !is_short {
@@ -67,7 +66,7 @@ pub async fn answer(state: &Arc<State>, route: Route, version: Version, body: In
 }
 
 /// The same for a request that counts against the limit on memory by itself.
-async fn answer_held(state: &Arc<State>, route: Route, started: Instant, body: Incoming) -> Result<Vec<u8>, Refusal> {
+async fn answer_held(state: &Arc<State>, route: Route, started: Instant, body: Body) -> Result<Vec<u8>, Refusal> {
     let evict = Arc::new(Notify::new());
     let hold = Arc::new(state.memory.hold(Party::Receiving, limits::REQUEST_BYTES, evict.clone()));
     let work = async {

@@ -4,43 +4,57 @@ use std::net::IpAddr;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
+use axum::Router;
+use axum::body::Body;
+use axum::extract::{Extension, Request, State as Shared};
+use axum::response::{IntoResponse, Response};
+use axum::routing::post;
 use bytes::Bytes;
-use http::{HeaderValue, Method, Request, Response, StatusCode, Version, header};
-use http_body_util::Full;
-use hyper::body::Incoming;
+use http::{HeaderValue, StatusCode, Version, header};
 use tokio::sync::Notify;
 
+use super::live::Route;
 use super::memory::{Hold, Party};
 use super::refusal::Refusal;
 use super::{State, callers, limits, reviews};
 use crate::admission::{MatchedSelector, Phase};
 
-#[derive(Clone, Copy)]
-pub struct Route {
-    pub phase: Phase,
-    pub matched: MatchedSelector,
+/// What follows `/mutate` or `/validate` in a registration's path.
+const SUFFIXES: [(&str, MatchedSelector); 6] = [
+    ("", MatchedSelector::Any),
+    ("/labelled", MatchedSelector::Labelled),
+    ("/unlabelled", MatchedSelector::Unlabelled),
+    ("/selected", MatchedSelector::Selected),
+    ("/permissive", MatchedSelector::Permissive),
+    ("/trial", MatchedSelector::Trial),
+];
+
+/// The connection that a request came on.
+#[derive(Clone)]
+pub struct Peer {
+    pub address: IpAddr,
+    /// Notifying this ends the connection, which is the only way to take an answer back from a client that does not
+    /// read it.
+    pub close: Arc<Notify>,
 }
 
-impl Route {
-    pub fn is_for_a_scheduler(self) -> bool {
-        self.matched == MatchedSelector::Scheduler
+pub fn router(state: &Arc<State>) -> Router {
+    let handler = |phase, matched| {
+        post(move |Shared(state), Extension(peer), request: Request| {
+            // The headers are dropped here, so that no request holds them while it waits.
+            handle(state, peer, Route { phase, matched }, request.version(), request.into_body())
+        })
+    };
+    let mut router = Router::new().route("/validate/scheduler", handler(Phase::Validate, MatchedSelector::Scheduler));
+    for phase in [Phase::Mutate, Phase::Validate] {
+        for (suffix, matched) in SUFFIXES {
+            router = router.route(&format!("/{}{suffix}", phase.as_str()), handler(phase, matched));
+        }
     }
-
-    fn of(path: &str) -> Option<Self> {
-        let under = |phase: Phase| Some((phase, path.strip_prefix('/')?.strip_prefix(phase.as_str())?));
-        let (phase, suffix) = under(Phase::Mutate).or_else(|| under(Phase::Validate))?;
-        let matched = match suffix {
-            "" => MatchedSelector::Any,
-            "/labelled" => MatchedSelector::Labelled,
-            "/unlabelled" => MatchedSelector::Unlabelled,
-            "/selected" => MatchedSelector::Selected,
-            "/permissive" => MatchedSelector::Permissive,
-            "/scheduler" if phase == Phase::Validate => MatchedSelector::Scheduler,
-            "/trial" => MatchedSelector::Trial,
-            _ => return None,
-        };
-        Some(Self { phase, matched })
-    }
+    router
+        .fallback(async || (StatusCode::NOT_FOUND, "berth answers POST /mutate and POST /validate\n"))
+        .method_not_allowed_fallback(async || (StatusCode::METHOD_NOT_ALLOWED, "berth answers only POST\n"))
+        .with_state(state.clone())
 }
 
 /// An answer that counts against the limit until its last byte has been sent.
@@ -55,46 +69,34 @@ impl AsRef<[u8]> for Unsent {
     }
 }
 
-/// Notifying `close` ends the connection, which is the only way to take an answer back from a client that does not
-/// read it.
-pub fn handle(
-    state: Arc<State>,
-    close: Arc<Notify>,
-    caller: IpAddr,
-    request: Request<Incoming>,
-) -> impl Future<Output = Response<Full<Bytes>>> {
-    // The headers are dropped here, so that no request holds them while it waits.
-    let (route, is_post, version) =
-        (Route::of(request.uri().path()), request.method() == Method::POST, request.version());
-    let body = request.into_body();
-    async move {
-        let (status, answer) = match route {
-            None => (StatusCode::NOT_FOUND, "berth answers POST /mutate and POST /validate\n".into()),
-            Some(_) if !is_post => (StatusCode::METHOD_NOT_ALLOWED, "berth answers only POST\n".into()),
-            Some(route) => match answer(&state, caller, route, version, body).await {
-                Ok(answer) => (StatusCode::OK, answer),
-                Err(refusal) => {
-                    let (status, reason) = refusal.status();
-                    state.metrics.refused(reason);
-                    // The message may quote the body, so it is not logged.
-                    tracing::warn!(phase = route.phase.as_str(), reason, "request refused");
-                    (status, format!("{refusal}\n").into_bytes())
-                }
-            },
-        };
-        let is_http1 = version < Version::HTTP_2;
-        let body = if is_http1 && answer.len() <= limits::SHORT_MESSAGE {
-            Bytes::from(answer)
-        } else {
-            let hold = state.memory.hold(Party::Sending, limits::REQUEST_BYTES + answer.capacity(), close);
-            Bytes::from_owner(Unsent { body: answer, _hold: hold })
-        };
-        let mut response = with_headers(status, body);
-        if is_http1 && (status == StatusCode::FORBIDDEN || state.draining.load(Ordering::Relaxed)) {
-            response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
+async fn handle(state: Arc<State>, peer: Peer, route: Route, version: Version, body: Body) -> Response {
+    let (status, content_type, answer) = match answer(&state, peer.address, route, version, body).await {
+        Ok(answer) => (StatusCode::OK, "application/json", answer),
+        Err(refusal) => {
+            let (status, reason) = refusal.status();
+            state.metrics.refused(reason);
+            // The message may quote the body, so it is not logged.
+            tracing::warn!(phase = route.phase.as_str(), reason, "request refused");
+            (status, "text/plain; charset=utf-8", format!("{refusal}\n").into_bytes())
         }
-        response
+    };
+    let is_http1 = version < Version::HTTP_2;
+    let body = if is_http1 && answer.len() <= limits::SHORT_MESSAGE {
+        Bytes::from(answer)
+    } else {
+        let hold = state.memory.hold(Party::Sending, limits::REQUEST_BYTES + answer.capacity(), peer.close);
+        Bytes::from_owner(Unsent { body: answer, _hold: hold })
+    };
+    let mut response = (status, Body::from(body)).into_response();
+    let headers = response.headers_mut();
+    headers.insert(header::CONTENT_TYPE, HeaderValue::from_static(content_type));
+    if status != StatusCode::OK {
+        headers.insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
     }
+    if is_http1 && (status == StatusCode::FORBIDDEN || state.draining.load(Ordering::Relaxed)) {
+        headers.insert(header::CONNECTION, HeaderValue::from_static("close"));
+    }
+    response
 }
 
 async fn answer(
@@ -102,7 +104,7 @@ async fn answer(
     caller: IpAddr,
     route: Route,
     version: Version,
-    body: Incoming,
+    body: Body,
 ) -> Result<Vec<u8>, Refusal> {
     // For each request, since a pod can connect before its address is reported.
     if let Some(pod) = callers::suspect(state, caller)
@@ -111,20 +113,4 @@ async fn answer(
         return Err(Refusal::Caller);
     }
     reviews::answer(state, route, version, body).await
-}
-
-fn with_headers(status: StatusCode, body: Bytes) -> Response<Full<Bytes>> {
-    let mut response = Response::new(Full::new(body));
-    *response.status_mut() = status;
-    let headers = response.headers_mut();
-    if status == StatusCode::OK {
-        headers.insert(header::CONTENT_TYPE, HeaderValue::from_static("application/json"));
-    } else {
-        headers.insert(header::CONTENT_TYPE, HeaderValue::from_static("text/plain; charset=utf-8"));
-        headers.insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
-    }
-    if status == StatusCode::METHOD_NOT_ALLOWED {
-        headers.insert(header::ALLOW, HeaderValue::from_static("POST"));
-    }
-    response
 }

@@ -44,7 +44,7 @@ fn runtime(name: &str, threads: usize) -> Result<Runtime, Error> {
 
 /// Serves until SIGTERM or SIGINT.
 pub fn run(settings: Settings, source: ClusterSource, policy_file: Option<PolicyFile>) -> Result<(), Error> {
-    let _log = logging::start(settings.log_level).map_err(Error::Thread)?;
+    let _log = logging::start(settings.log_level);
     exit_if_a_watch_dies();
     // Decoding a large list takes long enough to be felt, so watches get a thread that serves no request.
     let background = runtime(WATCH_THREAD, 1)?;

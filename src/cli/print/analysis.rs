@@ -2,6 +2,8 @@
 
 use std::io::{self, Write};
 
+use tabwriter::TabWriter;
+
 use super::{BAD, GOOD, paint};
 use crate::analysis::audit::Audit;
 use crate::analysis::domains::{Domain, Domains};
@@ -15,19 +17,12 @@ fn table<const N: usize>(
     header: [&str; N],
     rows: impl Iterator<Item = [String; N]>,
 ) -> io::Result<()> {
-    let rows: Vec<_> = [header.map(str::to_owned)]
-        .into_iter()
-        .chain(rows)
-        .map(|row| row.map(|cell| inert(&cell).into_owned()))
-        .collect();
-    let widths: [usize; N] =
-        std::array::from_fn(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0));
-    for row in &rows {
-        let cells =
-            row.iter().zip(widths).map(|(cell, width)| cell.clone() + &" ".repeat(width - cell.chars().count()));
-        writeln!(out, "{}", cells.collect::<Vec<_>>().join("   ").trim_end())?;
+    let mut table = TabWriter::new(out).padding(3);
+    writeln!(table, "{}", header.join("\t"))?;
+    for row in rows {
+        writeln!(table, "{}", row.map(|cell| inert(&cell).into_owned()).join("\t"))?;
     }
-    Ok(())
+    table.flush()
 }
 
 fn indented(out: &mut dyn Write, text: &str) -> io::Result<()> {
