@@ -3,8 +3,9 @@
 use crate::admission::{MatchedSelector, Phase, Purpose, Review};
 use crate::analysis::check;
 use crate::analysis::report::Report;
-use crate::files::{self, Input, Inventory, Reading, Source};
+use crate::files::{self, ClusterFiles, Input, Reading, Source};
 use crate::scheduling::Budget;
+use crate::state::Inventory;
 use crate::state::Snapshot;
 use crate::tenancy::DEFAULT_NAMESPACE;
 
@@ -26,11 +27,12 @@ pub struct Offline {
 impl Offline {
     /// `cluster` is what `--cluster` reads. `policy` overrides the one in it, as `--policy` does.
     pub fn new(cluster: &str, policy: Option<&str>) -> Result<Self, Error> {
-        let mut inventory = Inventory::default();
-        inventory.read(&Source::new("cluster", cluster.to_owned()), |_| {}).map_err(error)?;
+        let mut read = ClusterFiles::default();
+        read.read(Source::new("cluster", cluster.to_owned()).stream(), |_, _| {}).map_err(error)?;
+        let mut inventory = read.inventory;
         let policy = match policy {
             Some(text) => files::policy::parse(&Source::new("policy", text.to_owned()), DEFAULT_NAMESPACE),
-            None => inventory.policy(DEFAULT_NAMESPACE),
+            None => files::policy::of_cluster(&inventory, DEFAULT_NAMESPACE),
         };
         let policy = policy.map_err(error)?;
         inventory.settle(&policy);
@@ -41,14 +43,15 @@ impl Offline {
     pub fn check(&self, manifests: &str) -> Result<serde_json::Value, Error> {
         let mut input = Input::default();
         input.read(
-            Source::new("manifests", manifests.to_owned()),
+            &Source::new("manifests", manifests.to_owned()).into(),
             Reading { namespace: "default", imposed_namespace: None, declared: &self.snapshot.policy().workload_kinds },
         );
         input.resolve(|kind, namespace, name| self.inventory.find(kind, namespace, name)?.downcast().cloned());
         input.errors.first().map_or(Ok(()), |first| Err(error(first)))?;
         let snapshot = check::with_context(&self.snapshot, &input);
         let results = check::manifests(&self.inventory, &snapshot, &input, Purpose::DryRun);
-        serde_json::to_value(Report::new(&snapshot, &results, &[], &[])).map_err(error)
+        let diagnostics: Vec<_> = check::diagnostics(&results).collect();
+        serde_json::to_value(Report::new(&snapshot, &results, &diagnostics, &[])).map_err(error)
     }
 
     /// The body that `POST /mutate` answers this AdmissionReview with.

@@ -15,8 +15,8 @@ use super::siblings::{self, StoredPod};
 use crate::admission::Phase;
 use crate::analysis::repair::Plan;
 use crate::cluster::{Api, ApiError};
-use crate::files::Inventory;
 use crate::model::{Kind, Pod, Text};
+use crate::state::Inventory;
 use crate::state::Snapshot;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(500);

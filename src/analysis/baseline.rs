@@ -4,8 +4,7 @@ use foldhash::HashSet;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use super::Problem;
-use super::check::Checked;
+use super::{Diagnostic, Level, ObjectRef};
 use crate::files::{Error, Source};
 use crate::model::Text;
 
@@ -15,8 +14,7 @@ struct Key {
     namespace: Text,
     name: Text,
     code: Text,
-    /// Missing in what `audit` printed before it had fields, where it stands for any.
-    field: Option<String>,
+    field: String,
 }
 
 #[derive(Deserialize)]
@@ -26,20 +24,20 @@ struct OfAudit {
 
 #[derive(Deserialize)]
 struct OfCheck {
-    results: Vec<Outcome>,
+    results: Vec<CheckResult>,
 }
 
 #[derive(Deserialize)]
-struct Outcome {
+struct CheckResult {
     kind: Text,
     namespace: Text,
     name: Text,
     allowed: bool,
-    findings: Vec<Found>,
+    findings: Vec<RecordedFinding>,
 }
 
 #[derive(Deserialize)]
-struct Found {
+struct RecordedFinding {
     code: Text,
     field: String,
 }
@@ -64,13 +62,13 @@ impl Baseline {
 
     pub fn of_check(source: &Source) -> Result<Self, Error> {
         let (mut of_denied, mut warnings) = (HashSet::default(), HashSet::default());
-        for Outcome { kind, namespace, name, allowed, findings } in parse::<OfCheck>(source, "check")?.results {
-            let key = |Found { code, field }| Key {
+        for CheckResult { kind, namespace, name, allowed, findings } in parse::<OfCheck>(source, "check")?.results {
+            let key = |RecordedFinding { code, field }| Key {
                 kind: kind.clone(),
                 namespace: namespace.clone(),
                 name: name.clone(),
                 code,
-                field: Some(field),
+                field,
             };
             if allowed { &mut warnings } else { &mut of_denied }.extend(findings.into_iter().map(key));
         }
@@ -78,24 +76,13 @@ impl Baseline {
         Ok(Self { findings: of_denied.into_iter().chain(warnings.iter().cloned()).collect(), warnings })
     }
 
-    pub fn mark_problem(&self, problem: &mut Problem) {
-        let Problem { kind, namespace, name, code, field, .. } = problem.clone();
-        let key = Key { kind, namespace, name, code: code.as_str().into(), field: Some(field) };
-        problem.known = self.findings.contains(&key) || self.findings.contains(&Key { field: None, ..key });
-    }
-
     /// A warning that has become a denial is new, as after a change of policy. Under `--strict` it is the same
     /// finding as before.
-    pub fn mark(&self, checked: &mut Checked, is_strict: bool) {
-        let Checked { kind, namespace, name, decision, known, .. } = checked;
-        for finding in decision.all_findings() {
-            let (code, field) = (finding.code.as_str().into(), Some(finding.field.to_string()));
-            let key = Key { kind: kind.clone(), namespace: namespace.clone(), name: name.clone(), code, field };
-            let is_graver =
-                !is_strict && self.warnings.contains(&key) && decision.denials().any(|denial| denial == finding);
-            if self.findings.contains(&key) && !is_graver {
-                known.push((finding.code, finding.field.clone()));
-            }
-        }
+    pub fn mark(&self, diagnostic: &mut Diagnostic, is_strict: bool) {
+        let ObjectRef { kind, namespace, name } = diagnostic.object.clone();
+        let (code, field) = (diagnostic.code().as_str().into(), diagnostic.finding.field.to_string());
+        let key = Key { kind, namespace, name, code, field };
+        let is_graver = !is_strict && diagnostic.level > Level::Warning && self.warnings.contains(&key);
+        diagnostic.is_known = self.findings.contains(&key) && !is_graver;
     }
 }

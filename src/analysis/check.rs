@@ -4,13 +4,14 @@ use serde_json::Value;
 use std::borrow::Cow;
 
 use super::daemon_sets::Repin;
-use super::{quota, unread};
+use super::{Diagnostic, Level, ObjectRef, Place, quota, unread};
 use crate::admission::{Decision, DryRun, Phase, PodSetRun, Purpose, Review, Stage, admit_one, dry_run};
 use crate::explain::words::quote;
 use crate::explain::{self, Finding, too_large};
-use crate::files::{Entry, Input, Inventory, Subject, stored};
-use crate::model::{Code, Family, Field, Metadata, Object, Origins, Pod, Text};
+use crate::files::{Entry, Input, Subject, stored};
+use crate::model::{Code, Family, Field, Metadata, Object, Origins, Pod};
 use crate::scheduling::{BoundPod, Interner};
+use crate::state::Inventory;
 use crate::state::{CachedObject, Snapshot};
 use crate::tenancy::Mode;
 
@@ -18,20 +19,15 @@ use crate::tenancy::Mode;
 pub struct Checked<'a> {
     /// Missing for a live object.
     pub entry: Option<&'a Entry>,
-    pub kind: Text,
-    pub namespace: Text,
-    pub name: Text,
+    pub object: ObjectRef,
     pub decision: Decision,
     /// Empty for a review, and for an object in which berth finds no pod.
     pub pod_sets: Vec<PodSetRun<'a>>,
-    /// The findings that a baseline has.
-    pub known: Vec<(Code, Field)>,
 }
 
 impl<'a> Checked<'a> {
     fn new(entry: Option<&'a Entry>, kind: &str, metadata: &Metadata, decision: Decision) -> Self {
-        let (namespace, name) = (metadata.namespace.clone(), metadata.display_name().clone());
-        Self { entry, kind: kind.into(), namespace, name, decision, pod_sets: Vec::new(), known: Vec::new() }
+        Self { entry, object: ObjectRef::new(kind, metadata), decision, pod_sets: Vec::new() }
     }
 
     /// `run` is missing where berth finds no pod in the object.
@@ -45,23 +41,20 @@ impl<'a> Checked<'a> {
         Self { pod_sets, ..Self::new(entry, object.type_name().1, object.metadata(), decision) }
     }
 
-    pub fn is_known(&self, finding: &Finding) -> bool {
-        self.known.iter().any(|(code, field)| (*code, field) == (finding.code, &finding.field))
-    }
-
-    /// Whether a finding is an error, and not a warning.
-    pub fn is_denied_for(&self, finding: &Finding) -> bool {
-        finding.code != Code::Unchecked && self.failures().any(|failure| failure == finding)
-    }
-
-    /// Whether it is denied only for what a baseline has.
-    pub fn is_excused(&self) -> bool {
-        !self.decision.allowed() && self.failures().next().is_none()
-    }
-
-    /// What fails the check.
-    pub fn failures(&self) -> impl Iterator<Item = &Finding> {
-        self.decision.denials().filter(|finding| !self.is_known(finding))
+    /// One for each finding. Those that deny the object are errors. `result` is its position among the results.
+    fn diagnostics(&self, result: usize) -> impl Iterator<Item = Diagnostic> {
+        let decision = &self.decision;
+        decision.all_findings().map(move |finding| Diagnostic {
+            level: if decision.denials().any(|denial| std::ptr::eq(denial, finding)) {
+                Level::Error
+            } else {
+                Level::Warning
+            },
+            place: self.entry.map(|entry| Place::of(entry, &finding.field)),
+            result: Some(result),
+            is_unenforced: decision.allowed() && decision.refusal.as_ref() == Some(finding),
+            ..Diagnostic::of(self.object.clone(), finding.clone())
+        })
     }
 
     pub fn is_unchecked(&self) -> bool {
@@ -72,12 +65,6 @@ impl<'a> Checked<'a> {
     pub fn not_checked(&self, snapshot: &Snapshot) -> Vec<Family> {
         let pod = self.pod_sets.iter().map(|run| &run.pod).filter(|pod| pod.spec.node_name.is_empty());
         unread::needed_by(&snapshot.cluster, &pod.collect::<Vec<_>>())
-    }
-
-    /// `Deployment shop/web`.
-    pub fn title(&self) -> String {
-        let slash = if self.namespace.is_empty() { "" } else { "/" };
-        format!("{} {}{slash}{}", quote(&self.kind), quote(&self.namespace), quote(&self.name))
     }
 
     /// The pod of each pod set, as it would be stored.
@@ -93,6 +80,10 @@ impl<'a> Checked<'a> {
         errors.iter().rev().for_each(|error| self.decision.refuse_in_any_mode(error.clone()));
         self.decision.findings.extend_from_slice(doubts);
     }
+}
+
+pub fn diagnostics(results: &[Checked]) -> impl Iterator<Item = Diagnostic> {
+    results.iter().enumerate().flat_map(|(at, checked)| checked.diagnostics(at))
 }
 
 /// The cluster with the Namespaces and the other context among the manifests applied to it.
@@ -159,13 +150,13 @@ fn review<'a>(snapshot: &Snapshot, entry: &'a Entry) -> Option<Checked<'a>> {
 }
 
 fn noting_namespace<'a>(snapshot: &Snapshot, mut checked: Checked<'a>) -> Checked<'a> {
-    let access = snapshot.access(&checked.namespace);
-    let is_unknown = !checked.namespace.is_empty() && snapshot.namespace(&checked.namespace).is_none();
+    let access = snapshot.access(&checked.object.namespace);
+    let is_unknown = !checked.object.namespace.is_empty() && snapshot.namespace(&checked.object.namespace).is_none();
     if is_unknown && !access.exempt && checked.decision.placement.is_some() {
         let taken = access.group.map_or("shared".to_owned(), |group| format!("a member of the default group {group}"));
         let text = format!(
             "namespace {} is unknown to the cluster and the input, so it is taken as {taken}",
-            quote(&checked.namespace)
+            quote(&checked.object.namespace)
         );
         checked.decision.findings.push(Finding::new(Code::UnknownNamespace, Field::at("/metadata/namespace"), text));
     }

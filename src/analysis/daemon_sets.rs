@@ -2,15 +2,15 @@
 
 use std::collections::BTreeSet;
 
-use super::Problem;
-use super::problem::active_workloads;
+use super::Diagnostic;
+use super::ObjectRef;
 use crate::admission::patch::{self, Operation};
 use crate::explain::words::{self, count, some};
 use crate::explain::{self, Finding};
-use crate::files::Inventory;
 use crate::model::{Code, Effect, Kind, Object, Origins, Pod, PodSpec, Text, Toleration, Workload};
 use crate::scheduling::controllers::{daemon_nodes, selected_nodes};
 use crate::scheduling::{Budget, NodeSet};
+use crate::state::Inventory;
 use crate::state::Snapshot;
 use crate::tenancy::{Breach, Mode, Renewal};
 
@@ -28,7 +28,8 @@ pub struct Repin<'a> {
 }
 
 pub fn stored(inventory: &Inventory) -> impl Iterator<Item = &Workload> {
-    active_workloads(inventory)
+    inventory
+        .active_workloads()
         .filter_map(Object::downcast)
         .filter(|workload| Workload::daemon_template(workload).is_some())
 }
@@ -117,7 +118,7 @@ pub fn finding(snapshot: &Snapshot, workload: &Workload) -> Option<Finding> {
 
 /// The dedicated nodes that only a group's taint or berth's fence keeps a DaemonSet off. A tenant's own is meant to
 /// miss those of other groups.
-pub fn missed_groups(snapshot: &Snapshot, daemon_set: &Workload) -> Option<Problem> {
+pub fn missed_groups(snapshot: &Snapshot, daemon_set: &Workload) -> Option<Diagnostic> {
     let (tenancy, metadata, template) = (&snapshot.tenancy, &daemon_set.metadata, daemon_set.daemon_template()?.0);
     if finding(snapshot, daemon_set).is_some_and(|finding| finding.code == Code::OutdatedTemplate) {
         return None;
@@ -143,6 +144,11 @@ pub fn missed_groups(snapshot: &Snapshot, daemon_set: &Workload) -> Option<Probl
     };
     let nodes = count(groups.iter().map(|(_, nodes)| nodes).sum(), "node");
     let message = format!("misses {nodes} of {}: {remedy}", some(groups.iter().map(|(group, _)| group), 5));
-    (!groups.is_empty())
-        .then(|| Problem::at(Code::DaemonSetMissesNodes, Kind::Workload(daemon_set.kind), metadata, message))
+    (!groups.is_empty()).then(|| {
+        Diagnostic::new(
+            Code::DaemonSetMissesNodes,
+            ObjectRef::of_kind(Kind::Workload(daemon_set.kind), metadata),
+            message,
+        )
+    })
 }

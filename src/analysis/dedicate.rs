@@ -8,9 +8,9 @@ use super::daemon_sets::{self, Repin};
 use super::impact::Impact;
 use super::upkeep::Upkeep;
 use crate::explain::words::shell;
-use crate::files::Inventory;
 use crate::model::{Namespace, NodeRecord, Operator, Pod, Requirement, Text, Workload, is_default};
 use crate::scheduling::IndexedNode;
+use crate::state::Inventory;
 use crate::state::{CachedObject, Snapshot};
 use crate::tenancy::{Marks, Membership, Mode, Removable, without_recorded};
 

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use foldhash::HashMap;
 
 use super::change::Change;
-use crate::files::Inventory;
 use crate::model::custom::CUSTOM_KINDS;
 use crate::model::{BUILT_IN_KINDS, CountOrPercent, DisruptionBudget, Kind, Metadata, Pod, Text, Workload};
+use crate::state::Inventory;
 use crate::state::Snapshot;
 
 /// A budget, and how its pods stand before any is evicted.

@@ -11,9 +11,9 @@ use super::change::Change;
 use super::disruption::Budgets;
 use super::whatif::{Comparison, Concerned, Effects, OnProgress};
 use super::witnesses::Witnesses;
-use crate::files::Inventory;
 use crate::model::{Operator, Requirement, Text};
 use crate::scheduling::IndexedNode;
+use crate::state::Inventory;
 use crate::state::Snapshot;
 
 #[derive(Serialize)]

@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 
 use foldhash::HashMap;
 
+use super::ObjectRef;
 use super::disruption::{BudgetStatus, Budgets};
 use super::replacement::Future;
 use super::whatif::{Effects, Eviction, OnProgress};
-use super::{Problem, Replacement};
+use super::{Diagnostic, Replacement};
 use crate::explain::words::{count, some};
 use crate::model::{Code, Kind, Pod, Text};
 
@@ -26,7 +27,7 @@ fn key<'a>(status: &BudgetStatus<'a>) -> (&'a Text, &'a Text) {
 }
 
 /// Why kubectl will not evict a pod.
-fn flags(options: Drain, pod: &Pod) -> impl Iterator<Item = Problem> {
+fn flags(options: Drain, pod: &Pod) -> impl Iterator<Item = Diagnostic> {
     let reasons = [
         (
             Code::NoController,
@@ -42,7 +43,7 @@ fn flags(options: Drain, pod: &Pod) -> impl Iterator<Item = Problem> {
     reasons
         .into_iter()
         .filter(|(_, applies, _)| *applies)
-        .map(|(code, _, why)| Problem::at(code, Kind::Pod, &pod.metadata, why.to_owned()))
+        .map(|(code, _, why)| Diagnostic::new(code, ObjectRef::of_kind(Kind::Pod, &pod.metadata), why.to_owned()))
 }
 
 /// Evicts in rounds: all that the budgets allow, and then their replacements arrive. One that fits becomes ready, which
@@ -116,7 +117,7 @@ pub(super) fn run(
 }
 
 /// Each budget that keeps a pod on its node.
-fn held(staying: &[Covered], changes: &HashMap<(&Text, &Text), i64>) -> Vec<Problem> {
+fn held(staying: &[Covered], changes: &HashMap<(&Text, &Text), i64>) -> Vec<Diagnostic> {
     let (mut problems, mut by_budget) = (Vec::new(), BTreeMap::new());
     for (pod, over) in staying {
         if let [only] = over[..] {
@@ -124,7 +125,7 @@ fn held(staying: &[Covered], changes: &HashMap<(&Text, &Text), i64>) -> Vec<Prob
         } else {
             let names = some(over.iter().map(|status| key(status).1), 3);
             let why = format!("the Eviction API refuses a pod that more than one budget covers: {names}");
-            problems.push(Problem::at(Code::DisruptionBudget, Kind::Pod, &pod.metadata, why));
+            problems.push(Diagnostic::new(Code::DisruptionBudget, ObjectRef::of_kind(Kind::Pod, &pod.metadata), why));
         }
     }
     for (key, (status, pods)) in by_budget {
@@ -137,7 +138,11 @@ fn held(staying: &[Covered], changes: &HashMap<(&Text, &Text), i64>) -> Vec<Prob
             ),
         };
         let message = format!("{why}. It holds {}", some(pods.into_iter(), 5));
-        problems.push(Problem::at(Code::DisruptionBudget, Kind::DisruptionBudget, &status.budget.metadata, message));
+        problems.push(Diagnostic::new(
+            Code::DisruptionBudget,
+            ObjectRef::of_kind(Kind::DisruptionBudget, &status.budget.metadata),
+            message,
+        ));
     }
     problems
 }

@@ -21,7 +21,7 @@ pub fn count(snapshot: &Snapshot) -> Drift {
         |code, group: Option<&Text>| *drift.entry((code, group.cloned().unwrap_or_default())).or_default() += 1;
 
     for problem in groups::problems(snapshot) {
-        add(problem.code, problem.group.as_ref());
+        add(problem.code(), problem.group.as_ref());
     }
     for (pods, namespace) in
         bound_pods.iter().flat_map(|pods| snapshot.cluster.namespaces.keys().map(move |name| (pods, name)))

@@ -1,6 +1,9 @@
 //! Holding results against their `berth.dev/expect` annotations.
 
+use serde::Serialize;
+
 use super::check::Checked;
+use super::{Diagnostic, ObjectRef, Place};
 use crate::explain::{Finding, spelling};
 use crate::files::Error;
 use crate::model::{Code, Field};
@@ -8,45 +11,55 @@ use crate::scheduling::Verdict;
 
 const ANNOTATION: &str = "/metadata/annotations/berth.dev~1expect";
 
-pub struct Trial<'a> {
+/// One object that has the annotation. The field names are public.
+#[derive(Serialize)]
+pub struct Expectation<'a> {
+    #[serde(skip)]
     pub checked: &'a Checked<'a>,
-    pub field: Field,
+    #[serde(skip)]
+    field: Field,
+    #[serde(flatten)]
+    pub object: &'a ObjectRef,
+    pub passed: bool,
     pub expected: Vec<&'a str>,
     /// Every word that is true of the result.
-    pub actual: Vec<&'static str>,
+    actual: Vec<&'static str>,
 }
 
-impl Trial<'_> {
-    pub fn passed(&self) -> bool {
-        self.expected.iter().all(|word| self.actual.contains(word))
-    }
-
-    pub fn mismatch(&self) -> String {
-        format!("expected {}, but got {}", self.expected.join(", "), self.actual.join(", "))
+impl Expectation<'_> {
+    fn diagnostic(&self, result: usize) -> Diagnostic {
+        let text = format!("expected {}, but got {}", self.expected.join(", "), self.actual.join(", "));
+        let mut finding = Finding::new(Code::Unexpected, self.field.clone(), text);
+        finding.notes.extend(self.checked.decision.all_findings().map(Finding::message));
+        let place = self.checked.entry.map(|entry| Place::of(entry, &self.field));
+        Diagnostic { place, result: Some(result), ..Diagnostic::of(self.object.clone(), finding) }
     }
 }
 
 /// The outcome of `berth test`.
-#[derive(Default)]
 pub struct Suite<'a> {
-    pub trials: Vec<Trial<'a>>,
-    /// The annotations that cannot be read.
-    pub errors: Vec<Error>,
+    pub expectations: Vec<Expectation<'a>>,
+    pub diagnostics: Vec<Diagnostic>,
     /// How many objects have no annotation.
     pub skipped: usize,
 }
 
 impl<'a> Suite<'a> {
-    pub fn of(results: &'a [Checked<'a>]) -> Self {
-        let mut suite = Self::default();
+    /// `errors` are the files that could not be read.
+    pub fn of(results: &'a [Checked<'a>], errors: &[Error]) -> Self {
+        let (mut expectations, mut skipped) = (Vec::new(), 0);
+        let mut errors = errors.to_vec();
         for checked in results {
-            match trial(checked) {
-                Some(Ok(trial)) => suite.trials.push(trial),
-                Some(Err(error)) => suite.errors.push(error),
-                None => suite.skipped += 1,
+            match expectation(checked) {
+                Some(Ok(expectation)) => expectations.push(expectation),
+                Some(Err(error)) => errors.push(error),
+                None => skipped += 1,
             }
         }
-        suite
+        let unmet = expectations.iter().enumerate().filter(|(_, each)| !each.passed);
+        let mut diagnostics: Vec<_> = unmet.map(|(at, each)| each.diagnostic(at)).collect();
+        diagnostics.extend(errors.iter().map(Diagnostic::unreadable));
+        Self { expectations, diagnostics, skipped }
     }
 }
 
@@ -58,7 +71,7 @@ fn vocabulary() -> impl Iterator<Item = &'static str> {
 }
 
 /// `None` for an object with no annotation. It may stand on the object, on its template, or on a review's object.
-fn trial<'a>(checked: &'a Checked<'a>) -> Option<Result<Trial<'a>, Error>> {
+fn expectation<'a>(checked: &'a Checked<'a>) -> Option<Result<Expectation<'a>, Error>> {
     let entry = checked.entry?;
     let templates = checked.pod_sets.iter().filter_map(|run| run.origins.template());
     let mut fields = ["", "/request/object"].into_iter().chain(templates).map(|root| Field::at(ANNOTATION).under(root));
@@ -79,5 +92,6 @@ fn trial<'a>(checked: &'a Checked<'a>) -> Option<Result<Trial<'a>, Error>> {
     let codes = decision.all_findings().flat_map(Finding::codes).map(Code::as_str);
     let mut actual: Vec<_> = outcome.into_iter().chain(decision.verdict().map(Verdict::as_str)).chain(codes).collect();
     actual.dedup();
-    Some(Ok(Trial { checked, field, expected, actual }))
+    let passed = expected.iter().all(|word| actual.contains(word));
+    Some(Ok(Expectation { checked, field, object: &checked.object, passed, expected, actual }))
 }

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::Problem;
+use super::Diagnostic;
+use super::ObjectRef;
 use crate::explain::words::{shell, shell_pair, some};
 use crate::model::{Code, Text};
 use crate::scheduling::{IndexedNode, Pool};
@@ -47,7 +48,7 @@ pub fn all(snapshot: &Snapshot) -> Vec<Group> {
 }
 
 /// All that is wrong with the nodes, the pools, the namespaces and the groups themselves.
-pub fn problems(snapshot: &Snapshot) -> Vec<Problem> {
+pub fn problems(snapshot: &Snapshot) -> Vec<Diagnostic> {
     let (index, pools) = (&snapshot.cluster.nodes, &snapshot.cluster.pools);
     let mut problems: Vec<_> = index.each(index.all()).flat_map(|node| half_dedicated_node(snapshot, node)).collect();
     problems.extend(pools.iter().flat_map(|pool| half_dedicated_pool(snapshot, pool)));
@@ -62,9 +63,9 @@ pub fn lacks_the_taint_of<'a>(snapshot: &'a Snapshot, node: &'a IndexedNode) -> 
     groups.next().filter(|group| groups.next().is_none() && !snapshot.tenancy.marks(group).is_taint_on(node))
 }
 
-fn half_dedicated_node(snapshot: &Snapshot, node: &IndexedNode) -> Vec<Problem> {
+fn half_dedicated_node(snapshot: &Snapshot, node: &IndexedNode) -> Vec<Diagnostic> {
     let (tenancy, name) = (&snapshot.tenancy, &node.name);
-    let problem = |code, message| Problem::new(code, "Node", name, message);
+    let problem = |code, message| Diagnostic::new(code, ObjectRef::named("Node", name), message);
     if tenancy.labelled_for(node).nth(1).is_some() {
         let groups: Vec<_> = tenancy.labelled_for(node).collect();
         let message = format!(
@@ -101,12 +102,12 @@ fn half_dedicated_node(snapshot: &Snapshot, node: &IndexedNode) -> Vec<Problem> 
 }
 
 /// A pool that would add half-dedicated nodes.
-fn half_dedicated_pool(snapshot: &Snapshot, pool: &Pool) -> Vec<Problem> {
+fn half_dedicated_pool(snapshot: &Snapshot, pool: &Pool) -> Vec<Diagnostic> {
     let tenancy = &snapshot.tenancy;
     let (kind, namespace) =
         pool.source.clone().map_or(("Pool", Text::default()), |(kind, namespace)| (kind.info().name, namespace));
-    let problem =
-        |code, message| Problem { namespace: namespace.clone(), ..Problem::new(code, kind, &pool.name, message) };
+    let object = ObjectRef { namespace, ..ObjectRef::named(kind, &pool.name) };
+    let problem = |code, message| Diagnostic::new(code, object.clone(), message);
 
     let mut problems = Vec::new();
     let mut untainted: Vec<_> = tenancy.guarded().map(|group| (group, tenancy.marks(group))).collect();
@@ -140,7 +141,7 @@ fn half_dedicated_pool(snapshot: &Snapshot, pool: &Pool) -> Vec<Problem> {
     problems
 }
 
-fn contested_namespaces(snapshot: &Snapshot) -> Vec<Problem> {
+fn contested_namespaces(snapshot: &Snapshot) -> Vec<Diagnostic> {
     let by = |membership| match membership {
         Membership::GroupLabel => "its group label",
         Membership::Name => "its name",
@@ -157,22 +158,24 @@ fn contested_namespaces(snapshot: &Snapshot) -> Vec<Problem> {
                 by(how),
                 by(other_how)
             );
-            problems.push(Problem::new(Code::ContestedNamespace, "Namespace", name, message).in_group(home));
+            problems.push(
+                Diagnostic::new(Code::ContestedNamespace, ObjectRef::named("Namespace", name), message).in_group(home),
+            );
         }
     }
-    problems.sort_by(|a, b| a.name.cmp(&b.name));
+    problems.sort_by(|a, b| a.object.name.cmp(&b.object.name));
     problems
 }
 
-fn empty(snapshot: &Snapshot, group: &Text) -> Option<Problem> {
+fn empty(snapshot: &Snapshot, group: &Text) -> Option<Diagnostic> {
     let message =
         format!("has no node, and no pool that berth knows can add one: berth dedicate {} --nodes NODE", shell(group));
-    let problem = Problem::new(Code::EmptyGroup, "Group", group, message).in_group(group);
+    let problem = Diagnostic::new(Code::EmptyGroup, ObjectRef::named("Group", group), message).in_group(group);
     snapshot.tenancy.is_empty(&snapshot.cluster, group).then_some(problem)
 }
 
 /// The nodes that have what would be a group's label and taint, were that group guarded.
-pub fn unguarded_nodes(snapshot: &Snapshot) -> Vec<Problem> {
+pub fn unguarded_nodes(snapshot: &Snapshot) -> Vec<Diagnostic> {
     let (tenancy, index, mut problems) = (&snapshot.tenancy, &snapshot.cluster.nodes, Vec::new());
     for node in index.each(index.all()).filter(|node| tenancy.groups_of(node).next().is_none()) {
         let Some(value) = node.labels.get(&tenancy.policy.key) else { continue };
@@ -185,7 +188,7 @@ pub fn unguarded_nodes(snapshot: &Snapshot) -> Vec<Problem> {
                 shell(value),
                 shell(&node.name)
             );
-            problems.push(Problem::new(Code::UnguardedNode, "Node", &node.name, message));
+            problems.push(Diagnostic::new(Code::UnguardedNode, ObjectRef::named("Node", &node.name), message));
         }
     }
     problems

@@ -3,33 +3,34 @@
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::ObjectRef;
 use super::daemon_sets::{self, Repin, picked, selected};
-use super::problem::{active_workloads, misplaced, why_never};
+use super::problem::{misplaced, why_never};
 use super::replacement::{Future, Outcome};
 use super::whatif::{self, Effects};
-use super::{Problem, Replacement, unread};
+use super::{Diagnostic, Replacement, unread};
 use crate::admission::{Purpose, Stage, admit_one, dry_run};
 use crate::explain::Finding;
 use crate::explain::words::{count, some};
-use crate::files::Inventory;
 use crate::model::{Code, Family, Kind, Object, Owner, Pod, Text, Workload};
 use crate::scheduling::NodeSet;
+use crate::state::Inventory;
 use crate::state::Snapshot;
 
 #[derive(Default)]
 pub struct Impact {
     /// Workloads and pods that could run before, and cannot once they are restarted.
-    pub stranded: Vec<Problem>,
+    pub stranded: Vec<Diagnostic>,
     /// Workloads whose running pods have no room on the nodes that are left to them.
-    pub overfilled: Vec<Problem>,
+    pub overfilled: Vec<Diagnostic>,
     /// DaemonSets that lose a pod, at once or when they are next applied or restarted.
-    pub daemon_evictions: Vec<Problem>,
+    pub daemon_evictions: Vec<Diagnostic>,
     /// DaemonSets that lose none, and whose templates want `repair`.
-    pub outdated: Vec<Problem>,
+    pub outdated: Vec<Diagnostic>,
     /// Workloads whose next pod fits before, and has to wait after.
-    pub waiting: Vec<Problem>,
+    pub waiting: Vec<Diagnostic>,
     /// Pods that keep running, on a node that they may no longer use.
-    pub misplaced: Vec<Problem>,
+    pub misplaced: Vec<Diagnostic>,
     /// What berth could not read: the pods, or what one that has to move needs.
     pub not_checked: Vec<Family>,
 }
@@ -42,34 +43,37 @@ impl Impact {
             Self::on_known_pools(inventory, &before.with_only_known_pools(), &after.with_only_known_pools(), repins);
         if before.cluster.has_unseen_pools() {
             let stranded = whatif::effects(inventory, before, after).stranded;
-            stranded.into_iter().filter(|each| each.kind != "DaemonSet").for_each(|each| impact.strand(each));
+            stranded.into_iter().filter(|each| each.object.kind != "DaemonSet").for_each(|each| impact.strand(each));
         }
         impact
     }
 
     fn on_known_pools(inventory: &Inventory, before: &Snapshot, after: &Snapshot, repins: &[Repin]) -> Self {
         let Effects { stranded, waiting, mut misplaced, .. } = whatif::effects(inventory, before, after);
-        let (mut outdated, stranded): (Vec<_>, _) = stranded.into_iter().partition(|each| each.kind == "DaemonSet");
+        let (mut outdated, stranded): (Vec<_>, _) =
+            stranded.into_iter().partition(|each| each.object.kind == "DaemonSet");
         let daemon_evictions = daemon_evictions(inventory, before, after, repins);
 
         // These DaemonSets are spoken of already, so neither their templates nor their pods are.
         let repinned =
             repins.iter().map(|repin| (&repin.daemon_set.metadata.namespace, &repin.daemon_set.metadata.name));
         let told: BTreeSet<_> =
-            daemon_evictions.iter().map(|each| (&each.namespace, &each.name)).chain(repinned).collect();
-        outdated.retain(|each| !told.contains(&(&each.namespace, &each.name)));
+            daemon_evictions.iter().map(|each| (&each.object.namespace, &each.object.name)).chain(repinned).collect();
+        outdated.retain(|each| !told.contains(&(&each.object.namespace, &each.object.name)));
         misplaced.retain(|each| {
-            let owner =
-                inventory.find(Kind::Pod, &each.namespace, &each.name).and_then(|pod| pod.metadata().controller());
-            !owner.is_some_and(|owner| owner.kind == "DaemonSet" && told.contains(&(&each.namespace, &owner.name)))
+            let owner = inventory
+                .find(Kind::Pod, &each.object.namespace, &each.object.name)
+                .and_then(|pod| pod.metadata().controller());
+            !owner
+                .is_some_and(|owner| owner.kind == "DaemonSet" && told.contains(&(&each.object.namespace, &owner.name)))
         });
 
         let mut impact = Self { stranded, daemon_evictions, outdated, waiting, misplaced, ..Self::default() };
-        for workload in active_workloads(inventory) {
+        for workload in inventory.active_workloads() {
             if let Some(finding) = why_never_unpatched(after, workload)
                 && why_never_unpatched(before, workload).is_none()
             {
-                impact.strand(Problem::of_object(workload, &finding));
+                impact.strand(Diagnostic::of(ObjectRef::of(workload), finding));
             }
         }
         impact.add_pods_with_nowhere_to_go(inventory, before, after);
@@ -82,8 +86,8 @@ impl Impact {
             && not_checked.is_empty()
     }
 
-    fn strand(&mut self, problem: Problem) {
-        if !self.stranded.iter().any(|told| told.is_about_the_object_of(&problem)) {
+    fn strand(&mut self, problem: Diagnostic) {
+        if !self.stranded.iter().any(|told| told.object == problem.object) {
             self.stranded.push(problem);
         }
     }
@@ -113,8 +117,9 @@ impl Impact {
             let message =
                 format!("{} would have nowhere to go: {}", count(outcomes.len(), "running pod"), first.message);
             let code = first.code.unwrap_or(Code::TooCostly);
-            let problem = Problem { namespace: namespace.clone(), ..Problem::new(code, kind, name, message) };
-            self.waiting.retain(|told| !told.is_about_the_object_of(&problem));
+            let object = ObjectRef { namespace: namespace.clone(), ..ObjectRef::named(kind, name) };
+            let problem = Diagnostic::new(code, object, message);
+            self.waiting.retain(|told| told.object != problem.object);
             if is_stuck { self.strand(problem) } else { self.overfilled.push(problem) }
         }
     }
@@ -160,7 +165,7 @@ fn with_a_controller(pod: &Pod) -> Cow<'_, Pod> {
     pod
 }
 
-fn daemon_evictions(inventory: &Inventory, before: &Snapshot, after: &Snapshot, repins: &[Repin]) -> Vec<Problem> {
+fn daemon_evictions(inventory: &Inventory, before: &Snapshot, after: &Snapshot, repins: &[Repin]) -> Vec<Diagnostic> {
     let index = &after.cluster.nodes;
     let mut hosts = BTreeMap::<(&Text, &Text), Vec<&Text>>::new();
     for pod in inventory.pods().filter(|pod| pod.metadata.deletion_timestamp.is_none()) {
@@ -193,7 +198,11 @@ fn daemon_evictions(inventory: &Inventory, before: &Snapshot, after: &Snapshot, 
         if !lost.is_clear() {
             let nodes: Vec<_> = index.each(&lost).map(|node| &node.name).collect();
             let message = format!("would lose {}, on {}", count(nodes.len(), "pod"), some(nodes.iter(), 5));
-            problems.push(Problem::at(Code::DaemonSetMissesNodes, Kind::Workload(daemon_set.kind), metadata, message));
+            problems.push(Diagnostic::new(
+                Code::DaemonSetMissesNodes,
+                ObjectRef::of_kind(Kind::Workload(daemon_set.kind), metadata),
+                message,
+            ));
         }
     }
     problems

@@ -3,9 +3,9 @@
 use crate::admission::PodSetRun;
 use crate::explain::Finding;
 use crate::explain::words::{amount, count, quote};
-use crate::files::Inventory;
 use crate::model::{Code, Family, Field, Kind, Object, Pod, ResourceQuota, Text};
 use crate::scheduling::Demand;
+use crate::state::Inventory;
 use crate::state::Snapshot;
 
 /// The resource that an entry of a quota is about, and how much of it a pod is charged. `None` if it is not about pods.

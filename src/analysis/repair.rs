@@ -3,16 +3,17 @@
 use std::cell::LazyCell;
 use std::sync::Arc;
 
+use super::ObjectRef;
 use super::change::NodeChange;
 use super::daemon_sets::{self, Repin};
 use super::groups::lacks_the_taint_of;
 use super::problem::{misplaced, why_never};
 use super::replacement::Future;
-use super::{Problem, Replacement};
+use super::{Diagnostic, Replacement};
 use crate::admission::{Purpose, Stage, admit_one};
-use crate::files::Inventory;
 use crate::model::{BUILT_IN_KINDS, Code, Kind, Pod, Text};
 use crate::scheduling::IndexedNode;
+use crate::state::Inventory;
 use crate::state::{CachedObject, Snapshot};
 use crate::tenancy::{NamespaceAccess, Removable};
 
@@ -31,7 +32,7 @@ pub struct Plan<'a> {
     pub repins: Vec<Repin<'a>>,
     /// The pods that are in the wrong place, and could be moved.
     pub evictions: Vec<&'a Pod>,
-    pub left: Vec<Problem>,
+    pub left: Vec<Diagnostic>,
 }
 
 fn adds_no_toleration(access: &NamespaceAccess) -> String {
@@ -56,7 +57,7 @@ pub fn tainted(snapshot: &Snapshot, node: &IndexedNode) -> Option<IndexedNode> {
 }
 
 /// Each node that can safely be given a group's taint, with that group. And the others that lack theirs, with why not.
-fn missing_taints(snapshot: &Snapshot) -> (Vec<(Text, Text)>, Vec<Problem>) {
+fn missing_taints(snapshot: &Snapshot) -> (Vec<(Text, Text)>, Vec<Diagnostic>) {
     let (index, mut taints, mut left) = (&snapshot.cluster.nodes, Vec::new(), Vec::new());
     let unpatched = LazyCell::new(|| {
         let mut unpatched: Vec<_> = snapshot.cluster.namespaces.keys().map(|name| snapshot.access(name)).collect();
@@ -74,7 +75,7 @@ fn missing_taints(snapshot: &Snapshot) -> (Vec<(Text, Text)>, Vec<Problem>) {
                 continue;
             }
         };
-        left.push(Problem::new(Code::UntaintedNode, "Node", &node.name, why_not));
+        left.push(Diagnostic::new(Code::UntaintedNode, ObjectRef::named("Node", &node.name), why_not));
     }
     (taints, left)
 }
@@ -141,10 +142,9 @@ impl<'a> Plan<'a> {
                 plan.repins.push(repin);
             } else {
                 let code = repin.finding(&plan.after).map_or(Code::DaemonSetMissesNodes, |finding| finding.code);
-                plan.left.push(Problem::at(
+                plan.left.push(Diagnostic::new(
                     code,
-                    Kind::Workload(repin.daemon_set.kind),
-                    metadata,
+                    ObjectRef::of_kind(Kind::Workload(repin.daemon_set.kind), metadata),
                     adds_no_toleration(&access),
                 ));
             }
@@ -175,7 +175,7 @@ impl<'a> Plan<'a> {
             match why_not {
                 Some(why) => {
                     let code = if pod.spec.node_name.is_empty() { Code::UnconfinedPod } else { Code::MisplacedPod };
-                    self.left.push(Problem::at(code, Kind::Pod, &pod.metadata, why));
+                    self.left.push(Diagnostic::new(code, ObjectRef::of_kind(Kind::Pod, &pod.metadata), why));
                 }
                 None => self.evictions.push(pod),
             }

@@ -5,11 +5,11 @@ use serde::Serialize;
 use super::problem::why_stuck;
 use crate::admission::{Admission, Purpose, Stage, admit_one};
 use crate::explain::Finding;
-use crate::files::Inventory;
 use crate::model::{Code, Effect, Kind, Labels, Operator, Pod, Requirement, Term, Text, Toleration};
 use crate::scheduling::{
     BoundPod, Budget, Choice, Context, Interner, NodeSet, OpenLabels, Placement, Pool, Series, Verdict,
 };
+use crate::state::Inventory;
 use crate::state::{CachedObject, Snapshot};
 
 /// What becomes of an evicted pod's work.

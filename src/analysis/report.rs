@@ -3,11 +3,12 @@
 use serde::{Serialize, Serializer};
 
 use super::check::Checked;
+use super::diagnostic::{self, Diagnostic, Level, ObjectRef};
 use super::patches::Patches;
 use crate::admission::PodSetRun;
 use crate::admission::patch::Operation;
 use crate::explain::{Finding, Fix};
-use crate::files::{Error, PassedOver};
+use crate::files::PassedOver;
 use crate::model::{Code, Family, is_default};
 use crate::scheduling::{Placement, Verdict};
 use crate::state::Snapshot;
@@ -15,23 +16,22 @@ use crate::tenancy::Mode;
 
 #[derive(Serialize)]
 pub struct Report<'a> {
-    results: Vec<Outcome<'a>>,
+    results: Vec<CheckResult<'a>>,
     errors: Vec<FileError<'a>>,
     #[serde(rename = "passedOver")]
     passed_over: &'a [PassedOver],
 }
 
 #[derive(Serialize)]
-struct Outcome<'a> {
-    kind: &'a str,
-    namespace: &'a str,
-    name: &'a str,
+struct CheckResult<'a> {
+    #[serde(flatten)]
+    object: &'a ObjectRef,
     allowed: bool,
     /// `unknown` too where no pod was judged, as for a Binding.
     verdict: Verdict,
     nodes: Nodes<'a>,
     #[serde(rename = "podSets")]
-    pod_sets: Vec<PodSetOutcome<'a>>,
+    pod_sets: Vec<PodSetResult<'a>>,
     patch: &'a [Operation],
     warnings: Vec<String>,
     message: String,
@@ -40,14 +40,14 @@ struct Outcome<'a> {
     #[serde(rename = "notChecked")]
     not_checked: Vec<Family>,
     codes: Vec<Code>,
-    findings: Vec<Found>,
-    fixes: Vec<Remedy<'a>>,
+    findings: Vec<ReportedFinding>,
+    fixes: Vec<ReportedFix<'a>>,
     file: Option<&'a str>,
     line: Option<usize>,
 }
 
 #[derive(Serialize)]
-struct PodSetOutcome<'a> {
+struct PodSetResult<'a> {
     name: &'a str,
     replicas: i64,
     placeable: Option<i64>,
@@ -60,7 +60,8 @@ struct PodSetOutcome<'a> {
 struct Nodes<'a>(&'a Snapshot, Option<&'a Placement>);
 
 #[derive(Serialize)]
-struct Found {
+struct ReportedFinding {
+    level: Level,
     code: Code,
     field: String,
     line: Option<usize>,
@@ -71,7 +72,7 @@ struct Found {
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Remedy<'a> {
+struct ReportedFix<'a> {
     description: &'a str,
     /// On the pod or the template as written.
     patch: Option<json_patch::Patch>,
@@ -80,7 +81,9 @@ struct Remedy<'a> {
 }
 
 #[derive(Serialize)]
-struct FileError<'a> {
+pub struct FileError<'a> {
+    level: Level,
+    code: Code,
     file: &'a str,
     line: Option<usize>,
     message: &'a str,
@@ -94,27 +97,29 @@ impl Serialize for Nodes<'_> {
     }
 }
 
-impl<'a> Outcome<'a> {
-    fn of(snapshot: &'a Snapshot, checked: &'a Checked) -> Self {
+impl<'a> CheckResult<'a> {
+    fn of(snapshot: &'a Snapshot, checked: &'a Checked, diagnostics: &[Diagnostic]) -> Self {
         let decision = &checked.decision;
-        let line = |field| checked.entry.map(|entry| entry.position(field).0);
-        let found = |finding: &'a Finding| Found {
-            code: finding.code,
-            field: finding.field.to_string(),
-            line: line(&finding.field),
-            message: finding.message(),
-            known: checked.is_known(finding),
+        let found = |diagnostic: &Diagnostic| ReportedFinding {
+            level: diagnostic.weight(),
+            code: diagnostic.code(),
+            field: diagnostic.finding.field.to_string(),
+            line: line_of(diagnostic),
+            message: diagnostic.finding.message(),
+            known: diagnostic.is_known,
         };
         let mut codes = Vec::new();
         for code in decision.all_findings().flat_map(Finding::codes) {
-            codes.extend((!codes.contains(&code)).then_some(code));
+            if !codes.contains(&code) {
+                codes.push(code);
+            }
         }
         let fixes = decision.all_findings().flat_map(|finding| finding.fixes.iter().map(|fix| (finding.pod_set, fix)));
         let remedy = |(pod_set, fix): (usize, &'a Fix)| {
             let patches = Patches::of(checked, pod_set, fix, &snapshot.policy().workload_kinds);
-            Remedy { description: &fix.text, patch: patches.on_the_pod, object_patch: patches.on_the_object }
+            ReportedFix { description: &fix.text, patch: patches.on_the_pod, object_patch: patches.on_the_object }
         };
-        let pod_set = |run: &'a PodSetRun| PodSetOutcome {
+        let pod_set = |run: &'a PodSetRun| PodSetResult {
             name: run.name,
             replicas: run.replicas,
             placeable: run.placeable,
@@ -123,9 +128,7 @@ impl<'a> Outcome<'a> {
             nodes: Nodes(snapshot, run.placement.as_ref()),
         };
         Self {
-            kind: &checked.kind,
-            namespace: &checked.namespace,
-            name: &checked.name,
+            object: &checked.object,
             allowed: decision.allowed(),
             verdict: decision.verdict().unwrap_or(Verdict::Unknown),
             nodes: Nodes(snapshot, decision.placement.as_ref()),
@@ -137,29 +140,42 @@ impl<'a> Outcome<'a> {
             checked: !codes.contains(&Code::Unchecked),
             not_checked: checked.not_checked(snapshot),
             codes,
-            findings: decision.all_findings().map(found).collect(),
+            findings: diagnostics.iter().map(found).collect(),
             fixes: fixes.map(remedy).collect(),
             file: checked.entry.map(|entry| entry.source.name.as_str()),
-            line: checked.entry.map(|entry| entry.position(&Default::default()).0),
+            line: checked.entry.map(|entry| entry.position(&Default::default()).line),
         }
     }
+}
+
+fn line_of(diagnostic: &Diagnostic) -> Option<usize> {
+    Some(diagnostic.place.as_ref()?.position?.line)
+}
+
+pub fn file_errors(diagnostics: &[Diagnostic]) -> Vec<FileError<'_>> {
+    let about_files = diagnostics.iter().filter(|diagnostic| diagnostic.is_about_a_file());
+    about_files
+        .map(|diagnostic| FileError {
+            level: diagnostic.weight(),
+            code: diagnostic.code(),
+            file: &diagnostic.object.name,
+            line: line_of(diagnostic),
+            message: &diagnostic.finding.headline,
+        })
+        .collect()
 }
 
 impl<'a> Report<'a> {
     pub fn new(
         snapshot: &'a Snapshot,
         results: &'a [Checked],
-        errors: &'a [Error],
+        diagnostics: &'a [Diagnostic],
         passed_over: &'a [PassedOver],
     ) -> Self {
-        let error = |error: &'a Error| FileError {
-            file: &error.file,
-            line: error.position.map(|(line, _)| line),
-            message: &error.message,
-        };
+        let result = |(at, checked)| CheckResult::of(snapshot, checked, diagnostic::of_result(diagnostics, at));
         Self {
-            results: results.iter().map(|checked| Outcome::of(snapshot, checked)).collect(),
-            errors: errors.iter().map(error).collect(),
+            results: results.iter().enumerate().map(result).collect(),
+            errors: file_errors(diagnostics),
             passed_over,
         }
     }

@@ -3,8 +3,10 @@
 use std::sync::Arc;
 
 use super::check::Checked;
+use super::{Diagnostic, unread};
 use crate::explain::Finding;
-use crate::model::{Code, Field, Namespace};
+use crate::files::{PassedOver, Reason};
+use crate::model::{Code, Namespace};
 use crate::scheduling::Verdict;
 use crate::state::{CachedObject, Snapshot};
 use crate::tenancy::{MODE_LABEL, Mode};
@@ -23,7 +25,7 @@ pub fn enforcing(snapshot: &Snapshot) -> Snapshot {
 
 /// Makes a denial of each warning that says that a pod can never run, or that something was not checked.
 pub fn tighten(snapshot: &Snapshot, checked: &mut Checked) {
-    let unread: Vec<_> = checked.not_checked(snapshot).into_iter().map(|family| family.as_str()).collect();
+    let unread = unread::finding(&checked.not_checked(snapshot));
     let Checked { decision, pod_sets, .. } = checked;
     let overall = decision.verdict();
     let verdict_of = |at: usize| pod_sets.get(at).map_or(overall, |run| Some(run.placement.as_ref()?.verdict()));
@@ -37,10 +39,8 @@ pub fn tighten(snapshot: &Snapshot, checked: &mut Checked) {
     {
         first.refuses_too = true;
     }
-    if !unread.is_empty() {
-        let text = format!("not checked, because berth could not read them: {}", unread.join(", "));
-        let finding = Finding::new(Code::NotChecked, Field::at("/spec"), text)
-            .note("give it a cluster that has them, as `berth snapshot` prints");
+    if let Some(finding) = unread {
+        let finding = finding.note("give it a cluster that has them, as `berth snapshot` prints");
         decision.findings.push(Finding { refuses_too: true, ..finding });
     }
     if decision.refusal.is_none()
@@ -48,4 +48,11 @@ pub fn tighten(snapshot: &Snapshot, checked: &mut Checked) {
     {
         decision.refusal = Some(decision.findings.remove(first).note("this fails because of --strict"));
     }
+}
+
+/// Each manifest that was passed over because it has text to fill in.
+pub fn unrendered(passed_over: &[PassedOver]) -> impl Iterator<Item = Diagnostic> {
+    const WHY: &str = "--strict fails on the manifests that have text to fill in: render them, or --exclude them";
+    let templates = passed_over.iter().filter(|each| each.reason == Reason::Template);
+    templates.map(|each| Diagnostic::about_a_file(Code::NotChecked, &each.file, None, WHY))
 }

@@ -1,6 +1,7 @@
 //! What pods need, and berth could not read.
 
-use crate::model::{Family, Pod};
+use crate::explain::Finding;
+use crate::model::{Code, Family, Field, Pod};
 use crate::scheduling::{Cluster, Demand};
 
 fn needs(cluster: &Cluster, pod: &Pod, family: Family) -> bool {
@@ -28,4 +29,13 @@ fn needs(cluster: &Cluster, pod: &Pod, family: Family) -> bool {
 
 pub fn needed_by(cluster: &Cluster, pods: &[&Pod]) -> Vec<Family> {
     cluster.unread.iter().copied().filter(|family| pods.iter().any(|pod| needs(cluster, pod, *family))).collect()
+}
+
+pub fn finding(families: &[Family]) -> Option<Finding> {
+    if families.is_empty() {
+        return None;
+    }
+    let names: Vec<_> = families.iter().map(|family| family.as_str()).collect();
+    let text = format!("not checked, because berth could not read them: {}", names.join(", "));
+    Some(Finding::new(Code::NotChecked, Field::at("/spec"), text))
 }

@@ -2,18 +2,19 @@
 
 use serde::Serialize;
 
+use super::ObjectRef;
 use super::change::Change;
 use super::disruption::Budgets;
 use super::drain;
-use super::problem::{active_workloads, misplaced, why_never, why_stuck};
+use super::problem::{misplaced, why_never, why_stuck};
 use super::replacement::{Future, Outcome};
 use super::unread;
-use super::{Problem, Replacement, daemon_sets};
+use super::{Diagnostic, Replacement, daemon_sets};
 use crate::admission::{Purpose, Stage, admit_one, dry_run};
 use crate::explain::Finding;
-use crate::files::Inventory;
 use crate::model::{Family, Kind, Object, Pod, Requirement, Text, Workload};
 use crate::scheduling::{IndexedNode, Verdict, controllers};
+use crate::state::Inventory;
 use crate::state::Snapshot;
 
 #[derive(Debug, Serialize)]
@@ -37,13 +38,13 @@ pub struct Effects {
     pub not_checked: Vec<Family>,
     pub evictions: Vec<Eviction>,
     /// Workloads and Pending pods that could run before and cannot after.
-    pub stranded: Vec<Problem>,
+    pub stranded: Vec<Diagnostic>,
     /// Workloads whose next pod fits before and has to wait after, as under a cordon.
-    pub waiting: Vec<Problem>,
+    pub waiting: Vec<Diagnostic>,
     /// Pods that keep running, on a node that they may no longer use.
-    pub misplaced: Vec<Problem>,
+    pub misplaced: Vec<Diagnostic>,
     /// The disruption budgets and the pods that stop a drain.
-    pub blocked: Vec<Problem>,
+    pub blocked: Vec<Diagnostic>,
 }
 
 /// The objects that a change may bear on.
@@ -58,7 +59,7 @@ pub(super) struct Concerned<'a> {
 impl<'a> Concerned<'a> {
     pub fn all(inventory: &'a Inventory) -> Self {
         let (pending, pods) = inventory.pods().partition(|pod| pod.spec.node_name.is_empty());
-        Self { pods, workloads: active_workloads(inventory).collect(), pending }
+        Self { pods, workloads: inventory.active_workloads().collect(), pending }
     }
 }
 
@@ -81,8 +82,8 @@ impl Effects {
     }
 
     /// A DaemonSet does not count, since with no node it makes no pod.
-    pub fn first_stranded(&self) -> Option<&Problem> {
-        self.stranded.iter().find(|problem| problem.kind != "DaemonSet")
+    pub fn first_stranded(&self) -> Option<&Diagnostic> {
+        self.stranded.iter().find(|problem| problem.object.kind != "DaemonSet")
     }
 
     /// Whether every pod has somewhere to go. A drain has to complete too, and with the room that there is today.
@@ -96,7 +97,7 @@ impl Effects {
 
     fn compare_workload(&mut self, before: &Snapshot, after: &Snapshot, workload: &Object) {
         let decide = |snapshot| dry_run(snapshot, workload, Purpose::Survey).map(|run| run.decision);
-        let problem = |finding: &Finding| Problem::of_object(workload, finding);
+        let problem = |finding: &Finding| Diagnostic::of(ObjectRef::of(workload), finding.clone());
         let Some(then) = decide(after) else { return };
         if let Some(finding) = why_stuck(&then) {
             if decide(before).is_some_and(|now| why_stuck(&now).is_none()) {
@@ -220,9 +221,9 @@ fn may_wait_for_another(pod: &Pod) -> bool {
         || pod.spec.topology_spread_constraints.iter().any(|spread| spread.is_required())
 }
 
-fn newly_stranded(before: &Snapshot, after: &Snapshot, pod: &Pod) -> Option<Problem> {
+fn newly_stranded(before: &Snapshot, after: &Snapshot, pod: &Pod) -> Option<Diagnostic> {
     let decide = |snapshot: &Snapshot| admit_one(snapshot, pod, Stage::Stored, Purpose::Survey).decision;
-    let problem = Problem::of(Kind::Pod, &pod.metadata, why_never(&decide(after))?);
+    let problem = Diagnostic::of(ObjectRef::of_kind(Kind::Pod, &pod.metadata), why_never(&decide(after))?.clone());
     why_never(&decide(before)).is_none().then_some(problem)
 }
 

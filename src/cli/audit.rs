@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use super::load::ClusterArgs;
-use super::print::{self, Format};
-use super::{Exit, Failure, output};
+use super::print::ReportFormat;
+use super::{Exit, Failure, conclude};
 use crate::analysis::audit::audit;
 use crate::analysis::baseline::Baseline;
 use crate::cluster::Wanted;
@@ -16,11 +16,11 @@ use crate::files::Source;
 Examples:
   berth audit
   berth audit --cluster prod.json -o json > known.json
-  berth audit --baseline known.json --policy next.yaml")]
+  berth audit --baseline known.json --policy next.yaml -o sarif")]
 pub struct Args {
     /// The output format
-    #[arg(short, long, value_enum, default_value_t = Format::Text)]
-    output: Format,
+    #[arg(short, long, value_enum, default_value_t = ReportFormat::Text)]
+    output: ReportFormat,
     /// Fail only on findings that are not in this earlier output of `berth audit -o json`
     #[arg(long, value_name = "FILE")]
     baseline: Option<PathBuf>,
@@ -31,8 +31,7 @@ pub fn run(args: &Args, source: &ClusterArgs) -> Result<Exit, Failure> {
     let loaded = source.load(Wanted::Everything)?;
     let mut audit = audit(&loaded.inventory, &loaded.snapshot());
     if let Some(baseline) = baseline {
-        audit.findings.iter_mut().for_each(|problem| baseline.mark_problem(problem));
+        audit.diagnostics.iter_mut().filter(|each| each.fails()).for_each(|each| baseline.mark(each, false));
     }
-    output(|out| args.output.write(out, &audit, |out| print::analysis::audit(out, &audit)))?;
-    Ok(Exit::found_if(audit.findings.iter().any(|problem| !problem.known)))
+    conclude(args.output, &audit)
 }

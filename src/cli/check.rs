@@ -4,19 +4,20 @@ use std::path::PathBuf;
 
 use super::load::{ClusterArgs, Loaded};
 use super::manifests::ManifestArgs;
-use super::{Exit, Failure, fail, note, output, print};
+use super::print::ReportFormat;
+use super::print::check::CheckReport;
+use super::{Exit, Failure, conclude, fail, note};
 use crate::actions::dry_run;
 use crate::admission::Purpose;
 use crate::analysis::baseline::Baseline;
-use crate::analysis::check::{self, Checked};
+use crate::analysis::check;
 use crate::analysis::reference::Reference;
-use crate::analysis::report::Report;
 use crate::analysis::scale::Scale;
-use crate::analysis::strict;
+use crate::analysis::{Diagnostic, Level, strict};
 use crate::cluster::{FetchError, Wanted};
-use crate::files::{Error, Input, Inventory, Reason, Source};
+use crate::files::Source;
 use crate::model::{Code, Object};
-use crate::state::Snapshot;
+use crate::state::Inventory;
 
 /// Dry-run admission of manifests, AdmissionReviews or a live object
 #[derive(clap::Args)]
@@ -34,8 +35,8 @@ pub struct Args {
     #[command(flatten)]
     manifests: ManifestArgs,
     /// yaml prints the pods as they would be stored
-    #[arg(short, long, value_enum, default_value_t = Format::Text)]
-    output: Format,
+    #[arg(short, long, value_enum, default_value_t = ReportFormat::Text)]
+    output: ReportFormat,
     /// Exit 0 although an object has scheduling fields that berth cannot place
     #[arg(long)]
     allow_unchecked: bool,
@@ -51,16 +52,6 @@ pub struct Args {
     /// Send each pod to the API server as a dry run, which needs only the right to create pods in its namespace
     #[arg(long, conflicts_with_all = ["object", "strict", "replicas"])]
     server: bool,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-enum Format {
-    Text,
-    Json,
-    Yaml,
-    Sarif,
-    Junit,
-    Github,
 }
 
 fn find(args: &Args, loaded: &Loaded) -> Result<Object, Failure> {
@@ -100,7 +91,7 @@ fn load(args: &Args, source: &ClusterArgs) -> Result<Loaded, Failure> {
     if !source.files.is_empty() {
         return fail("--server asks a live cluster, so it cannot go with --cluster");
     }
-    if args.output == Format::Yaml {
+    if args.output == ReportFormat::Yaml {
         return fail("--server does not print the pods: use `kubectl apply --dry-run=server -o yaml`");
     }
     source.connect_only()
@@ -145,55 +136,28 @@ pub fn run(args: &Args, source: &ClusterArgs) -> Result<Exit, Failure> {
             check::manifests(&loaded.inventory, &snapshot, &input, purpose)
         }
     };
-    for checked in &mut results {
-        if args.strict {
-            strict::tighten(&snapshot, checked);
+    if args.strict {
+        results.iter_mut().for_each(|checked| strict::tighten(&snapshot, checked));
+    }
+    let mut diagnostics: Vec<_> =
+        check::diagnostics(&results).chain(errors.iter().map(Diagnostic::unreadable)).collect();
+    if args.strict {
+        diagnostics.extend(strict::unrendered(&input.passed_over));
+    }
+    for diagnostic in &mut diagnostics {
+        if args.output == ReportFormat::Yaml && diagnostic.fails() && !diagnostic.is_about_a_file() {
+            note(format!("{} is left out: {}", diagnostic.object, diagnostic.finding.message().replace("\n  ", "; ")));
         }
-        baseline.iter().for_each(|baseline| baseline.mark(checked, args.strict));
-    }
-
-    print(args.output, &snapshot, &results, &errors, &input)?;
-    let has_unread_files = args.strict && input.passed_over.iter().any(|file| file.reason == Reason::Template);
-    if has_unread_files {
-        note("--strict fails on the manifests that have text to fill in: render them, or --exclude them");
-    }
-    let mut failures = results.iter().flat_map(Checked::failures);
-    let has_failed = failures.any(|finding| !(args.allow_unchecked && finding.code == Code::Unchecked));
-    Ok(if errors.is_empty() { Exit::found_if(has_failed || has_unread_files) } else { Exit::CouldNotEvaluate })
-}
-
-fn print(
-    format: Format,
-    snapshot: &Snapshot,
-    results: &[Checked],
-    errors: &[Error],
-    input: &Input,
-) -> Result<(), Failure> {
-    let passed_over = print::passed_over::lines(&input.passed_over);
-    // GitHub would look for commands in the notes too.
-    if format != Format::Github {
-        errors.iter().for_each(note);
-    }
-    if !matches!(format, Format::Text | Format::Github) {
-        passed_over.iter().for_each(note);
-    }
-    if format == Format::Yaml {
-        for (checked, denial) in results.iter().filter_map(|checked| Some((checked, checked.decision.denial()?))) {
-            note(format!("{} is left out: {}", checked.title(), denial.message().replace("\n  ", "; ")));
+        if args.allow_unchecked && diagnostic.code() == Code::Unchecked {
+            diagnostic.level = Level::Warning;
+        }
+        if let Some(baseline) = &baseline {
+            baseline.mark(diagnostic, args.strict);
         }
     }
-    output(|out| match format {
-        Format::Text => {
-            print::text::results(out, snapshot, results, errors.len())?;
-            passed_over.iter().try_for_each(|line| writeln!(out, "{line}"))
-        }
-        Format::Json => print::json(out, &Report::new(snapshot, results, errors, &input.passed_over)),
-        Format::Yaml => {
-            let mut pods = results.iter().filter(|checked| checked.decision.allowed()).flat_map(Checked::stored);
-            pods.try_for_each(|pod| writeln!(out, "---").and_then(|()| print::yaml(out, &pod)))
-        }
-        Format::Sarif => print::json(out, &print::sarif::log(results, errors)),
-        Format::Junit => print::junit::write(out, "berth check", results.iter().map(print::junit::Case::of), errors),
-        Format::Github => print::github::write(out, results, errors, &passed_over),
-    })
+    let passed_over = &input.passed_over;
+    conclude(
+        args.output,
+        &CheckReport { snapshot: &snapshot, results: &results, diagnostics: &diagnostics, passed_over },
+    )
 }

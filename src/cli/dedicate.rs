@@ -63,7 +63,9 @@ pub fn run(args: &Args, source: &ClusterArgs) -> Result<Exit, Failure> {
     output(|out| print::changes::dedication(out, &plan, &outcome))?;
     if direction == Direction::Move {
         let mut stuck = repair::Plan::new(&loaded.inventory, &outcome.after, repair::LocalData::Keep).left;
-        stuck.retain(|problem| problem.kind == "Pod" && args.namespaces.iter().any(|name| *name == problem.namespace));
+        stuck.retain(|left| {
+            left.object.kind == "Pod" && args.namespaces.iter().any(|name| *name == left.object.namespace)
+        });
         output(|out| print::changes::after_a_move(out, &outcome, &stuck))?;
     }
     if !args.consent.accepts(&outcome.impact, &loaded) {

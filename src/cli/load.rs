@@ -9,9 +9,10 @@ use super::progress::Progress;
 use super::{Failure, fail, note, values};
 use crate::cluster::{Api, Connection, REGISTRATIONS, Registration, Wanted};
 use crate::explain::words::count;
-use crate::files::{self, Inventory, Source};
+use crate::files::{self, ClusterFiles, Source};
 use crate::model::{Collection, Family, Kind, POLICY_CONFIG_MAP, Workload};
 use crate::server::PolicyFile;
+use crate::state::Inventory;
 use crate::state::Snapshot;
 use crate::tenancy::{DEFAULT_NAMESPACE, Policy};
 
@@ -53,6 +54,8 @@ pub struct Loaded {
     pub inventory: Inventory,
     pub policy: Policy,
     pub live: Option<Live>,
+    /// Where it is from a snapshot.
+    pub taken_at: Option<Timestamp>,
     /// berth is installed and its ConfigMap is gone, so its replicas may hold another policy than `policy`.
     pub has_lost_its_policy: bool,
 }
@@ -107,11 +110,11 @@ impl ClusterArgs {
     pub fn load(&self, wanted: Wanted) -> Result<Loaded, Failure> {
         let given = self.policy_file()?.map(|file| file.policy);
         let live = self.files.is_empty().then(|| self.connect()).transpose()?;
-        let mut inventory = match &live {
-            Some(live) => self.fetch(live, wanted)?,
-            None => self.read_files()?,
+        let (mut inventory, taken_at) = match &live {
+            Some(live) => (self.fetch(live, wanted)?, None),
+            None => self.read_files().map(|files| (files.inventory, files.taken_at))?,
         };
-        if let Some(taken_at) = inventory.taken_at {
+        if let Some(taken_at) = taken_at {
             note(format!("the snapshot is {} old: it was taken at {taken_at}", age(taken_at)));
         }
         let lacks_a_policy = given.is_none() && !inventory.has_a_policy(&self.berth_namespace);
@@ -122,7 +125,7 @@ impl ClusterArgs {
                 self.berth_namespace
             ));
         }
-        let policy = given.map_or_else(|| inventory.policy(&self.berth_namespace), Ok)?;
+        let policy = given.map_or_else(|| files::policy::of_cluster(&inventory, &self.berth_namespace), Ok)?;
         if let (Some(live), Wanted::Everything) = (&live, wanted) {
             let progress = Progress::new();
             let show = |name: &str, objects| progress.loaded(name, objects);
@@ -131,24 +134,30 @@ impl ClusterArgs {
             left_out.into_iter().for_each(note);
         }
         inventory.settle(&policy).into_iter().for_each(note);
-        Ok(Loaded { inventory, policy, live, has_lost_its_policy })
+        Ok(Loaded { inventory, policy, live, taken_at, has_lost_its_policy })
     }
 
     /// A connection, with nothing read through it.
     pub fn connect_only(&self) -> Result<Loaded, Failure> {
         let policy = self.policy_file()?.map(|file| file.policy).unwrap_or_default();
-        Ok(Loaded { inventory: Inventory::default(), policy, live: Some(self.connect()?), has_lost_its_policy: false })
+        Ok(Loaded {
+            inventory: Inventory::default(),
+            policy,
+            live: Some(self.connect()?),
+            taken_at: None,
+            has_lost_its_policy: false,
+        })
     }
 
-    pub fn read_files(&self) -> Result<Inventory, Failure> {
+    pub fn read_files(&self) -> Result<ClusterFiles, Failure> {
         let progress = Progress::new();
-        let inventory = Inventory::from_paths(&self.files, |name, objects| progress.loaded(name, objects))?;
-        if !inventory.describes_a_cluster {
+        let files = ClusterFiles::from_paths(&self.files, |name, objects| progress.loaded(name, objects))?;
+        if !files.describe_a_cluster {
             return fail(
                 "--cluster names no node, namespace or list: give it what `berth snapshot` or `kubectl get -o yaml` prints",
             );
         }
-        Ok(inventory)
+        Ok(files)
     }
 
     fn fetch(&self, live: &Live, wanted: Wanted) -> Result<Inventory, Failure> {

@@ -23,6 +23,9 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
+use print::{Report, ReportFormat};
+
+use crate::analysis::{Diagnostic, Level};
 use crate::cluster::ApiError;
 use crate::explain::words::inert;
 use crate::tenancy::Policy;
@@ -80,6 +83,14 @@ enum Exit {
 }
 
 impl Exit {
+    fn of(diagnostics: &[Diagnostic]) -> Self {
+        match diagnostics.iter().map(Diagnostic::weight).max() {
+            None | Some(Level::Warning) => Self::Passed,
+            Some(Level::Error) => Self::Found,
+            Some(Level::Fatal) => Self::CouldNotEvaluate,
+        }
+    }
+
     fn found_if(found: bool) -> Self {
         if found { Self::Found } else { Self::Passed }
     }
@@ -130,6 +141,21 @@ fn output(write: impl FnOnce(&mut dyn Write) -> std::io::Result<()>) -> Result<(
         Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(Failure::Output(error)),
         _ => Ok(()),
     }
+}
+
+/// Prints the result of `check`, `test` or `audit`, and returns the exit status that it calls for.
+fn conclude(format: ReportFormat, report: &impl Report) -> Result<Exit, Failure> {
+    // GitHub would look for commands in the notes too.
+    if format != ReportFormat::Github {
+        for diagnostic in report.diagnostics().iter().filter(|each| each.is_about_a_file()) {
+            note(diagnostic.text());
+        }
+    }
+    if !matches!(format, ReportFormat::Text | ReportFormat::Github) {
+        report.notices().iter().for_each(note);
+    }
+    output(|out| format.write(out, report))?;
+    Ok(Exit::of(report.diagnostics()))
 }
 
 /// Runs the command that the process's arguments name.

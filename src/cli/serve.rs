@@ -8,6 +8,7 @@ use super::load::ClusterArgs;
 use super::values::duration;
 use super::{Exit, Failure, fail};
 use crate::cluster::WithoutPolicy;
+use crate::files;
 use crate::model::{Collection, Family, WATCH_CLAIMS_FLAG, WATCH_PODS_FLAG};
 use crate::server::{self, Certificates, ClientCheck, ClusterSource, GroupLabels, Lifetimes, Settings};
 
@@ -79,13 +80,16 @@ pub fn run(args: Args, source: &ClusterArgs) -> Result<Exit, Failure> {
         let without_policy = if args.require_policy { WithoutPolicy::Hold } else { WithoutPolicy::UseDefaults };
         ClusterSource::Watched { connection: source.connection(), collections, without_policy }
     } else {
-        let mut inventory = source.read_files()?;
+        let mut inventory = source.read_files()?.inventory;
         if args.require_policy && policy_file.is_none() && !inventory.has_a_policy(&source.berth_namespace) {
             return fail("--require-policy is given, and the cluster's files hold no policy: give --policy FILE");
         }
         inventory.ignored = Family::beyond(&collections);
-        let policy =
-            if policy_file.is_some() { Default::default() } else { inventory.policy(&source.berth_namespace)? };
+        let policy = if policy_file.is_some() {
+            Default::default()
+        } else {
+            files::policy::of_cluster(&inventory, &source.berth_namespace)?
+        };
         ClusterSource::Fixed(Box::new(inventory.snapshot(policy)))
     };
     let own = Certificates::Own(Lifetimes { authority: args.ca_lifetime, serving: args.cert_lifetime });

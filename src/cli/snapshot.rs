@@ -3,6 +3,7 @@
 use super::load::ClusterArgs;
 use super::{Exit, Failure, output, print};
 use crate::cluster::Wanted;
+use crate::files::snapshot_file;
 
 /// Print the cluster as berth sees it, for use with --cluster
 ///
@@ -26,7 +27,7 @@ enum Format {
 
 pub fn run(args: &Args, source: &ClusterArgs) -> Result<Exit, Failure> {
     let loaded = source.load(Wanted::Everything)?;
-    let file = loaded.inventory.to_file(&loaded.policy);
+    let file = snapshot_file(&loaded.inventory, &loaded.policy, loaded.taken_at);
     output(|out| match args.output {
         Format::Json => serde_json::to_writer(&mut *out, &file).map_err(Into::into).and_then(|()| writeln!(out)),
         Format::Yaml => print::yaml(out, &file),

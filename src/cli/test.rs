@@ -1,14 +1,13 @@
 //! `berth test`.
 
-use serde_json::json;
-
 use super::load::ClusterArgs;
 use super::manifests::ManifestArgs;
-use super::print::junit::{Case, Status};
-use super::{Exit, Failure, fail, note, output, print};
+use super::print::ReportFormat;
+use super::print::test::TestReport;
+use super::{Exit, Failure, conclude, fail};
 use crate::admission::Purpose;
 use crate::analysis::check;
-use crate::analysis::expect::{Suite, Trial};
+use crate::analysis::expect::Suite;
 use crate::cluster::Wanted;
 
 /// Check manifests against their `berth.dev/expect` annotations
@@ -23,15 +22,8 @@ pub struct Args {
     #[command(flatten)]
     manifests: ManifestArgs,
     /// The output format
-    #[arg(short, long, value_enum, default_value_t = Format::Text)]
-    output: Format,
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Format {
-    Text,
-    Json,
-    Junit,
+    #[arg(short, long, value_enum, default_value_t = ReportFormat::Text)]
+    output: ReportFormat,
 }
 
 pub fn run(args: &Args, source: &ClusterArgs) -> Result<Exit, Failure> {
@@ -40,28 +32,9 @@ pub fn run(args: &Args, source: &ClusterArgs) -> Result<Exit, Failure> {
     let input = args.manifests.read(source, &loaded);
     let snapshot = check::with_context(&loaded.snapshot(), &input);
     let results = check::manifests(&loaded.inventory, &snapshot, &input, Purpose::DryRun);
-    let Suite { trials, errors, skipped } = Suite::of(&results);
-    let errors = [input.errors.clone(), errors].concat();
-    errors.iter().for_each(note);
-    print::passed_over::lines(&input.passed_over).iter().for_each(note);
-    if trials.is_empty() && errors.is_empty() {
+    let suite = Suite::of(&results, &input.errors);
+    if suite.expectations.is_empty() && suite.diagnostics.is_empty() {
         return fail("no object has a berth.dev/expect annotation, so nothing was tested");
     }
-    let row = |trial: &Trial| {
-        let checked = trial.checked;
-        json!({"kind": checked.kind, "namespace": checked.namespace, "name": checked.name,
-               "passed": trial.passed(), "expected": trial.expected, "actual": trial.actual})
-    };
-    let case = |trial: &Trial| Case {
-        status: if trial.passed() { Status::Passed } else { Status::Failed(trial.mismatch()) },
-        ..Case::of(trial.checked)
-    };
-    output(|out| match args.output {
-        Format::Text => print::text::trials(out, &trials, skipped),
-        Format::Json => {
-            print::json(out, &json!({"results": trials.iter().map(row).collect::<Vec<_>>(), "skipped": skipped}))
-        }
-        Format::Junit => print::junit::write(out, "berth test", trials.iter().map(case), &errors),
-    })?;
-    Ok(if errors.is_empty() { Exit::found_if(!trials.iter().all(Trial::passed)) } else { Exit::CouldNotEvaluate })
+    conclude(args.output, &TestReport { suite, passed_over: &input.passed_over })
 }

@@ -119,7 +119,7 @@ pub fn run(args: &Args, source: &ClusterArgs) -> Result<Exit, Failure> {
             progress.tried("domains", done, total)
         });
         drop(progress);
-        output(|out| args.output.write(out, &all, |out| print::analysis::domains(out, &all)))?;
+        output(|out| args.output.write(out, &all, |out| print::whatif::domains(out, &all)))?;
         return Ok(Exit::found_if(all.domains.iter().any(|domain| !domain.survives)));
     }
     let effects =
@@ -130,9 +130,9 @@ pub fn run(args: &Args, source: &ClusterArgs) -> Result<Exit, Failure> {
     output(|out| {
         args.output.write(out, &outcome, |out| {
             if args.drain {
-                print::analysis::drain(out, &effects, survives)
+                print::whatif::drain(out, &effects, survives)
             } else {
-                print::analysis::effects(out, &effects)
+                print::whatif::effects(out, &effects)
             }
         })
     })?;

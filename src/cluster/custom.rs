@@ -4,9 +4,9 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIGroupList;
 use serde_json::value::RawValue;
 
 use super::{Api, ApiError};
-use crate::files::Inventory;
 use crate::model::custom::CUSTOM_KINDS;
 use crate::model::{Kind, names};
+use crate::state::Inventory;
 use crate::tenancy::Policy;
 
 /// The most preferred first.

@@ -1,8 +1,8 @@
 //! A live cluster, read once, for the commands.
 
 use super::{Api, ApiError};
-use crate::files::Inventory;
 use crate::model::{Collection, Family, Kind, Watch};
+use crate::state::Inventory;
 
 /// How much of a live cluster a command needs.
 #[derive(Clone, Copy, PartialEq, Eq)]

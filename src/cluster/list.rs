@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::{Api, ApiError};
-use crate::files::splitter::{Part, Splitter};
+use crate::files::{Part, Splitter};
 use crate::model::{Collection, Kind, Object, Text, Watch, names, stored};
 
 /// Each page costs the API server a fixed amount beside its objects. berth holds one object at a time, whatever this is.
@@ -106,10 +106,13 @@ impl Api {
     async fn page(&self, url: &str, each: &mut impl FnMut(&str)) -> Result<Page, ApiError> {
         let (mut stream, mut splitter, mut page) = (self.stream(url).await?, Splitter::default(), None);
         while let Some(data) = stream.next().await? {
-            splitter.feed(&data, |part| match part {
-                Part::Item(object) => str::from_utf8(object).map(&mut *each).map_err(serde::de::Error::custom),
-                Part::Document(rest) => serde_json::from_slice(rest).map(|rest| page = Some(rest)),
+            let used = splitter.feed(&data, |part, text| match part {
+                Part::Item => str::from_utf8(&text.bytes).map(&mut *each).map_err(serde::de::Error::custom),
+                Part::Document => serde_json::from_slice(&text.bytes).map(|rest| page = Some(rest)),
             })?;
+            if used < data.len() {
+                return Err(ApiError::Decode(serde::de::Error::custom("it is not a list in JSON")));
+            }
         }
         page.ok_or_else(|| ApiError::Transport("a list broke off".to_owned()))
     }

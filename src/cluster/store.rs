@@ -212,7 +212,7 @@ impl Store {
             }
             Err(error) => {
                 health.policy_errors += 1;
-                tracing::error!(%error, line = error.position.map(|(line, _)| line), "policy refused; the last good one stays");
+                tracing::error!(%error, line = error.position.map(|at| at.line), "policy refused; the last good one stays");
                 None
             }
         }

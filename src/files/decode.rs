@@ -3,35 +3,36 @@
 use serde_json::Value;
 
 use super::document::Document;
-use super::{Error, Source, scalar};
+use super::source::Error;
+use super::syntax::scalar;
 use crate::model::custom::{DeclaredKind, Unreadable};
 use crate::model::{Decoder, Field, Kind, Object, Workload};
 
 impl Document {
     /// Decodes an object. Only if that fails is it searched for what Go's decoder would let through.
-    pub fn object(&mut self, source: &Source, kind: Kind) -> Result<Object, Error> {
+    pub fn object(&mut self, kind: Kind) -> Result<Object, Error> {
         Object::decode(kind, &self.value).or_else(|_| {
             as_go_reads(&mut self.value, "");
-            self.decode(source, kind)
+            self.decode(kind)
         })
     }
 
     /// As [`Self::object`], for any kind but a built-in one. `None` if it makes no pods.
-    pub fn custom(&mut self, source: &Source, declared: &[DeclaredKind]) -> Result<Option<Workload>, Error> {
+    pub fn custom(&mut self, declared: &[DeclaredKind]) -> Result<Option<Workload>, Error> {
         Workload::read_custom(&self.value, declared).or_else(|_| {
             as_go_reads(&mut self.value, "");
             Workload::read_custom(&self.value, declared).map_err(|Unreadable { field, message }| {
-                self.error(source, &field, &advise(&message, self.value.pointer(field.pointer())))
+                self.error(&field, &advise(&message, self.value.pointer(field.pointer())))
             })
         })
     }
 
-    pub fn decode<'a, T>(&'a self, source: &Source, decoder: impl Decoder<'a, Output = T>) -> Result<T, Error> {
+    pub fn decode<'a, T>(&'a self, decoder: impl Decoder<'a, Output = T>) -> Result<T, Error> {
         decoder.decode(&self.value).or_else(|_| {
             let mut track = serde_path_to_error::Track::new();
             decoder.decode(serde_path_to_error::Deserializer::new(&self.value, &mut track)).map_err(|error| {
                 let field = Field::of_path(&track.path());
-                self.error(source, &field, &advise(&error.to_string(), self.value.pointer(field.pointer())))
+                self.error(&field, &advise(&error.to_string(), self.value.pointer(field.pointer())))
             })
         })
     }
@@ -48,7 +49,7 @@ fn as_go_reads(value: &mut Value, key: &str) {
             Value::Null => *item = serde_json::Map::new().into(),
             _ => as_go_reads(item, ""),
         }),
-        Value::Number(number) => *value = scalar::resolve(&number.to_string()),
+        Value::Number(number) => *value = scalar::resolve(number.to_string()),
         _ => {}
     }
 }
@@ -62,7 +63,7 @@ fn advise(message: &str, value: Option<&Value>) -> String {
         Some(Value::Number(number)) if message.contains("expected a string") => {
             format!("this is read as the number {number}, and it must be a string: quote it")
         }
-_ => suggest_a_name(message).unwrap_or_else(|| message.to_owned()),
+        _ => suggest_a_name(message).unwrap_or_else(|| message.to_owned()),
     }
 }
 

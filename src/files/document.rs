@@ -2,13 +2,14 @@
 
 use serde_json::Value;
 
-use super::pieces::Places;
-use super::{Error, Source, json};
+use super::source::{Error, Position};
+use super::syntax::Places;
 use crate::explain::words;
-use crate::model::{Field, Kind};
+use crate::model::{Field, Kind, Text};
 
 #[derive(Clone, Debug)]
 pub struct Document {
+    pub file: Text,
     pub value: Value,
     pub(super) places: Places,
 }
@@ -63,41 +64,13 @@ impl Document {
         item
     }
 
-    fn places_of(&self, field: &Field) -> &Places {
-        let (mut value, mut places) = (&self.value, &self.places);
-        for step in field.steps() {
-            let child = match value {
-                Value::Object(entries) => {
-                    entries.iter().enumerate().find(|(_, (key, _))| **key == step).map(|(at, (_, child))| (at, child))
-                }
-                _ => step.parse().ok().and_then(|at: usize| Some((at, value.get(at)?))),
-            };
-            match child.and_then(|(at, child)| Some((child, places.children.get(at)?))) {
-                Some(found) => (value, places) = found,
-                None => break,
-            }
-        }
-        places
+    /// Of a field, or of the nearest one above it that the file has.
+    pub fn position(&self, field: &Field) -> Position {
+        self.places.position(&self.value, field)
     }
 
-    pub(super) fn places_of_items(&self, source: &Source, list: &Field, length: usize) -> Vec<Places> {
-        if !self.places.is_json {
-            return self.places_of(list).children.clone();
-        }
-        json::item_offsets(source, self.locate(source, list)).into_iter().take(length).map(Places::json).collect()
-    }
-
-    /// The offset of a field, or of the nearest one above it that the file has.
-    pub fn locate(&self, source: &Source, field: &Field) -> usize {
-        if self.places.is_json {
-            json::locate(source, self.places.offset, field.steps())
-        } else {
-            self.places_of(field).offset
-        }
-    }
-
-    pub fn error(&self, source: &Source, field: &Field, message: &str) -> Error {
+    pub fn error(&self, field: &Field, message: &str) -> Error {
         let place = if field.pointer().is_empty() { String::new() } else { format!("{field}: ") };
-        source.error(self.locate(source, field), format!("{place}{}", words::shorten(message, 600)))
+        Error::at(&self.file, self.position(field), format!("{place}{}", words::shorten(message, 600)))
     }
 }

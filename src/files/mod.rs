@@ -1,29 +1,20 @@
-//! Files to objects: encodings, YAML and JSON as kubectl reads them, lists, and positions.
+//! Files to objects: YAML and JSON as kubectl reads them, lists, and positions.
 
+mod cluster_file;
 mod decode;
 mod document;
-mod fields;
-mod folder;
-mod input;
-mod inventory;
-mod json;
-mod kustomize;
-mod large;
+mod lint;
 mod lists;
-mod passed_over;
-mod pieces;
+mod manifests;
 pub mod policy;
 mod repository;
-mod scalar;
-mod shape;
 mod source;
-pub mod splitter;
 pub mod stored;
-mod yaml;
+mod syntax;
 
-pub use input::{Entry, Input, Reading, Subject};
-pub use inventory::Inventory;
-pub use lists::documents;
-pub use passed_over::{PassedOver, Reason};
+pub use cluster_file::{ClusterFiles, snapshot_file};
+pub use manifests::{Entry, Input, PassedOver, Reading, Reason, Subject};
 pub use repository::Selection;
-pub use source::{Error, STANDARD_INPUT, Source};
+pub use source::{Error, Position, STANDARD_INPUT, Source};
+pub use syntax::Part;
+pub use syntax::splitter::Splitter;

@@ -103,6 +103,7 @@ codes! {
         Unchecked = "unchecked",
 
         NotChecked = "not-checked",
+        Unexpected = "unexpected",
         ServerRefused = "server-refused",
         ServerWarning = "server-warning",
         MisplacedPod = "misplaced-pod",

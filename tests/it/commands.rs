@@ -240,7 +240,7 @@ fn dedicate_names_the_daemon_sets_whose_fence_a_new_group_outdates() {
 fn junit_has_only_the_attributes_that_jenkins_allows() {
     let junit = Folder::new(tenants()).check("junit", pod("blog").selects("disk", "ssd").to_string()).exits(1).out;
     assert_has(&junit, r#"<testsuites name="berth check" tests="1" failures="1" errors="0">"#);
-    assert_has(&junit, r#"<testsuite name="berth check" tests="1" failures="1" errors="0" skipped="0">"#);
+    assert_has(&junit, r#"<testsuite name="berth check" tests="1" skipped="0" errors="0" failures="1">"#);
 }
 
 #[test]

@@ -40,7 +40,10 @@ fn manifests_mean_the_same_however_they_are_saved() {
         ("byte-order mark", marked.clone().into()),
         ("UTF-16 LE", utf16(&marked.replace('\n', "\r\n"), u16::to_le_bytes)),
         ("UTF-16 BE", utf16(&marked, u16::to_be_bytes)),
-        ("UTF-16 without a mark", utf16(CLEAN, u16::to_le_bytes)),
+        ("files joined with their marks", format!("\u{feff}{}\n---\n{marked}", namespace("other")).into()),
+        ("JSON with a comma too many", format!("{as_json:#}").replace("\n}", ",\n}").into()),
+        ("a comment with no space in a List", format!("apiVersion: v1\nkind: List\nitems:\n- {}\n- {as_json}# web", namespace("other")).into()),
+        ("an alias to another item", format!("apiVersion: v1\nkind: List\nitems:\n- {{apiVersion: v1, kind: Service, x: &a ssd}}\n- {}", as_json.to_string().replace(r#""ssd""#, "*a")).into()),
         ("empty documents", format!("---\n# Source: a\n---\n\n---\n{CLEAN}---\nnull\n...\n").into()),
         ("nulls", format!("{CLEAN}      ports:\n  tolerations: null\n  affinity:\n  initContainers: ~\nstatus:\n").into()),
         ("null items", format!("{CLEAN}      ports:\n        -\n").into()),
@@ -107,6 +110,9 @@ fn a_broken_file_gets_exit_2_with_its_name_line_and_cause() {
     }
     folder.write("bad.yaml", b"kind: Pod\nname: caf\xe9");
     folder.run("check -f bad.yaml").fails("line 2 is not UTF-8");
+    folder.run("audit --cluster bad.yaml").fails("line 2 is not UTF-8");
+    folder.write("bad.yaml", utf16(CLEAN, u16::to_le_bytes));
+    folder.run("check -f bad.yaml").fails("line 1 is not UTF-8");
     folder.run("check -f missing.yaml").fails("missing.yaml: No such file");
     folder.check("text", "").fails("<stdin>: it is empty");
     folder.berth("check -f - --cluster bad.yaml", CLEAN).fails("bad.yaml");
@@ -178,4 +184,15 @@ fn a_lone_dash_in_a_flow_list_is_a_string() {
     let manifest = format!("{CLEAN}      args: [-, _, -]\n");
     let stored = Folder::new(cluster()).check("yaml", format!("{manifest}---\n{manifest}")).exits(0).out;
     assert_eq!(stored.replace(['"', '\'', ' '], "").matches("args:\n--\n-_\n--\n").count(), 2, "{stored}");
+}
+
+#[test]
+fn a_fault_deep_in_a_large_cluster_file_has_its_position_from_a_pipe_too() {
+    let nodes = (0..3000).map(|at| node(&format!("n{at}"))).chain([node("bad").spec(json!({"taints": 7}))]);
+    let (folder, cluster) = (Folder::new([]), list(nodes));
+    for text in [format!("{cluster:#}"), serde_saphyr::to_string(&cluster).unwrap()] {
+        let line = 1 + text.lines().position(|line| line.replace('"', "").trim() == "taints: 7").unwrap();
+        let ran = folder.berth("audit --cluster -", &text).fails("spec.taints: invalid type");
+        assert_has(ran.err, &format!("<stdin>:{line}:"));
+    }
 }

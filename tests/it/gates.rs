@@ -69,10 +69,9 @@ fn a_baseline_shows_what_a_change_of_policy_breaks() {
     assert_has(&changed, "New since the baseline:\n[misplaced-pod] Pod blog/web");
     assert!(!changed.contains("blog/old"), "{changed}");
 
-    // Version 0.1 printed no field.
     known["findings"][0].as_object_mut().unwrap().remove("field").unwrap();
     folder.write("known.json", known.to_string());
-    folder.run("audit --baseline known.json").exits(0);
+    folder.run("audit --baseline known.json").fails("missing field `field`");
 }
 
 #[test]

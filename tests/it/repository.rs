@@ -182,5 +182,5 @@ fn a_name_stays_one_word_in_a_suggested_command() {
 fn a_line_break_in_a_name_survives_junit() {
     let folder = repository();
     folder.write("repo/two\nlines.yaml", deployment("api", pod("default")));
-    assert_has(folder.run("check -f repo -o junit").exits(0).out, r#"classname="repo/two&#10;lines.yaml""#);
+    assert_has(folder.run("check -f repo -o junit").exits(0).out, r#"classname="repo/two\nlines.yaml""#);
 }

@@ -8,8 +8,9 @@ mod setup;
 use serde::Serialize;
 
 use crate::cluster::{Api, ApiError};
-use crate::files::Inventory;
+use crate::files;
 use crate::model::{Collection, Kind, POLICY_CONFIG_MAP};
+use crate::state::Inventory;
 use crate::tenancy::Policy;
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
@@ -59,10 +60,13 @@ pub async fn examine(api: &Api, home: &str, given: Option<Policy>, namespaces: &
         api.list(collection, home, |object| object.into_iter().for_each(|object| inventory.insert(object))).await?;
     }
     let is_missing = given.is_none() && !inventory.has_a_policy(home);
-    let policy = given.map_or_else(|| inventory.policy(home), Ok).inspect(|policy| match is_missing {
-        true => report.fail("policy", format!("the ConfigMap {home}/{POLICY_CONFIG_MAP} is missing"), setup::REINSTALL),
-        false => report.ok("policy", format!("valid, in {} mode", policy.mode.as_str())),
-    });
+    let policy =
+        given.map_or_else(|| files::policy::of_cluster(&inventory, home), Ok).inspect(|policy| match is_missing {
+            true => {
+                report.fail("policy", format!("the ConfigMap {home}/{POLICY_CONFIG_MAP} is missing"), setup::REINSTALL)
+            }
+            false => report.ok("policy", format!("valid, in {} mode", policy.mode.as_str())),
+        });
     let policy = policy.unwrap_or_else(|error| {
         report.fail(
             "policy",

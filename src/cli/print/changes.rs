@@ -2,17 +2,17 @@
 
 use std::io::{self, Write};
 
-use super::analysis::problems;
+use super::lists::section;
 use super::{DOUBTFUL, paint};
 use crate::actions::evict::{Progress, title};
 use crate::analysis::daemon_sets::Repin;
 use crate::analysis::dedicate::{self, Direction, Outcome};
 use crate::analysis::impact::Impact;
-use crate::analysis::{Problem, repair};
+use crate::analysis::{Diagnostic, repair};
 use crate::explain::words::{count, inert, shell, some};
-use crate::files::Inventory;
 use crate::model::{Pod, Text};
 use crate::scheduling::IndexedNode;
+use crate::state::Inventory;
 use crate::tenancy::{MODE_LABEL, Marks};
 
 fn line(out: &mut dyn Write, text: &str) -> io::Result<()> {
@@ -40,12 +40,12 @@ fn repins(out: &mut dyn Write, repins: &[Repin]) -> io::Result<()> {
 
 fn impact(out: &mut dyn Write, impact: &Impact) -> io::Result<()> {
     let Impact { stranded, overfilled, daemon_evictions, outdated, waiting, misplaced, not_checked } = impact;
-    problems(out, "These keep running where they may not, and need a restart:", misplaced)?;
-    problems(out, "These would have to wait for their next pod:", waiting)?;
-    problems(out, "These need `berth repair` afterwards:", outdated)?;
-    problems(out, "These would be stranded:", stranded)?;
-    problems(out, "These would have too little room:", overfilled)?;
-    problems(out, "These DaemonSets would lose pods:", daemon_evictions)?;
+    section(out, "These keep running where they may not, and need a restart:", misplaced)?;
+    section(out, "These would have to wait for their next pod:", waiting)?;
+    section(out, "These need `berth repair` afterwards:", outdated)?;
+    section(out, "These would be stranded:", stranded)?;
+    section(out, "These would have too little room:", overfilled)?;
+    section(out, "These DaemonSets would lose pods:", daemon_evictions)?;
     super::not_checked(out, "", not_checked)?;
     writeln!(
         out,
@@ -134,11 +134,11 @@ pub fn dedication(out: &mut dyn Write, plan: &dedicate::Plan, outcome: &Outcome)
 }
 
 /// `stuck` are the pods that `repair` would then leave where they are.
-pub fn after_a_move(out: &mut dyn Write, outcome: &Outcome, stuck: &[Problem]) -> io::Result<()> {
+pub fn after_a_move(out: &mut dyn Write, outcome: &Outcome, stuck: &[Diagnostic]) -> io::Result<()> {
     if !outcome.impact.misplaced.is_empty() {
         writeln!(out, "\nThe running pods stay until they are restarted, or `berth repair --evict` moves them.")?;
     }
-    problems(out, "It could not move these:", stuck)
+    section(out, "It could not move these:", stuck)
 }
 
 /// `unasked` is how many pods `--evict` would move.
@@ -149,7 +149,7 @@ pub fn repair(
     changes: &Impact,
     unasked: usize,
 ) -> io::Result<()> {
-    problems(out, "Left as they are:", &plan.left)?;
+    section(out, "Left as they are:", &plan.left)?;
     for (node, group) in &plan.taints {
         line(out, &format!("node {node}: taint {}", plan.after.tenancy.marks(group).taint()))?;
     }

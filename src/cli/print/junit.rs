@@ -1,81 +1,60 @@
-//! JUnit XML, for CI test reports.
+//! JUnit XML, for CI test reports: one test case for each object or file.
 
 use std::io::{self, Write};
 
-use crate::analysis::check::Checked;
-use crate::explain::Finding;
+use foldhash::HashMap;
+use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
+
+use super::{Case, inert_lines};
+use crate::analysis::{Diagnostic, Level};
 use crate::explain::words::inert;
-use crate::files::Error;
-
-pub enum Status {
-    Passed,
-    Failed(String),
-    Skipped(String),
-    Unreadable(String),
-}
-
-pub struct Case {
-    pub file: String,
-    pub name: String,
-    pub status: Status,
-    pub details: String,
-}
-
-impl Case {
-    pub fn of(checked: &Checked) -> Self {
-        let status = match checked.decision.denial() {
-            None => Status::Passed,
-            Some(denial) if checked.is_unchecked() || checked.is_excused() => Status::Skipped(denial.headline.clone()),
-            Some(denial) => Status::Failed(denial.headline.clone()),
-        };
-        let details = checked.decision.all_findings().map(Finding::message).collect::<Vec<_>>().join("\n");
-        Self {
-            file: checked.entry.map_or("cluster", |entry| &entry.source.name).to_owned(),
-            name: checked.title(),
-            status,
-            details,
-        }
-    }
-}
+use crate::model::Code;
 
 /// XML 1.0 has no way to write most control characters, so they are spelt out.
-fn escape(text: &str) -> String {
-    let lines: Vec<_> = text.split('\n').map(inert).collect();
-    lines.join("\n").replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
-}
-
-/// A parser would read a bare line break in an attribute as a space.
-fn attribute(text: &str) -> String {
-    escape(text).replace('\n', "&#10;")
-}
-
-pub fn write(out: &mut dyn Write, suite: &str, cases: impl Iterator<Item = Case>, errors: &[Error]) -> io::Result<()> {
-    let unreadable = errors.iter().map(|error| Case {
-        file: error.file.clone(),
-        name: error.file.clone(),
-        status: Status::Unreadable(error.message.clone()),
-        details: error.to_string(),
-    });
-    let cases: Vec<_> = cases.chain(unreadable).collect();
-    let failures = cases.iter().filter(|case| matches!(case.status, Status::Failed(_))).count();
-    let skipped = cases.iter().filter(|case| matches!(case.status, Status::Skipped(_))).count();
-    let totals = format!(r#"name="{suite}" tests="{}" failures="{failures}" errors="{}""#, cases.len(), errors.len());
-    // Jenkins's schema allows `skipped` on the inner element only.
-    writeln!(out, "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites {totals}>")?;
-    writeln!(out, r#"  <testsuite {totals} skipped="{skipped}">"#)?;
-    for Case { file, name, status, details } in &cases {
-        write!(out, r#"    <testcase classname="{}" name="{}">"#, attribute(file), attribute(name))?;
-        let (tag, message) = match status {
-            Status::Passed => ("system-out", None),
-            Status::Failed(message) => ("failure", Some(message)),
-            Status::Skipped(message) => ("skipped", Some(message)),
-            Status::Unreadable(message) => ("error", Some(message)),
-        };
-        if message.is_some() || !details.is_empty() {
-            let message = message.map(|message| format!(r#" message="{}""#, attribute(message))).unwrap_or_default();
-            write!(out, "<{tag}{message}>{}</{tag}>", escape(details))?;
-        }
-        writeln!(out, "</testcase>")?;
+fn test_case(case: &Case, diagnostics: &[&Diagnostic]) -> TestCase {
+    let at = |level| diagnostics.iter().find(|each| each.weight() == level);
+    let is_excused = |each: &&&Diagnostic| each.level > Level::Warning || each.code() == Code::Unchecked;
+    let (mut status, cause) = if let Some(fatal) = at(Level::Fatal) {
+        (TestCaseStatus::non_success(NonSuccessKind::Error), Some(fatal))
+    } else if let Some(error) = at(Level::Error) {
+        (TestCaseStatus::non_success(NonSuccessKind::Failure), Some(error))
+    } else if let Some(excused) = diagnostics.iter().find(is_excused) {
+        (TestCaseStatus::skipped(), Some(excused))
+    } else {
+        (TestCaseStatus::success(), None)
+    };
+    let details = inert_lines(&diagnostics.iter().map(|each| each.text()).collect::<Vec<_>>().join("\n"), "\n");
+    if let Some(cause) = cause {
+        status.set_message(inert(&cause.finding.headline)).set_description(&details);
     }
-    writeln!(out, "  </testsuite>\n</testsuites>")
+    let mut test_case = TestCase::new(case.object.to_string(), status);
+    test_case.set_classname(inert(case.file.unwrap_or("cluster")));
+    if cause.is_none() && !details.is_empty() {
+        test_case.set_system_out(details);
+    }
+    test_case
+}
+
+pub fn write(out: &mut dyn Write, command: &str, results: &[Case], diagnostics: &[Diagnostic]) -> io::Result<()> {
+    let mut cases: Vec<_> = results.iter().map(|case| (*case, Vec::new())).collect();
+    let mut others = HashMap::default();
+    for diagnostic in diagnostics {
+        let at = diagnostic.result.unwrap_or_else(|| *others.entry(&diagnostic.object).or_insert(cases.len()));
+        match cases.get_mut(at) {
+            Some((_, earlier)) => earlier.push(diagnostic),
+            None => {
+                let file = diagnostic.place.as_ref().map(|place| place.file.as_str());
+                cases.push((Case { object: &diagnostic.object, file }, vec![diagnostic]));
+            }
+        }
+    }
+    let (mut suite, mut report) = (TestSuite::new(command), Report::new(command));
+    suite.add_test_cases(cases.iter().map(|(case, diagnostics)| test_case(case, diagnostics)));
+    // Some CI systems fail a report that has no test.
+    if cases.is_empty() {
+        suite.add_test_case(TestCase::new(command, TestCaseStatus::success()));
+    }
+    let xml = report.add_test_suite(suite).to_string().map_err(io::Error::other)?;
+    // Jenkins's schema allows `skipped` on the inner element only.
+    out.write_all(xml.replacen(&format!(r#" skipped="{}""#, report.skipped), "", 1).as_bytes())
 }

@@ -1,13 +1,17 @@
 //! Printers. Text from a manifest or a cluster stays text in every format.
 
-pub mod analysis;
+pub mod audit;
 pub mod changes;
+pub mod check;
 pub mod doctor;
-pub mod github;
-pub mod junit;
-pub mod passed_over;
-pub mod sarif;
-pub mod text;
+mod github;
+mod junit;
+mod lists;
+mod passed_over;
+mod sarif;
+mod snippet;
+pub mod test;
+pub mod whatif;
 
 use std::io::{self, Write};
 use std::path::{Component, Path, PathBuf};
@@ -16,6 +20,9 @@ use std::sync::LazyLock;
 use clap::builder::styling::{AnsiColor, Style};
 use serde::Serialize;
 
+use crate::analysis::check::Checked;
+use crate::analysis::{Diagnostic, ObjectRef, unread};
+use crate::explain::words::inert;
 use crate::model::Family;
 
 /// On a terminal, unless NO_COLOR or the like says otherwise.
@@ -28,6 +35,74 @@ pub const BAD: Style = AnsiColor::Red.on_default().bold();
 
 pub fn paint(style: Style, text: &str) -> String {
     if *COLOUR { format!("{style}{text}{style:#}") } else { text.to_owned() }
+}
+
+/// For a command whose result is a list of diagnostics.
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum ReportFormat {
+    Text,
+    Json,
+    Yaml,
+    Sarif,
+    Junit,
+    Github,
+}
+
+/// One of a command's results, so that a test report can list those that passed.
+#[derive(Clone, Copy)]
+pub struct Case<'a> {
+    pub object: &'a ObjectRef,
+    pub file: Option<&'a str>,
+}
+
+impl<'a> Case<'a> {
+    fn of(checked: &'a Checked) -> Self {
+        Self { object: &checked.object, file: checked.entry.map(|entry| entry.source.name.as_str()) }
+    }
+}
+
+/// The result of `check`, `test` or `audit`.
+pub trait Report {
+    const COMMAND: &'static str;
+
+    fn diagnostics(&self) -> &[Diagnostic];
+
+    /// In the order by which the diagnostics know them.
+    fn cases(&self) -> Vec<Case<'_>>;
+
+    fn data(&self) -> impl Serialize;
+
+    /// All of the text but for its summary.
+    fn text(&self, out: &mut dyn Write) -> io::Result<()>;
+
+    fn summary(&self, out: &mut dyn Write) -> io::Result<()>;
+
+    /// Lines about what was left out.
+    fn notices(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    fn yaml(&self, out: &mut dyn Write) -> io::Result<()> {
+        yaml(out, &self.data())
+    }
+}
+
+impl ReportFormat {
+    pub fn write<R: Report>(self, out: &mut dyn Write, report: &R) -> io::Result<()> {
+        let diagnostics = report.diagnostics();
+        match self {
+            Self::Text => {
+                report.text(out)?;
+                report.summary(out)?;
+                report.notices().iter().try_for_each(|line| writeln!(out, "{line}"))
+            }
+            Self::Json => json(out, &report.data()),
+            Self::Yaml => report.yaml(out),
+            Self::Sarif => json(out, &sarif::log(diagnostics)),
+            Self::Junit => junit::write(out, R::COMMAND, &report.cases(), diagnostics),
+            Self::Github => github::write(out, diagnostics, &report.notices()).and_then(|()| report.summary(out)),
+        }
+    }
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -64,11 +139,12 @@ pub fn yaml(out: &mut dyn Write, data: &impl Serialize) -> io::Result<()> {
 }
 
 fn not_checked(out: &mut dyn Write, indent: &str, families: &[Family]) -> io::Result<()> {
-    if families.is_empty() {
-        return Ok(());
-    }
-    let names: Vec<_> = families.iter().map(|family| family.as_str()).collect();
-    writeln!(out, "{indent}not checked, because berth could not read them: {}", names.join(", "))
+    unread::finding(families).map_or(Ok(()), |finding| writeln!(out, "{indent}{}", finding.headline))
+}
+
+/// Text of several lines, with nothing else in it that could steer a terminal or break a document.
+fn inert_lines(text: &str, separator: &str) -> String {
+    text.split('\n').map(inert).collect::<Vec<_>>().join(separator)
 }
 
 /// GitHub reads a relative path from the repository's root, which is where CI runs.

@@ -5,15 +5,12 @@ use std::collections::BTreeSet;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 use serde_json::{Value, json};
 
-use crate::analysis::check::Checked;
-use crate::explain::Finding;
-use crate::explain::words::inert;
-use crate::files::{Error, STANDARD_INPUT};
-use crate::model::Code;
+use crate::analysis::{Diagnostic, Level, ObjectRef};
+use crate::files::{Position, STANDARD_INPUT};
 
 /// SARIF reads `[text](target)` as a link and `{0}` as a placeholder.
 fn message(text: &str) -> Value {
-    json!({"text": text.replace("](", "]\\(").replace('{', "{{").replace('}', "}}")})
+    json!({"text": super::inert_lines(text, "\n").replace("](", "]\\(").replace('{', "{{").replace('}', "}}")})
 }
 
 /// GitHub makes a `file:` URI relative to the repository's root.
@@ -27,50 +24,44 @@ fn uri(file: &str) -> String {
     }
 }
 
-fn location(file: &str, position: Option<(usize, usize)>) -> Value {
-    let (line, column) = position.unwrap_or((1, 1));
+fn location(file: &str, position: Option<Position>) -> Value {
+    let Position { line, column } = position.unwrap_or(Position::START);
     let region = json!({"startLine": line, "startColumn": column});
     json!({"physicalLocation": {"artifactLocation": {"uri": uri(file)}, "region": region}})
 }
 
 /// GitHub refuses a result with no physical location, so an object of the cluster gets a path of its own.
-fn live_location(checked: &Checked) -> Value {
-    let mut place = location(&format!("cluster/{}/{}/{}", checked.namespace, checked.kind, checked.name), None);
-    place["logicalLocations"] = json!([{"fullyQualifiedName": checked.title()}]);
+fn live_location(object: &ObjectRef) -> Value {
+    let steps = ["cluster", &object.namespace, &object.kind, &object.name].map(|step| step.replace('/', "_"));
+    let mut place = location(&steps.join("/"), None);
+    place["logicalLocations"] = json!([{"fullyQualifiedName": object.to_string()}]);
     place
 }
 
-fn result(checked: &Checked, finding: &Finding) -> Value {
-    let denies = checked.is_denied_for(finding);
-    let place = match checked.entry {
-        Some(entry) => location(&entry.source.name, Some(entry.position(&finding.field))),
-        None => live_location(checked),
+fn result(diagnostic: &Diagnostic) -> Value {
+    let place = match &diagnostic.place {
+        Some(place) => location(&place.file, place.position),
+        None => live_location(&diagnostic.object),
     };
     json!({
-        "ruleId": finding.code,
-        "level": if denies { "error" } else { "warning" },
-        "message": message(&format!("{}: {}", checked.title(), finding.message())),
+        "ruleId": diagnostic.code(),
+        "level": if diagnostic.fails() { "error" } else { "warning" },
+        "message": message(&diagnostic.text()),
         "locations": [place],
     })
 }
 
-pub fn log(results: &[Checked], errors: &[Error]) -> Value {
-    let findings =
-        || results.iter().flat_map(|checked| checked.decision.all_findings().map(move |finding| (checked, finding)));
-    let unreadable = errors.iter().map(|error| {
-        json!({"ruleId": Code::Unreadable, "level": "error", "message": message(&inert(&error.message)), "locations": [location(&error.file, error.position)]})
-    });
-    let codes: BTreeSet<_> =
-        findings().map(|(_, finding)| finding.code).chain(errors.first().map(|_| Code::Unreadable)).collect();
+pub fn log(diagnostics: &[Diagnostic]) -> Value {
+    let codes: BTreeSet<_> = diagnostics.iter().map(Diagnostic::code).collect();
     let rules: Vec<_> = codes.into_iter().map(|code| json!({"id": code})).collect();
     json!({
         "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
         "version": "2.1.0",
         "runs": [{
             "tool": {"driver": {"name": "berth", "version": env!("CARGO_PKG_VERSION"), "rules": rules}},
-            "invocations": [{"executionSuccessful": errors.is_empty()}],
+            "invocations": [{"executionSuccessful": diagnostics.iter().all(|each| each.level < Level::Fatal)}],
             "columnKind": "unicodeCodePoints",
-            "results": findings().map(|(checked, finding)| result(checked, finding)).chain(unreadable).collect::<Vec<_>>(),
+            "results": diagnostics.iter().map(result).collect::<Vec<_>>(),
         }],
     })
 }

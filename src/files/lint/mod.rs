@@ -3,14 +3,16 @@
 //! Decoding skips what it does not know, so that fields of a newer Kubernetes pass. Without this check `toleration:`
 //! would be skipped too, and berth would judge a pod that its author never meant.
 
+mod shape;
+
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::shape::{Mapping, POD, Shape};
 use crate::explain::words::quote;
 use crate::explain::{Finding, spelling};
 use crate::model::custom::{SCHEDULING_FIELDS, UNLISTED};
 use crate::model::{Code, Field, Form, Object, Origin, Toleration, Workload};
+use shape::{Mapping, POD, Shape};
 
 /// Fields that are often indented one level off, and where they belong.
 const STRAYS: &[(&str, &str)] = &[

@@ -1,79 +1,14 @@
-//! `audit` and `whatif` for people.
+//! What `whatif` prints for people.
 
 use std::io::{self, Write};
 
-use tabwriter::TabWriter;
-
+use super::lists::{indented, section, table};
 use super::{BAD, GOOD, paint};
-use crate::analysis::audit::Audit;
 use crate::analysis::domains::{Domain, Domains};
 use crate::analysis::whatif::{Effects, Eviction};
-use crate::analysis::{Problem, Replacement};
+use crate::analysis::{Diagnostic, Replacement};
 use crate::explain::words::{self, count, inert, some};
-use crate::model::{Family, Text};
-
-fn table<const N: usize>(
-    out: &mut dyn Write,
-    header: [&str; N],
-    rows: impl Iterator<Item = [String; N]>,
-) -> io::Result<()> {
-    let mut table = TabWriter::new(out).padding(3);
-    writeln!(table, "{}", header.join("\t"))?;
-    for row in rows {
-        writeln!(table, "{}", row.map(|cell| inert(&cell).into_owned()).join("\t"))?;
-    }
-    table.flush()
-}
-
-fn indented(out: &mut dyn Write, text: &str) -> io::Result<()> {
-    text.lines().try_for_each(|line| writeln!(out, "  {}", inert(line)))
-}
-
-pub(super) fn problems(out: &mut dyn Write, heading: &str, problems: &[Problem]) -> io::Result<()> {
-    if !problems.is_empty() {
-        writeln!(out, "{heading}")?;
-    }
-    for Problem { code, kind, namespace, name, message, .. } in problems {
-        let slash = if namespace.is_empty() { "" } else { "/" };
-        writeln!(
-            out,
-            "{} {} {}{slash}{}",
-            paint(BAD, &format!("[{}]", code.as_str())),
-            inert(kind),
-            inert(namespace),
-            inert(name)
-        )?;
-        indented(out, message)?;
-    }
-    if problems.is_empty() { Ok(()) } else { writeln!(out) }
-}
-
-pub fn audit(out: &mut dyn Write, audit: &Audit) -> io::Result<()> {
-    let list = |names: &[Text]| if names.is_empty() { "-".to_owned() } else { some(names.iter(), 5) };
-    if audit.groups.is_empty() {
-        writeln!(out, "no group is guarded: no namespace has the group label, and the policy names none")?;
-    } else {
-        let rows = audit
-            .groups
-            .iter()
-            .map(|group| [group.name.to_string(), list(&group.nodes), list(&group.namespaces), list(&group.guests)]);
-        table(out, ["GROUP", "NODES", "NAMESPACES", "GUESTS"], rows)?;
-    }
-    writeln!(out)?;
-    let (known, new): (Vec<_>, Vec<_>) = audit.findings.iter().cloned().partition(|problem| problem.known);
-    problems(out, if known.is_empty() { "Wrong today:" } else { "New since the baseline:" }, &new)?;
-    let is_told = |pending: &&Problem| {
-        let same = |told: &Problem| {
-            (&told.namespace, &told.name, &told.message) == (&pending.namespace, &pending.name, &pending.message)
-        };
-        audit.findings.iter().any(same)
-    };
-    problems(out, "Pending:", &audit.pending.iter().filter(|pending| !is_told(pending)).cloned().collect::<Vec<_>>())?;
-    problems(out, "Not guarded:", &audit.unguarded)?;
-    super::not_checked(out, "", &audit.not_checked)?;
-    let known = if known.is_empty() { String::new() } else { format!(", {} of them in the baseline", known.len()) };
-    writeln!(out, "{}, {}{known}", count(audit.groups.len(), "group"), count(audit.findings.len(), "finding"))
-}
+use crate::model::Family;
 
 fn eviction(eviction: &Eviction) -> [String; 5] {
     let when =
@@ -104,10 +39,10 @@ pub fn effects(out: &mut dyn Write, effects: &Effects) -> io::Result<()> {
         writeln!(out, "{} {}/{}", paint(BAD, "nowhere to go:"), inert(&eviction.namespace), inert(&eviction.name))?;
         indented(out, &eviction.message).and_then(|()| writeln!(out))?;
     }
-    problems(out, "These stop the drain:", blocked)?;
-    problems(out, "These become never:", stranded)?;
-    problems(out, "These would have to wait for their next pod:", waiting)?;
-    problems(out, "These keep running where they may not, and need a restart:", misplaced)?;
+    section(out, "These stop the drain:", blocked)?;
+    section(out, "These become never:", stranded)?;
+    section(out, "These would have to wait for their next pod:", waiting)?;
+    section(out, "These keep running where they may not, and need a restart:", misplaced)?;
     super::not_checked(out, "", not_checked)?;
     let extras = [(waiting.len(), "would wait"), (misplaced.len(), "to restart")];
     let extras: String =
@@ -145,9 +80,7 @@ fn obstacle(effects: &Effects) -> Option<String> {
         let eviction = effects.evictions.iter().find(|eviction| eviction.replacement == replacement)?;
         Some(format!("{}/{} {words}", eviction.namespace, eviction.name))
     };
-    let named = |problem: &Problem| {
-        format!("{} {}/{}: {}", problem.kind, problem.namespace, problem.name, problem.code.as_str())
-    };
+    let named = |problem: &Diagnostic| format!("{}: {}", problem.object, problem.code().as_str());
     (effects.blocked.first().map(named))
         .or_else(|| stuck(Replacement::Nowhere, "has nowhere to go"))
         .or_else(|| effects.first_stranded().map(named))

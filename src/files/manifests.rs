@@ -3,10 +3,12 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use serde::Serialize;
 use serde_json::Value;
 
 use super::document::Document;
-use super::{Error, PassedOver, Source, fields, lists};
+use super::source::{Error, Position, Source};
+use super::{lint, lists};
 use crate::admission::Review;
 use crate::explain::Finding;
 use crate::model::custom::DeclaredKind;
@@ -47,6 +49,27 @@ pub struct Input {
     pub passed_over: Vec<PassedOver>,
 }
 
+/// A file in a folder that berth has not judged.
+#[derive(Clone, Debug, Serialize)]
+pub struct PassedOver {
+    pub file: String,
+    pub reason: Reason,
+    /// The command that makes manifests of it, where berth knows one.
+    pub render: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Reason {
+    NotAManifest,
+    /// A pipe, a device or the like.
+    NotAFile,
+    Chart,
+    Kustomize,
+    Template,
+    Excluded,
+}
+
 /// How to read manifests.
 #[derive(Clone, Copy)]
 pub struct Reading<'a> {
@@ -66,17 +89,12 @@ impl Entry {
         self.document.kind_name()
     }
 
-    /// The line and the column of a field.
-    pub fn position(&self, field: &Field) -> (usize, usize) {
-        self.source.position(self.locate(field))
+    pub fn position(&self, field: &Field) -> Position {
+        self.document.position(field)
     }
 
     pub fn error(&self, field: &Field, message: &str) -> Error {
-        self.document.error(&self.source, field, message)
-    }
-
-    pub fn locate(&self, field: &Field) -> usize {
-        self.document.locate(&self.source, field)
+        self.document.error(field, message)
     }
 }
 
@@ -120,10 +138,9 @@ impl Input {
     }
 
     /// Adds a file's manifests. A bad object hides no other, and a syntax error only those after it.
-    pub fn read(&mut self, source: Source, reading: Reading) {
-        let source = Arc::new(source);
-        let read = lists::each_object(&source, &mut |_| false, |document| {
-            match document.and_then(|mut document| Ok((self.subject(&source, &mut document, reading)?, document))) {
+    pub fn read(&mut self, source: &Arc<Source>, reading: Reading) {
+        let read = lists::each_object(source.stream(), |document| {
+            match document.and_then(|mut document| Ok((self.subject(&mut document, reading)?, document))) {
                 Ok((Some(subject), document)) => self.entries.push(Entry { source: source.clone(), document, subject }),
                 Ok((None, _)) => {}
                 Err(error) => self.errors.push(error),
@@ -136,26 +153,21 @@ impl Input {
         }
     }
 
-    fn subject(
-        &mut self,
-        source: &Source,
-        document: &mut Document,
-        reading: Reading,
-    ) -> Result<Option<Subject>, Error> {
+    fn subject(&mut self, document: &mut Document, reading: Reading) -> Result<Option<Subject>, Error> {
         let mut object = match document.kind() {
             None if document.kind_name() == "AdmissionReview" => {
                 let review = Review::parse(document.value.to_string().as_bytes());
                 return review
                     .map(|_| Some(Subject::Review))
-                    .map_err(|error| document.error(source, &Field::default(), &error.to_string()));
+                    .map_err(|error| document.error(&Field::default(), &error.to_string()));
             }
             // A manifest cannot add a node, or what a node's drivers report, to the cluster that it is checked against.
             Some(Kind::Node | Kind::CsiNode | Kind::ResourceSlice | Kind::StorageCapacity) => {
                 return Ok(None);
             }
             Some(Kind::ConfigMap | Kind::DisruptionBudget) => return Ok(None),
-            Some(kind) if !kind.is_custom() => document.object(source, kind)?,
-            _ => match document.custom(source, reading.declared)? {
+            Some(kind) if !kind.is_custom() => document.object(kind)?,
+            _ => match document.custom(reading.declared)? {
                 Some(workload) => Object::Workload(Box::new(workload)),
                 None => return Ok(None),
             },
@@ -174,7 +186,7 @@ impl Input {
         {
             return Ok(Some(Subject::TooLarge { object, limit }));
         }
-        let fields::Problems { errors, doubts, .. } = fields::check(&document.value, &object);
+        let lint::Problems { errors, doubts, .. } = lint::check(&document.value, &object);
         let (pointer, pod) = match &object {
             Object::Workload(workload) => {
                 (workload.kind.template(), workload.pod_sets.first().map(|set| &set.template))
@@ -187,7 +199,7 @@ impl Input {
         {
             let field = Field::at("/spec/containers").under(pointer);
             let hint = errors.first().map_or("Is the file truncated, or only a patch?", |error| &error.headline);
-            return Err(document.error(source, &field, &format!("missing, so there is no pod to check. {hint}")));
+            return Err(document.error(&field, &format!("missing, so there is no pod to check. {hint}")));
         }
         Ok(Some(Subject::Object { object, errors, doubts }))
     }

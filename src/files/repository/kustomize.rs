@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use super::folder::is_special;
-use super::{Source, lists};
+use crate::files::lists;
+use crate::files::source::Source;
 use crate::model::Workload;
 
 pub const FILE_NAMES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];

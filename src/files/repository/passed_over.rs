@@ -1,33 +1,11 @@
 //! Telling a broken manifest from a file that was never meant as one.
 
-use std::path::Path;
-
-use serde::Serialize;
 use serde_json::Value;
 
-use super::{Error, Source, lists};
+use crate::files::lists;
+use crate::files::manifests::Reason;
+use crate::files::source::{Error, Source};
 use crate::model::Kind;
-
-/// A file in a folder that berth has not judged.
-#[derive(Clone, Debug, Serialize)]
-pub struct PassedOver {
-    pub file: String,
-    pub reason: Reason,
-    /// The command that makes manifests of it, where berth knows one.
-    pub render: Option<String>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Reason {
-    NotAManifest,
-    /// A pipe, a device or the like.
-    NotAFile,
-    Chart,
-    Kustomize,
-    Template,
-    Excluded,
-}
 
 /// Other tools have a `kind` or an `apiVersion` too, but hardly with the rest.
 fn is_meant_as_an_object(document: &Value) -> bool {
@@ -74,20 +52,25 @@ fn is_a_template(source: &Source, errors: &[Error], is_parsed: bool) -> bool {
     if !is_parsed {
         return lists::documents(&Source::new("", filled_in(&source.text))).is_ok();
     }
-    let line_of = |error: &Error| source.text.lines().nth(error.position?.0.checked_sub(1)?);
+    let line_of = |error: &Error| source.line(error.position?.line);
     errors.iter().all(|error| line_of(error).is_some_and(|line| filled_in(line).trim_end() != line.trim_end()))
 }
 
+/// Why a file that is not UTF-8 is none of berth's business, if it is not.
+pub fn excuse_bytes(bytes: &[u8]) -> Option<Reason> {
+    // Nothing can be told of text that is compressed, or in a wide encoding.
+    let may_be_a_manifest = bytes.contains(&0) || mentions_an_object(&String::from_utf8_lossy(bytes));
+    if may_be_a_manifest { None } else { Some(Reason::NotAManifest) }
+}
+
 /// Why a file that has these errors is none of berth's business, if it is not.
-pub(super) fn excuse(file: &Path, errors: &[Error]) -> Option<Reason> {
-    let Ok(source) = &Source::read(file) else {
-        // Nothing can be told of text that is compressed, or in a wide encoding.
-        let bytes = std::fs::read(file).ok().filter(|bytes| !bytes.contains(&0))?;
-        return (!mentions_an_object(&String::from_utf8_lossy(&bytes))).then_some(Reason::NotAManifest);
-    };
+pub fn excuse(source: &Source, errors: &[Error]) -> Option<Reason> {
+    if source.text.contains('\0') {
+        return None;
+    }
     let documents = lists::documents(source);
     let is_a_manifest = match &documents {
-        Ok(documents) => documents.iter().any(is_meant_as_an_object),
+        Ok(documents) => documents.iter().any(|document| is_meant_as_an_object(&document.value)),
         Err(_) => mentions_an_object(&source.text),
     };
     if is_a_manifest {

@@ -1,12 +1,20 @@
 //! The manifests among the files and folders that a user names.
 
+mod folder;
+mod kustomize;
+mod passed_over;
+
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
-use super::folder::{Walk, folders_above, is_special, is_yaml_or_json};
-use super::kustomize::{self, Kustomizations};
-use super::{Error, Input, PassedOver, Reading, Reason, Source, passed_over};
+pub use folder::expand;
+use folder::{folders_above, is_special, is_yaml_or_json};
+use kustomize::Kustomizations;
+
+use super::manifests::{Input, PassedOver, Reading, Reason};
+use super::source::{Error, Source};
 use crate::explain::words::shell;
 use crate::model::{Amendment, Reach};
 
@@ -71,8 +79,8 @@ impl Input {
             } else {
                 match Source::read(given) {
                     Ok(source) => {
-                        name.clone_from(&source.name);
-                        input.read(source, reading);
+                        name = source.name.to_string();
+                        input.read(&Arc::new(source), reading);
                     }
                     Err(error) => input.errors.push(error),
                 }
@@ -90,7 +98,7 @@ impl Input {
             Ok(matcher) => matcher,
             Err(error) => return self.errors.push(Error::in_file("--exclude", error)),
         };
-        let Walk { files, errors, .. } = Walk::of_repository(folder);
+        let (files, errors) = folder::repository_files(folder);
         self.errors.extend(errors);
         let mut kustomizations = Kustomizations::default();
         let above =
@@ -135,11 +143,16 @@ impl Input {
     /// What can be read of a file, and why the rest of it is passed over, if it is.
     fn of_found_file(file: &Path, reading: Reading) -> (Self, Option<Reason>) {
         let mut found = Self::default();
-        match Source::read(file) {
-            Ok(source) => found.read(source, reading),
-            Err(error) => found.errors.push(error),
-        }
-        let reason = if found.errors.is_empty() { None } else { passed_over::excuse(file, &found.errors) };
+        let reason = match Source::read(file).map(Arc::new) {
+            Ok(source) => {
+                found.read(&source, reading);
+                if found.errors.is_empty() { None } else { passed_over::excuse(&source, &found.errors) }
+            }
+            Err(error) => {
+                found.errors.push(error);
+                std::fs::read(file).ok().and_then(|bytes| passed_over::excuse_bytes(&bytes))
+            }
+        };
         if reason.is_some() {
             (found.errors, found.documents) = (Vec::new(), found.entries.len());
         }

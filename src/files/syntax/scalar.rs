@@ -2,12 +2,12 @@
 
 use serde_json::{Number, Value};
 
-pub fn resolve(text: &str) -> Value {
-    match text {
+pub fn resolve(text: String) -> Value {
+    match text.as_str() {
         "" | "~" | "null" | "Null" | "NULL" => Value::Null,
         "y" | "Y" | "yes" | "Yes" | "YES" | "true" | "True" | "TRUE" | "on" | "On" | "ON" => Value::Bool(true),
         "n" | "N" | "no" | "No" | "NO" | "false" | "False" | "FALSE" | "off" | "Off" | "OFF" => Value::Bool(false),
-        _ => number(text).map_or_else(|| text.into(), Value::Number),
+        _ => number(&text).map_or_else(|| text.into(), Value::Number),
     }
 }
 
@@ -62,7 +62,7 @@ mod tests {
             ("-inf", json!("-inf")),
             ("1e999", json!("1e999")),
         ] {
-            assert_eq!(super::resolve(text), meaning, "{text}");
+            assert_eq!(super::resolve(text.to_owned()), meaning, "{text}");
         }
     }
 }

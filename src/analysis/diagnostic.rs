@@ -1,0 +1,189 @@
+//! Something to tell the user. A command's exit status, its baseline and every format come from one list of these.
+
+use std::fmt;
+use std::sync::Arc;
+
+use serde::ser::SerializeMap;
+use serde::{Serialize, Serializer};
+
+use crate::explain::Finding;
+use crate::explain::words::quote;
+use crate::files::{self, Entry, Position, Source};
+use crate::model::{Code, Field, Kind, Metadata, Object, Text};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Level {
+    Warning,
+    /// The command exits with 1.
+    Error,
+    /// Something could not be evaluated, and the command exits with 2.
+    Fatal,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+pub struct ObjectRef {
+    pub kind: Text,
+    pub namespace: Text,
+    pub name: Text,
+}
+
+impl ObjectRef {
+    /// For one that is in no namespace.
+    pub fn named(kind: &str, name: &str) -> Self {
+        Self { kind: kind.into(), namespace: Text::default(), name: name.into() }
+    }
+
+    pub fn new(kind: &str, metadata: &Metadata) -> Self {
+        Self { namespace: metadata.namespace.clone(), ..Self::named(kind, metadata.display_name()) }
+    }
+
+    pub fn of(object: &Object) -> Self {
+        Self::new(object.type_name().1, object.metadata())
+    }
+
+    pub fn of_kind(kind: Kind, metadata: &Metadata) -> Self {
+        Self::new(kind.info().name, metadata)
+    }
+}
+
+/// `Deployment shop/web`.
+impl fmt::Display for ObjectRef {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let slash = if self.namespace.is_empty() { "" } else { "/" };
+        write!(f, "{} {}{slash}{}", quote(&self.kind), quote(&self.namespace), quote(&self.name))
+    }
+}
+
+/// A place in a file.
+#[derive(Clone, Debug)]
+pub struct Place {
+    pub file: Text,
+    pub position: Option<Position>,
+    /// The file's text, where that was kept.
+    pub source: Option<Arc<Source>>,
+}
+
+impl Place {
+    pub fn of(entry: &Entry, field: &Field) -> Self {
+        Self {
+            file: entry.source.name.clone(),
+            position: Some(entry.position(field)),
+            source: Some(entry.source.clone()),
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Diagnostic {
+    pub level: Level,
+    /// For one about a whole file, the kind is `File`.
+    pub object: ObjectRef,
+    /// The code, the field, the message and the fixes.
+    pub finding: Finding,
+    /// Missing for an object of the cluster.
+    pub place: Option<Place>,
+    /// The position of its object among the command's results, since two manifests may have one name.
+    pub result: Option<usize>,
+    /// The group that it concerns, where that is one.
+    pub group: Option<Text>,
+    /// Enforce mode would deny the object for it, and the namespace is in another.
+    pub is_unenforced: bool,
+    /// A baseline has it, so it fails nothing.
+    pub is_known: bool,
+}
+
+impl Diagnostic {
+    pub fn of(object: ObjectRef, finding: Finding) -> Self {
+        Self {
+            level: Level::Error,
+            object,
+            finding,
+            place: None,
+            result: None,
+            group: None,
+            is_unenforced: false,
+            is_known: false,
+        }
+    }
+
+    /// About an object as a whole.
+    pub fn new(code: Code, object: ObjectRef, message: impl Into<String>) -> Self {
+        Self::of(object, Finding::new(code, Field::default(), message))
+    }
+
+    pub fn about_a_file(code: Code, file: &str, position: Option<Position>, message: &str) -> Self {
+        let place = Place { file: file.into(), position, source: None };
+        Self { place: Some(place), ..Self::new(code, ObjectRef::named("File", file), message) }
+    }
+
+    pub fn unreadable(error: &files::Error) -> Self {
+        Self::about_a_file(Code::Unreadable, &error.file, error.position, &error.message).at_level(Level::Fatal)
+    }
+
+    pub fn at_level(self, level: Level) -> Self {
+        Self { level, ..self }
+    }
+
+    pub fn in_group(self, group: &Text) -> Self {
+        Self { group: Some(group.clone()), ..self }
+    }
+
+    pub fn code(&self) -> Code {
+        self.finding.code
+    }
+
+    pub fn is_about_a_file(&self) -> bool {
+        self.place.is_some() && self.result.is_none()
+    }
+
+    /// The level at which it counts, once the baseline has had its say.
+    pub fn weight(&self) -> Level {
+        if self.is_known { Level::Warning } else { self.level }
+    }
+
+    pub fn fails(&self) -> bool {
+        self.weight() > Level::Warning
+    }
+
+    /// What goes before the finding's own words.
+    pub fn lead(&self) -> String {
+        let mode = if self.is_unenforced { "enforce mode would deny this: " } else { "" };
+        match &self.place {
+            Some(Place { file, position: Some(Position { line, column }), .. }) if self.is_about_a_file() => {
+                format!("{}:{line}:{column}: ", quote(file))
+            }
+            Some(place) if self.is_about_a_file() => format!("{}: ", quote(&place.file)),
+            _ => format!("{}: {mode}", self.object),
+        }
+    }
+
+    /// All that it says, in one or more lines.
+    pub fn text(&self) -> String {
+        self.lead() + &self.finding.message()
+    }
+}
+
+/// As `audit` and `whatif` print it. The field names are public.
+impl Serialize for Diagnostic {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut map = serializer.serialize_map(None)?;
+        map.serialize_entry("code", &self.code())?;
+        map.serialize_entry("kind", &self.object.kind)?;
+        map.serialize_entry("namespace", &self.object.namespace)?;
+        map.serialize_entry("name", &self.object.name)?;
+        map.serialize_entry("field", &self.finding.field.to_string())?;
+        map.serialize_entry("message", &self.finding.message())?;
+        if self.is_known {
+            map.serialize_entry("known", &true)?;
+        }
+        map.end()
+    }
+}
+
+/// Those about one of a command's results. A list is in the order of its results, before those that are about none.
+pub fn of_result(diagnostics: &[Diagnostic], result: usize) -> &[Diagnostic] {
+    let start = diagnostics.partition_point(|each| each.result.is_some_and(|at| at < result));
+    let end = diagnostics.partition_point(|each| each.result.is_some_and(|at| at <= result));
+    &diagnostics[start..end]
+}
