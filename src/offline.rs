@@ -4,7 +4,6 @@ use crate::admission::{MatchedSelector, Phase, Purpose, Review};
 use crate::analysis::check;
 use crate::analysis::report::Report;
 use crate::files::{self, ClusterFiles, Input, Reading, Source};
-use crate::scheduling::Budget;
 use crate::state::Inventory;
 use crate::state::Snapshot;
 use crate::tenancy::DEFAULT_NAMESPACE;
@@ -71,7 +70,7 @@ impl Offline {
             phase,
             MatchedSelector::Any,
             None,
-            &Budget::for_one_review(&self.snapshot.cluster),
+            &self.snapshot.cluster.review_budget(),
         )))
     }
 }

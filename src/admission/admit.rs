@@ -7,7 +7,8 @@ use super::trials::Trials;
 use super::{Decision, patch};
 use crate::explain::{Explainer, Finding, Fix, isolation};
 use crate::model::{Code, Family, Pod};
-use crate::scheduling::{Budget, Cluster, Context, Doubt, Placement, Reason, hardware};
+use crate::scheduling::Budgeted;
+use crate::scheduling::{Budget, Cluster, Context, Doubt, Growth, OverBudget, Placement, Reason, hardware};
 use crate::state::Snapshot;
 use crate::tenancy::{Additions, Breach, NamespaceAccess};
 
@@ -94,7 +95,8 @@ pub fn admit<'a>(inquiry: &Inquiry, given: &'a Pod, stage: Stage) -> Admission<'
     }
 
     let breach = check_isolation(snapshot, access, &pod, stage).err();
-    let placement = place(inquiry, &pod, given, stage);
+    let placement = place(inquiry, &pod, given, stage)
+        .unwrap_or_else(|OverBudget| Placement::in_doubt(&snapshot.cluster, Doubt::TooCostly));
 
     let mut decision = Decision::admit(access.mode);
     // A new pod that breaches isolation is told only that. Of a stored one, it is also worth knowing why it waits.
@@ -105,9 +107,11 @@ pub fn admit<'a>(inquiry: &Inquiry, given: &'a Pod, stage: Stage) -> Admission<'
         let trials = Trials::new(inquiry, given, stage, &explained);
         let trial = |fix: &Fix| trials.try_fix(fix);
         let context = Context::new(&snapshot.cluster, &explained, &placement.demand, budget);
-        let is_fenced_off_pools = matches!(explained, Cow::Owned(_)) && may_have_a_pool(&context, access);
         let mut explanation = Explainer::new(context, *access, &trial).explain(&placement);
-        if is_fenced_off_pools && explained.spec != pod.spec {
+        if matches!(explained, Cow::Owned(_))
+            && explained.spec != pod.spec
+            && may_have_a_pool(&context, access) == Ok(true)
+        {
             explanation = explanation.map(|finding| finding.note(isolation::fenced_off_pools(access)));
         }
         match explanation {
@@ -141,9 +145,8 @@ pub fn admit<'a>(inquiry: &Inquiry, given: &'a Pod, stage: Stage) -> Admission<'
 }
 
 /// Whether a pool that the namespace may use, or one that berth cannot see, could suit a pod.
-fn may_have_a_pool(context: &Context, access: &NamespaceAccess) -> bool {
-    let mut pools = context.cluster.pools.iter().filter(|pool| access.may_see(pool));
-    context.cluster.has_unseen_pools() || pools.any(|pool| context.pool_allows(pool, &context.constraints()))
+fn may_have_a_pool(context: &Context, access: &NamespaceAccess) -> Budgeted<bool> {
+    Ok(Growth::of(context, &context.constraints()?, |pool| access.may_see(pool))?.is_some())
 }
 
 /// Where a pod is stuck on what berth gave it or its template, advice to remove that would be wrong.
@@ -152,7 +155,7 @@ fn own_up_to_outdated_additions(inquiry: &Inquiry, pod: &Pod, decision: &mut Dec
     let is_stuck =
         decision.refusal.is_some() || decision.explanation().is_some_and(|finding| !finding.fixes.is_empty());
     if is_stuck
-        && budget.spend(8 * access.steps_for(&pod.spec))
+        && budget.spend(8 * access.steps_for(&pod.spec)).is_ok()
         && access.renew_from(pod, access.pod_as_written(&snapshot.cluster, pod)).replaces()
     {
         for finding in decision.refusal.iter_mut().chain(&mut decision.findings) {
@@ -194,53 +197,56 @@ fn check_isolation(snapshot: &Snapshot, access: &NamespaceAccess, pod: &Pod, sta
     }
 }
 
-fn place(inquiry: &Inquiry, pod: &Pod, given: &Pod, stage: Stage) -> Placement {
-    let Inquiry { snapshot, access, purpose, budget } = inquiry;
+fn place(inquiry: &Inquiry, pod: &Pod, given: &Pod, stage: Stage) -> Budgeted<Placement> {
+    let Inquiry { snapshot, purpose, budget, .. } = inquiry;
     let cluster = &snapshot.cluster;
-    let mut placement = Placement::of(cluster, pod, budget);
+    let mut placement = Placement::of(cluster, pod, budget)?;
     match purpose {
         Purpose::Webhook | Purpose::Survey => {}
-        // The webhook lists no nodes, so paying for the list would let a command give up where the webhook does not.
+        // The webhook lists no nodes, so the list must not cost a command the verdict that the webhook gives. Where
+        // the search for devices gives up on some node, the list has only the nodes that were found before.
         Purpose::DryRun | Purpose::StrictDryRun | Purpose::Diagnosis => {
-            placement.find_every_node(cluster, pod, &Budget::unlimited())
+            Budget::without_a_limit(|budget| placement.find_every_node(cluster, pod, budget));
         }
-        Purpose::FixTrial => placement.find_every_node(cluster, pod, budget),
+        Purpose::FixTrial => placement.find_every_node(cluster, pod, budget)?,
     }
-    if placement.reason == Reason::Oversized && budget.spend(2 * pod.spec.weight()) {
-        // Without its pin, a guest's pod reaches the nodes that a toleration would open to it.
-        let unpinned =
-            if access.pinned_to().is_some() { Cow::Owned(access.unconfined(pod)) } else { Cow::Borrowed(pod) };
-        let context = Context::new(cluster, &unpinned, &placement.demand, budget);
-        let pools: Vec<_> = cluster.pools.iter().map(AsRef::as_ref).filter(|pool| access.may_see(pool)).collect();
-        if hardware::is_behind_a_taint(&context, &access.visible_nodes(&cluster.nodes), &pools) {
-            placement.reason = Reason::NoNode;
-        }
-    }
-    if matches!(placement.reason, Reason::NoNode | Reason::Oversized)
-        && defaults::may_go_to_fargate(&Context::new(cluster, pod, &placement.demand, budget), stage)
-    {
-        placement.reason = Reason::Fargate;
-    }
-    if matches!(placement.reason, Reason::NoNode | Reason::Oversized | Reason::Claims)
-        && pod.spec.node_name.is_empty()
-        && access.awaited_group(cluster, &pod.spec).is_some()
-    {
-        placement.reason = Reason::EmptyGroup;
-    }
-    if stage == Stage::Written
-        && let Some(stale) = defaults::stale_source(snapshot, given, &placement.reason)
-    {
-        placement.reason = Reason::Doubt(Doubt::Stale(stale));
-    }
-    if stage == Stage::Stored
-        && purpose.is_about_stored_objects()
-        && placement.reason == Reason::Fits
-        && let Some(reason) = why_still_pending(cluster, pod)
-    {
-        placement.reason = reason;
+    let reason =
+        beyond_the_filters(inquiry, &Context::new(cluster, pod, &placement.demand, budget), stage, &placement.reason)?;
+    let stale = if stage == Stage::Written { defaults::stale_source(snapshot, given, &reason) } else { None };
+    let is_still_pending = stage == Stage::Stored && purpose.is_about_stored_objects() && reason == Reason::Fits;
+    placement.reason = if let Some(stale) = stale {
+        Reason::Doubt(Doubt::Stale(stale))
+    } else if is_still_pending && let Some(why) = why_still_pending(cluster, pod) {
         placement.feasible.clear();
-    }
-    placement
+        why
+    } else {
+        reason
+    };
+    Ok(placement)
+}
+
+/// What the namespace and the platform make of a pod for which the filters find no node.
+fn beyond_the_filters(inquiry: &Inquiry, context: &Context, stage: Stage, found: &Reason) -> Budgeted<Reason> {
+    let (access, pod) = (&inquiry.access, context.pod);
+    Ok(match found {
+        Reason::NoNode | Reason::Oversized if defaults::may_go_to_fargate(context, stage)? => Reason::Fargate,
+        Reason::NoNode | Reason::Oversized | Reason::Claims
+            if pod.spec.node_name.is_empty() && access.awaited_group(context.cluster, &pod.spec).is_some() =>
+        {
+            Reason::EmptyGroup
+        }
+        Reason::Oversized if has_its_hardware_behind_a_taint(context, access)? => Reason::NoNode,
+        other => other.clone(),
+    })
+}
+
+fn has_its_hardware_behind_a_taint(context: &Context, access: &NamespaceAccess) -> Budgeted<bool> {
+    let (cluster, pod) = (context.cluster, context.pod);
+    context.spend(2 * pod.spec.weight())?;
+    // Without its pin, a guest's pod reaches the nodes that a toleration would open to it.
+    let unpinned = if access.pinned_to().is_some() { Cow::Owned(access.unconfined(pod)) } else { Cow::Borrowed(pod) };
+    let pools: Vec<_> = cluster.pools.iter().map(AsRef::as_ref).filter(|pool| access.may_see(pool)).collect();
+    hardware::is_behind_a_taint(&Context { pod: &unpinned, ..*context }, &access.visible_nodes(&cluster.nodes), &pools)
 }
 
 /// For a stored pod that passes every filter that berth knows.
@@ -261,6 +267,6 @@ fn why_still_pending(cluster: &Cluster, pod: &Pod) -> Option<Reason> {
 
 /// Admits one stored or written pod for a command, on a budget of its own.
 pub fn admit_one<'a>(snapshot: &Snapshot, pod: &'a Pod, stage: Stage, purpose: Purpose) -> Admission<'a> {
-    let (access, budget) = (snapshot.access(&pod.metadata.namespace), &Budget::for_one_review(&snapshot.cluster));
+    let (access, budget) = (snapshot.access(&pod.metadata.namespace), &snapshot.cluster.review_budget());
     admit(&Inquiry { snapshot, access, purpose, budget }, pod, stage)
 }

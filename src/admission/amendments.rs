@@ -4,7 +4,7 @@ use super::{Decision, Inquiry, Purpose, Stage, admit};
 use crate::explain::words::quote;
 use crate::explain::workload::may_be_amended;
 use crate::model::{Amendment, Effect, Metadata, Pod, Reach, Toleration};
-use crate::scheduling::{Doubt, Placement, Reason, Verdict};
+use crate::scheduling::{Doubt, Placement, Verdict};
 
 const KUEUE_LABEL: &str = "kueue.x-k8s.io/queue-name";
 
@@ -30,7 +30,7 @@ pub(super) fn allow_for(inquiry: &Inquiry, amendment: &Amendment, sent: &Pod, de
         (Some(Verdict::Never), Reach::Anything) => true,
         (Some(Verdict::Never), Reach::Tolerations | Reach::Additions) => {
             let trial = Inquiry { purpose: Purpose::FixTrial, ..*inquiry };
-            !inquiry.budget.spend(2 * sent.spec.weight())
+            inquiry.budget.spend(2 * sent.spec.weight()).is_err()
                 || admit(&trial, &tolerating_everything(sent), Stage::Written).decision.verdict()
                     != Some(Verdict::Never)
         }
@@ -44,8 +44,9 @@ pub(super) fn allow_for(inquiry: &Inquiry, amendment: &Amendment, sent: &Pod, de
 /// An object outside any namespace is refused only if its pods could run in none.
 pub(super) fn allow_for_any_namespace(inquiry: &Inquiry, sent: &Pod, decision: &mut Decision) {
     let has_a_node = || {
-        Placement::of(&inquiry.snapshot.cluster, &tolerating_everything(sent), inquiry.budget).verdict()
-            != Verdict::Never
+        Placement::of(&inquiry.snapshot.cluster, &tolerating_everything(sent), inquiry.budget)
+            .map(|placement| placement.verdict())
+            != Ok(Verdict::Never)
     };
     if decision.refusal.is_some() && has_a_node() {
         decision.refusal.take_if(|refusal| refusal.code.is_isolation());
@@ -56,8 +57,7 @@ pub(super) fn allow_for_any_namespace(inquiry: &Inquiry, sent: &Pod, decision: &
 fn doubt(inquiry: &Inquiry, why: &str, decision: &mut Decision) {
     let as_written = decision.take_explanation();
     if let Some(placement) = &mut decision.placement {
-        placement.give_up();
-        placement.reason = Reason::Doubt(Doubt::Amended);
+        *placement = Placement::in_doubt(&inquiry.snapshot.cluster, Doubt::Amended);
     }
     if as_written.is_some() || !inquiry.access.exempt {
         decision.findings.insert(0, may_be_amended(why, as_written));

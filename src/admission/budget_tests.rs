@@ -131,5 +131,5 @@ fn a_smaller_budget_stops_the_work_sooner_and_never_changes_what_is_claimed() {
         }
     }
     assert_eq!(seen, BTreeSet::from(["nothing", "fixes", "causes", "verdict"]), "what was given up");
-    assert!(!Budget::for_one_review(&snapshot.cluster).spend(costliest), "no pod was costly enough to be cut short");
+    assert!(snapshot.cluster.review_budget().spend(costliest).is_err(), "no pod was costly enough to be cut short");
 }

@@ -14,7 +14,7 @@ use crate::model::{Code, Field, PodSet, Workload};
 pub(super) const LARGEST: usize = 2 << 20;
 
 fn read(inquiry: &Inquiry, text: Option<&str>) -> Result<Option<Workload>, String> {
-    let text = text.filter(|text| inquiry.budget.spend(text.len() / 16)).ok_or("it is too large")?;
+    let text = text.filter(|text| inquiry.budget.spend(text.len() / 16).is_ok()).ok_or("it is too large")?;
     let object = limits::decode_json(&PhantomData::<Value>, text).map_err(|problem| match problem {
         Undecoded::TooLarge(limit) => format!("it has more than {limit}"),
         Undecoded::Invalid(error) => error.to_string(),
@@ -31,7 +31,7 @@ pub(super) fn validate(inquiry: &Inquiry, text: Option<&str>) -> Decision {
             // A pod set's isolation is checked in full whatever the budget, and there may be a thousand of them.
             let steps =
                 |set: &PodSet| 50 + inquiry.access.steps_for(&set.template.spec) + set.template.metadata.labels.len();
-            if inquiry.budget.spend(workload.pod_sets.iter().map(steps).sum()) {
+            if inquiry.budget.spend(workload.pod_sets.iter().map(steps).sum()).is_ok() {
                 return workload::validate(inquiry, &workload, None);
             }
             let text = "its pod sets take more work than berth spends on one review";

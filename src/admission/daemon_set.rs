@@ -79,8 +79,7 @@ fn can_stay(inquiry: &Inquiry, stored: &StoredTemplate, sent: &Pod, renewal: &Re
             && old.spec.node_selector == renewed.spec.node_selector
             && preferred(old) == preferred(&renewed)
             && inquiry.access.has_all_additions(&old.spec)
-            && nodes(old) == nodes(&renewed)
-            && !inquiry.budget.is_spent())
+            && matches!((nodes(old), nodes(&renewed)), (Ok(before), Ok(after)) if before == after))
 }
 
 /// Whether `old` has the terms of `renewed`, but for more values of the policy's key in its fence.
@@ -125,14 +124,12 @@ fn is_from_before_records(inquiry: &Inquiry, stored: &Pod, sent: &Pod) -> bool {
         && inquiry.access.template_as_written(&inquiry.snapshot.cluster, sent).spec != sent.spec
 }
 
-/// The nodes that a DaemonSet would run on, but for berth.
+/// The nodes that a DaemonSet would run on, but for berth. This is only a warning, so it is left out where it
+/// cannot be paid for.
 pub(super) fn missed_nodes(inquiry: &Inquiry, template: &Pod) -> Option<Finding> {
     let Inquiry { snapshot, access, budget, .. } = inquiry;
-    if !budget.spend(2 * template.spec.weight()) {
-        return None;
-    }
-    let mut missed = daemon_nodes(&snapshot.cluster, &access.unconfined(template), budget);
+    budget.spend(2 * template.spec.weight()).ok()?;
+    let mut missed = daemon_nodes(&snapshot.cluster, &access.unconfined(template), budget).ok()?;
     missed.difference_with(&access.visible_nodes(&snapshot.cluster.nodes));
-    let is_found = !missed.is_clear() && !budget.is_spent();
-    is_found.then(|| explain::workload::daemon_set_misses(access, missed.count_ones(..)))
+    (!missed.is_clear()).then(|| explain::workload::daemon_set_misses(access, missed.count_ones(..)))
 }

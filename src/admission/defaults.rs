@@ -4,6 +4,7 @@ use super::Stage;
 use crate::explain::Finding;
 use crate::explain::words::quote;
 use crate::model::{Code, Collection, Effect, Field, Kind, Pod, PodSpec, Toleration, names};
+use crate::scheduling::Budgeted;
 use crate::scheduling::{Budget, Context, Reason, container_requests, platform};
 use crate::state::Snapshot;
 
@@ -62,7 +63,7 @@ pub(super) fn apply(snapshot: &Snapshot, pod: &mut Pod, budget: &Budget) -> Opti
         let defaults = limit.default.len() + limit.default_request.len() + limit.max.len() + limit.min.len();
         for needs in pod.spec.all_containers_mut().map(|container| &mut container.resources) {
             // No isolation depends on requests, and without the budget there will be no verdict either.
-            if !budget.spend(4 + 8 * (defaults + needs.weight())) {
+            if budget.spend(4 + 8 * (defaults + needs.weight())).is_err() {
                 break;
             }
             // A stored LimitRange has these fallbacks filled in already, but one from a file does not.
@@ -112,13 +113,13 @@ fn apply_runtime_class(snapshot: &Snapshot, pod: &mut Pod) -> Option<ClassProble
 }
 
 /// Whether Fargate's scheduler has the pod, or may get it. EKS's webhook decides that by profiles that berth cannot see.
-pub(super) fn may_go_to_fargate(context: &Context, stage: Stage) -> bool {
+pub(super) fn may_go_to_fargate(context: &Context, stage: Stage) -> Budgeted<bool> {
     let has_its_scheduler = match context.pod.spec.scheduler_name.as_str() {
         platform::FARGATE_SCHEDULER => true,
         "" | names::DEFAULT_SCHEDULER => stage == Stage::Written && platform::has_fargate_nodes(context),
         _ => false,
     };
-    has_its_scheduler && platform::fargate_could_run(context)
+    Ok(has_its_scheduler && platform::fargate_could_run(context)?)
 }
 
 /// A stale collection whose defaults could change the verdict on a pod as it is written.

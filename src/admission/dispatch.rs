@@ -49,7 +49,7 @@ impl Review {
         let mut decision = if access.exempt {
             Decision::admit(access.mode)
         } else {
-            let budget = &Budget::for_one_review(&snapshot.cluster);
+            let budget = &snapshot.cluster.review_budget();
             self.decide_in(&Inquiry { snapshot, access, purpose: Purpose::DryRun, budget }, phase)
         };
         self.answer_a_probe(phase, &mut decision);

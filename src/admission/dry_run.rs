@@ -5,13 +5,15 @@ use std::cmp::Reverse;
 
 use foldhash::HashSet;
 
-use super::patch::{self, Operation};
+use super::patch;
 use super::{Decision, Inquiry, Purpose, Stage, admit, amendments, daemon_set, ordinals, placeable, workload};
 use crate::explain::Finding;
 use crate::explain::words::quote;
+use crate::model::Operation;
 use crate::model::{Object, Origins, Pod, PodSet, Scope, Workload};
-use crate::scheduling::{Budget, Class, Context, Placement, Verdict};
-use crate::state::Snapshot;
+use crate::scheduling::Budgeted;
+use crate::scheduling::{Budget, Context, OverBudget, Placement, Verdict};
+use crate::state::{Pods, Simulation, Snapshot};
 use crate::tenancy::Renewal;
 
 pub struct DryRun<'a> {
@@ -118,7 +120,7 @@ impl<'a> DryRun<'a> {
 /// `None` for an object that makes no pods.
 pub fn dry_run<'a>(snapshot: &Snapshot, object: &'a Object, purpose: Purpose) -> Option<DryRun<'a>> {
     let namespace = if object.kind().is_namespaced() { object.metadata().namespace.as_str() } else { "default" };
-    let (access, budget) = (snapshot.access(namespace), &Budget::for_one_review(&snapshot.cluster));
+    let (access, budget) = (snapshot.access(namespace), &snapshot.cluster.review_budget());
     let inquiry = Inquiry { snapshot, access, purpose, budget };
     match object {
         Object::Pod(pod) => {
@@ -161,14 +163,14 @@ fn of_pod(inquiry: &Inquiry, written: &Pod, sent: &Pod, renewal: Option<Renewal>
 
 pub(super) fn of_workload<'a>(inquiry: &Inquiry, workload: &'a Workload) -> Option<DryRun<'a>> {
     let mut runs: Vec<_> = workload.pod_sets.iter().map(|set| of_pod_set(inquiry, workload, set)).collect();
-    // The count comes last, so that it takes nothing from the verdicts.
-    match inquiry.purpose {
+    // The count comes last, so that it takes nothing from the verdicts, which stand without it.
+    let _ = match inquiry.purpose {
         Purpose::Webhook => placeable::count(inquiry, workload, &mut runs),
         purpose if purpose.is_asked_for() => {
             placeable::count(&Inquiry { budget: &Budget::for_counting(), ..*inquiry }, workload, &mut runs)
         }
-        _ => {}
-    }
+        _ => Ok(()),
+    };
     DryRun::of(runs)
 }
 
@@ -207,8 +209,10 @@ fn of_pod_set<'a>(inquiry: &Inquiry, workload: &Workload, pod_set: &'a PodSet) -
     let Tried { mut decision, pod, unpatched } = match at_once {
         Some(tried) if tried.decision.verdict() != Some(Verdict::Waits) => tried,
         tried => match without_outgoing_pods(inquiry, workload, pod_set) {
-            Cow::Borrowed(same) => tried.unwrap_or_else(|| try_on(same)),
-            Cow::Owned(emptier) => try_on(&emptier),
+            Ok(Some(emptier)) => try_on(emptier.snapshot()),
+            Ok(None) => tried.unwrap_or_else(|| try_on(snapshot)),
+            // With nothing left to spend, this says that berth cannot tell.
+            Err(OverBudget) => try_on(snapshot),
         },
     };
 
@@ -220,7 +224,7 @@ fn of_pod_set<'a>(inquiry: &Inquiry, workload: &Workload, pod_set: &'a PodSet) -
         && !access.exempt
     {
         let context = Context::new(&snapshot.cluster, &pod, &placement.demand, budget);
-        decision.findings.extend(workload::rollout_stuck(&context, workload, pod_set, placement));
+        decision.findings.extend(workload::rollout_stuck(&context, workload, pod_set, placement).unwrap_or(None));
     }
     if pod_set.one_per_node {
         decision.findings.extend(daemon_set::missed_nodes(inquiry, &pod));
@@ -228,47 +232,35 @@ fn of_pod_set<'a>(inquiry: &Inquiry, workload: &Workload, pod_set: &'a PodSet) -
     (decision, PodSetRun { unpatched, ..PodSetRun::of_set(pod_set, pod) })
 }
 
-/// `None` unless the replicas differ by their claims.
+/// `None` where the replicas do not differ by their claims, or the budget has run out, as the plain pod's verdict then says.
 fn worst_replica(inquiry: &Inquiry, workload: &Workload, pod_set: &PodSet, sent: &Pod) -> Option<Tried> {
     if workload.claim_templates.is_empty() {
         return None;
     }
     let mut worst = None::<Tried>;
-    for volumes in ordinals::distinct_volumes(inquiry, workload, pod_set) {
+    for volumes in ordinals::distinct_volumes(inquiry, workload, pod_set).ok()? {
+        inquiry.budget.spend(2 * sent.spec.weight()).ok()?;
         let replica = ordinals::with_volumes(sent, volumes);
         let run = of_pod(inquiry, &pod_set.template, &replica, None);
+        if run.decision.verdict() == Some(Verdict::Never) {
+            return Some(run);
+        }
         if worst.as_ref().is_none_or(|worst| gravity(&run.decision) > gravity(&worst.decision)) {
             worst = Some(run);
         }
-        let is_settled = worst.as_ref().is_some_and(|worst| worst.decision.verdict() == Some(Verdict::Never));
-        if is_settled || inquiry.budget.is_spent() {
-            break;
-        }
-        // If this is refused, the next replica is `unknown`.
-        let _ = inquiry.budget.spend(2 * sent.spec.weight());
     }
     worst
 }
 
 /// A workload's present pods are no obstacle to a new one that takes the place of one of them.
-fn without_outgoing_pods<'a>(inquiry: &Inquiry<'a>, workload: &Workload, pod_set: &PodSet) -> Cow<'a, Snapshot> {
+fn without_outgoing_pods(inquiry: &Inquiry, workload: &Workload, pod_set: &PodSet) -> Budgeted<Option<Simulation>> {
     let Inquiry { snapshot, budget, .. } = *inquiry;
-    let (Some(bound_pods), true) = (&snapshot.cluster.bound_pods, workload.stops_old_pods_first(pod_set)) else {
-        return Cow::Borrowed(snapshot);
-    };
-    let namespace = &workload.metadata.namespace;
-    let is_own = |class: &Class| class.is_of(workload);
-    let hosts = bound_pods
-        .classes(namespace)
-        .take_while(|_| budget.spend(2))
-        .filter(|(class, _)| is_own(class))
-        .flat_map(|(_, hosts)| hosts);
-    let present = hosts.take_while(|_| budget.spend(20)).filter(|name| snapshot.node(name).is_some()).count();
-    // A replica that is missing needs room of its own.
-    if present == 0 || (present as i64) < pod_set.replicas() || !budget.spend(2 * snapshot.cluster.nodes.len()) {
-        return Cow::Borrowed(snapshot);
+    if !workload.stops_old_pods_first(pod_set) {
+        return Ok(None);
     }
-    let mut snapshot = snapshot.clone();
-    snapshot.cluster.unbind_classes(namespace, is_own);
-    Cow::Owned(snapshot)
+    let mut simulation = Simulation::of(snapshot);
+    let vacated = simulation.remove(Pods::OwnedBy(workload), budget)?;
+    let present = vacated.iter().filter(|node| snapshot.node(node).is_some()).count();
+    // A replica that is missing needs room of its own.
+    Ok(if present == 0 || (present as i64) < pod_set.replicas() { None } else { Some(simulation) })
 }

@@ -15,6 +15,7 @@ mod ordinals;
 pub mod patch;
 mod placeable;
 mod policy;
+mod replicas;
 mod response;
 mod review;
 mod trials;

@@ -8,17 +8,19 @@ use super::Inquiry;
 use crate::model::{
     ClaimName, Ephemeral, Kind, ObjectStore, PersistentVolume, Pod, PodSet, Text, Volume, VolumeClaim, Workload,
 };
+use crate::scheduling::Budgeted;
 use crate::scheduling::{Budget, volumes};
 
 const MOST_ORDINALS: usize = 1000;
 
 /// The volumes of each replica whose own are in another place or state than any earlier one's. There is at least one.
-pub(super) fn distinct_volumes(inquiry: &Inquiry, workload: &Workload, pod_set: &PodSet) -> Vec<Vec<Volume>> {
+pub(super) fn distinct_volumes(inquiry: &Inquiry, workload: &Workload, pod_set: &PodSet) -> Budgeted<Vec<Vec<Volume>>> {
     let (objects, templates) = (&inquiry.snapshot.cluster.objects, &workload.claim_templates);
     let (mut places, mut replicas) = (HashSet::default(), Vec::new());
     let ordinals =
         (0..pod_set.replicas().max(1)).take(MOST_ORDINALS).map(|at| workload.first_ordinal.saturating_add(at));
     for ordinal in ordinals {
+        inquiry.budget.spend(30 * templates.len())?;
         let place = |claim: &VolumeClaim| {
             let volume = objects.get::<PersistentVolume>(Kind::PersistentVolume, "", &claim.spec.volume_name);
             let state = (
@@ -32,27 +34,29 @@ pub(super) fn distinct_volumes(inquiry: &Inquiry, workload: &Workload, pod_set: 
         if places.insert(claims.iter().map(|claim| claim.map(place)).collect::<Vec<_>>()) {
             replicas.push(volumes_of(workload, &claims));
         }
-        if !inquiry.budget.spend(30 * templates.len()) {
-            break;
-        }
     }
-    replicas
+    Ok(replicas)
 }
 
 /// The ordinals, among those of `replicas`, that already have a claim.
-pub(super) fn with_claims(objects: &ObjectStore, workload: &Workload, replicas: i64, budget: &Budget) -> BTreeSet<i64> {
+pub(super) fn with_claims(
+    objects: &ObjectStore,
+    workload: &Workload,
+    replicas: i64,
+    budget: &Budget,
+) -> Budgeted<BTreeSet<i64>> {
     let (templates, first) = (&workload.claim_templates, workload.first_ordinal);
     let ordinal = |claim: &VolumeClaim| {
         let (rest, ordinal) = claim.metadata.name.rsplit_once('-')?;
         let template = rest.strip_suffix(workload.metadata.name.as_str())?.strip_suffix('-')?;
         templates.iter().find(|each| each.metadata.name == template).and(ordinal.parse().ok())
     };
-    objects
-        .list::<VolumeClaim>(Kind::VolumeClaim, &workload.metadata.namespace)
-        .take_while(|_| budget.spend(2 + templates.len()))
+    let claims = || objects.list::<VolumeClaim>(Kind::VolumeClaim, &workload.metadata.namespace);
+    budget.spend(claims().count() * (2 + templates.len()))?;
+    Ok(claims()
         .filter_map(ordinal)
         .filter(|ordinal| (first..first.saturating_add(replicas)).contains(ordinal))
-        .collect()
+        .collect())
 }
 
 /// For each of the workload's claim templates, the claim that one replica already has.

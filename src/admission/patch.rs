@@ -6,20 +6,11 @@
 use std::collections::BTreeMap;
 
 use serde::Serialize;
-use serde_json::value::{RawValue, to_raw_value};
 
-use crate::model::{Affinity, Field, NodeAffinity, NodeSelector, Pod, PodSpec};
+use crate::model::{Affinity, Field, NodeAffinity, NodeSelector, Operation, Pod, PodSpec};
 use crate::tenancy::{Additions, Mode, RECORD_ANNOTATION, Renewal};
 
 const PREFERRED: &str = "/spec/affinity/nodeAffinity/preferredDuringSchedulingIgnoredDuringExecution";
-
-#[derive(Clone, Debug, Serialize)]
-pub struct Operation {
-    pub op: &'static str,
-    pub path: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub value: Option<Box<RawValue>>,
-}
 
 struct Patch<'a> {
     root: &'a str,
@@ -28,12 +19,11 @@ struct Patch<'a> {
 
 impl Patch<'_> {
     fn add(&mut self, path: &str, value: impl Serialize) {
-        let value = to_raw_value(&value).ok();
-        self.operations.push(Operation { op: "add", path: [self.root, path].concat(), value });
+        self.operations.push(Operation::add([self.root, path].concat(), value));
     }
 
     fn remove(&mut self, path: &str) {
-        self.operations.push(Operation { op: "remove", path: [self.root, path].concat(), value: None });
+        self.operations.push(Operation::remove([self.root, path].concat()));
     }
 
     fn append<T: Serialize>(&mut self, path: &str, present: &[T], items: &[T]) {

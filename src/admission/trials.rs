@@ -5,7 +5,8 @@ use std::cell::RefCell;
 use super::{Inquiry, Purpose, Stage, admit};
 use crate::explain::Fix;
 use crate::model::{Effect, Pod, Toleration};
-use crate::scheduling::Placement;
+use crate::scheduling::Budgeted;
+use crate::scheduling::{Doubt, OverBudget, Placement, Reason};
 use crate::tenancy::Origin;
 
 pub struct Trials<'a> {
@@ -23,12 +24,10 @@ impl<'a> Trials<'a> {
         Self { inquiry, given: (given, stage), admitted, scratch: RefCell::new(None) }
     }
 
-    /// `None` where the pod would then breach isolation, or the budget runs out.
-    pub fn try_fix(&self, fix: &Fix) -> Option<Placement> {
+    /// `None` where the pod would then breach isolation.
+    pub fn try_fix(&self, fix: &Fix) -> Budgeted<Option<Placement>> {
         let Inquiry { access, budget, .. } = self.inquiry;
-        if !budget.spend(4 * access.steps_for(&self.admitted.spec) + self.admitted.metadata.labels.len()) {
-            return None;
-        }
+        budget.spend(4 * access.steps_for(&self.admitted.spec) + self.admitted.metadata.labels.len())?;
         let changes_the_pin =
             access.pinned_to().is_some() && fix.tolerations().any(|toleration| access.concerns_groups(toleration));
         if changes_the_pin || fix.dropped_resources().next().is_some() {
@@ -43,7 +42,7 @@ impl<'a> Trials<'a> {
     }
 
     /// A guest's pin follows from its tolerations, and a toleration from its hardware, so admission would add others.
-    fn try_from_the_start(&self, fix: &Fix) -> Option<Placement> {
+    fn try_from_the_start(&self, fix: &Fix) -> Budgeted<Option<Placement>> {
         let (mut pod, stage) = (self.given.0.clone(), self.given.1);
         fix.apply(&mut pod.spec);
         if stage != Stage::Written {
@@ -62,8 +61,12 @@ impl<'a> Trials<'a> {
         }
     }
 
-    fn placement_of(&self, pod: &Pod, stage: Stage) -> Option<Placement> {
+    fn placement_of(&self, pod: &Pod, stage: Stage) -> Budgeted<Option<Placement>> {
         let admission = admit(&self.inquiry, pod, stage);
-        if admission.breach.is_some() || self.inquiry.budget.is_spent() { None } else { admission.decision.placement }
+        match admission.decision.placement {
+            _ if admission.breach.is_some() => Ok(None),
+            Some(placement) if placement.reason == Reason::Doubt(Doubt::TooCostly) => Err(OverBudget),
+            placement => Ok(placement),
+        }
     }
 }

@@ -4,7 +4,8 @@ use super::daemon_set::StoredTemplate;
 use super::{Decision, Inquiry, dry_run};
 use crate::explain::{self, Finding};
 use crate::model::{Code, Effect, Owner, Pod, PodSet, PodSpec, Toleration, Update, Workload, names};
-use crate::scheduling::{Context, Placement, Verdict, replicas};
+use crate::scheduling::Budgeted;
+use crate::scheduling::{Context, Growth, Placement, Verdict, replicas};
 use crate::tenancy::{Deny, Mode};
 
 /// The workload before an update.
@@ -95,20 +96,23 @@ pub(super) fn rollout_stuck(
     workload: &Workload,
     pod_set: &PodSet,
     placement: &Placement,
-) -> Option<Finding> {
+) -> Budgeted<Option<Finding>> {
     let (wanted, mut siblings) = (pod_set.replicas(), context.pod.metadata.labels.clone());
     siblings.insert(workload.kind.revision_label.unwrap_or("controller-revision-hash").into(), "old".into());
     let ceiling = || replicas::ceiling(context, placement, &siblings);
     match workload.kind.update {
         Update::Surges(_) => {
             let must_stay = wanted.saturating_sub(workload.max_unavailable(wanted));
-            let ceiling = ceiling()
-                .filter(|ceiling| ceiling.domains as i64 <= must_stay && !replicas::may_get_more_nodes(context))?;
-            Some(explain::replicas::rollout_stuck(&ceiling))
+            match ceiling()? {
+                Some(ceiling) if ceiling.domains as i64 <= must_stay && Growth::for_pod(context)?.is_none() => {
+                    Ok(Some(explain::replicas::rollout_stuck(&ceiling)))
+                }
+                _ => Ok(None),
+            }
         }
         Update::SurgesOnEachNode(_) if !workload.stops_old_pods_first(pod_set) => {
-            Some(explain::replicas::surge_stuck(&ceiling()?.separator))
+            Ok(ceiling()?.map(|ceiling| explain::replicas::surge_stuck(&ceiling.separator)))
         }
-        _ => None,
+        _ => Ok(None),
     }
 }

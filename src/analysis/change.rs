@@ -1,12 +1,9 @@
 //! Changes to nodes, in kubectl's syntax.
 
 use std::str::FromStr;
-use std::sync::Arc;
 
-use super::drain::Drain;
 use crate::model::{Effect, InvalidTaint, Taint, Text, names};
 use crate::scheduling::IndexedNode;
-use crate::state::{CachedObject, Snapshot};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum NodeChange {
@@ -66,52 +63,4 @@ impl NodeChange {
             Self::Cordon => node.cordoned = true,
         }
     }
-}
-
-/// What `whatif` does to the nodes that it is given.
-pub enum Change {
-    Edit(Vec<NodeChange>),
-    Remove,
-    Drain(Drain),
-}
-
-impl Change {
-    pub fn apply(&self, snapshot: &Snapshot, nodes: &[&IndexedNode]) -> Snapshot {
-        match self {
-            Self::Edit(changes) => with_nodes_changed(snapshot, nodes, changes),
-            Self::Remove => without_nodes(snapshot, nodes),
-            Self::Drain(_) => with_nodes_changed(snapshot, nodes, &[NodeChange::Cordon]),
-        }
-    }
-
-    /// Whether it stands for an outage, in which no new node can come up beside these.
-    pub fn is_an_outage(&self) -> bool {
-        let is_unreachable = |change: &NodeChange| matches!(change, NodeChange::Taint(taint) if taint.key == "node.kubernetes.io/unreachable");
-        match self {
-            Self::Edit(changes) => changes.iter().any(is_unreachable),
-            Self::Remove => true,
-            Self::Drain(_) => false,
-        }
-    }
-
-    /// Whether it leaves every label alone, and opens no node to a pod.
-    pub fn only_closes_nodes(&self) -> bool {
-        let closes = |change: &NodeChange| matches!(change, NodeChange::Taint(_) | NodeChange::Cordon);
-        if let Self::Edit(changes) = self { changes.iter().all(closes) } else { true }
-    }
-}
-
-fn with_nodes_changed(snapshot: &Snapshot, nodes: &[&IndexedNode], changes: &[NodeChange]) -> Snapshot {
-    snapshot.with(nodes.iter().map(|node| {
-        let mut node = IndexedNode::clone(node);
-        changes.iter().for_each(|change| change.apply(&mut node));
-        CachedObject::Node(Arc::new(node))
-    }))
-}
-
-fn without_nodes(snapshot: &Snapshot, nodes: &[&IndexedNode]) -> Snapshot {
-    let mut after = snapshot.clone();
-    nodes.iter().for_each(|node| after.remove(&CachedObject::Node(Arc::new(IndexedNode::clone(node)))));
-    after.refresh();
-    after
 }

@@ -1,7 +1,6 @@
 //! Dry-run admission of manifests, reviews and live objects. Each is judged alone against the cluster.
 
 use serde_json::Value;
-use std::borrow::Cow;
 
 use super::daemon_sets::Repin;
 use super::{Diagnostic, Level, ObjectRef, Place, quota, unread};
@@ -9,10 +8,10 @@ use crate::admission::{Decision, DryRun, Phase, PodSetRun, Purpose, Review, Stag
 use crate::explain::words::quote;
 use crate::explain::{self, Finding, too_large};
 use crate::files::{Entry, Input, Subject, stored};
-use crate::model::{Code, Family, Field, Metadata, Object, Origins, Pod};
-use crate::scheduling::{BoundPod, Interner};
+use crate::model::{Code, Family, Field, Metadata, Object, Operation, Origins, Pod};
+use crate::scheduling::Budget;
 use crate::state::Inventory;
-use crate::state::{CachedObject, Snapshot};
+use crate::state::{Pods, Simulation, Snapshot};
 use crate::tenancy::Mode;
 
 /// The outcome for one pod, workload or review.
@@ -102,22 +101,20 @@ pub fn manifests<'a>(
     checked.map(|checked| noting_namespace(snapshot, checked)).collect()
 }
 
-/// A pod takes no room from itself. One that the inventory lacks holds none in the snapshot.
-fn without_its_own_pod<'a>(inventory: &Inventory, snapshot: &'a Snapshot, object: &Object) -> Cow<'a, Snapshot> {
+/// The cluster without the running pod of an object's name, since a pod takes no room from itself.
+fn without_its_own_pod(inventory: &Inventory, snapshot: &Snapshot, object: &Object) -> Simulation {
     let Metadata { namespace, name, .. } = object.metadata();
-    let mut snapshot = Cow::Borrowed(snapshot);
-    if let Some(Object::Pod(listed)) = inventory.find(object.kind(), namespace, name)
-        && let Some(own) = BoundPod::of(listed, &mut Interner::default())
-    {
-        snapshot.to_mut().remove(&CachedObject::BoundPod(own));
+    let mut simulation = Simulation::of(snapshot);
+    if let Some(Object::Pod(listed)) = inventory.find(object.kind(), namespace, name) {
+        Budget::without_a_limit(|budget| simulation.remove(Pods::One(listed), budget));
     }
-    snapshot
+    simulation
 }
 
 fn manifest<'a>(inventory: &Inventory, snapshot: &Snapshot, entry: &'a Entry, purpose: Purpose) -> Option<Checked<'a>> {
     match &entry.subject {
         Subject::Object { object, errors, doubts } => {
-            let run = dry_run(&without_its_own_pod(inventory, snapshot, object), object, purpose);
+            let run = dry_run(without_its_own_pod(inventory, snapshot, object).snapshot(), object, purpose);
             let mut checked = Checked::of_run(Some(entry), object, run);
             checked.add_problems(errors, doubts);
             checked.decision.findings.extend(quota::finding(inventory, snapshot, object, &checked.pod_sets));
@@ -140,7 +137,9 @@ fn manifest<'a>(inventory: &Inventory, snapshot: &Snapshot, entry: &'a Entry, pu
 fn review<'a>(snapshot: &Snapshot, entry: &'a Entry) -> Option<Checked<'a>> {
     let mut value = entry.value().clone();
     let mutated = Review::parse(value.to_string().as_bytes()).ok()?.dry_run(snapshot, Phase::Mutate);
-    value.pointer_mut("/request/object").into_iter().for_each(|object| stored::apply(object, &mutated.patch));
+    if let Some(object) = value.pointer_mut("/request/object") {
+        Operation::apply_all(&mutated.patch, object);
+    }
     let review = Review::parse(value.to_string().as_bytes()).ok()?;
     let mut decision = Decision { patch: mutated.patch, ..review.dry_run(snapshot, Phase::Validate) };
     decision.move_to(&Origins::of_template("/request/object"));
@@ -166,8 +165,8 @@ fn noting_namespace<'a>(snapshot: &Snapshot, mut checked: Checked<'a>) -> Checke
 /// An object of the cluster. A pod is judged as it is, since nothing will patch it now.
 pub fn stored<'a>(inventory: &Inventory, snapshot: &Snapshot, object: &'a Object) -> Option<Checked<'a>> {
     let run = if let Object::Pod(pod) = object {
-        let snapshot = without_its_own_pod(inventory, snapshot, object);
-        let admission = admit_one(&snapshot, pod, Stage::Stored, Purpose::Diagnosis);
+        let simulation = without_its_own_pod(inventory, snapshot, object);
+        let admission = admit_one(simulation.snapshot(), pod, Stage::Stored, Purpose::Diagnosis);
         DryRun::of_one_pod(admission.decision, PodSetRun::of_pod(pod, Pod::clone(pod)))
     } else {
         dry_run(snapshot, object, Purpose::Diagnosis)

@@ -4,9 +4,10 @@ use std::collections::BTreeSet;
 
 use super::Diagnostic;
 use super::ObjectRef;
-use crate::admission::patch::{self, Operation};
+use crate::admission::patch;
 use crate::explain::words::{self, count, some};
 use crate::explain::{self, Finding};
+use crate::model::Operation;
 use crate::model::{Code, Effect, Kind, Object, Origins, Pod, PodSpec, Text, Toleration, Workload};
 use crate::scheduling::controllers::{daemon_nodes, selected_nodes};
 use crate::scheduling::{Budget, NodeSet};
@@ -36,12 +37,12 @@ pub fn stored(inventory: &Inventory) -> impl Iterator<Item = &Workload> {
 
 /// The nodes on which the controller leaves a pod of this template running.
 pub(super) fn selected(snapshot: &Snapshot, template: &Pod) -> NodeSet {
-    selected_nodes(&snapshot.cluster, template, &Budget::unlimited())
+    Budget::without_a_limit(|budget| selected_nodes(&snapshot.cluster, template, budget))
 }
 
 /// The nodes for which it makes one.
 pub(super) fn picked(snapshot: &Snapshot, template: &Pod) -> NodeSet {
-    daemon_nodes(&snapshot.cluster, template, &Budget::unlimited())
+    Budget::without_a_limit(|budget| daemon_nodes(&snapshot.cluster, template, budget))
 }
 
 impl<'a> Repin<'a> {

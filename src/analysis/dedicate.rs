@@ -1,7 +1,6 @@
 //! The changes that onboard a tenant, move one, or undo that.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
 use super::change::NodeChange;
 use super::daemon_sets::{self, Repin};
@@ -11,7 +10,7 @@ use crate::explain::words::shell;
 use crate::model::{Namespace, NodeRecord, Operator, Pod, Requirement, Text, Workload, is_default};
 use crate::scheduling::IndexedNode;
 use crate::state::Inventory;
-use crate::state::{CachedObject, Snapshot};
+use crate::state::{Simulation, Snapshot};
 use crate::tenancy::{Marks, Membership, Mode, Removable, without_recorded};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -308,9 +307,10 @@ impl<'a> Plan<'a> {
     }
 
     pub fn outcome<'i>(&self, inventory: &'i Inventory) -> Outcome<'i> {
-        let nodes = self.nodes.iter().cloned().map(Arc::new).map(CachedObject::Node);
-        let after =
-            self.before.with(nodes.chain(self.namespaces.iter().cloned().map(Arc::new).map(CachedObject::Namespace)));
+        let mut simulation = Simulation::of(self.before);
+        simulation.change_nodes(self.nodes.iter().cloned());
+        simulation.change_namespaces(self.namespaces.iter().cloned());
+        let after = simulation.snapshot().clone();
 
         let moves_along = |daemon_set: &&Workload| {
             let namespace = &daemon_set.metadata.namespace;
@@ -323,9 +323,8 @@ impl<'a> Plan<'a> {
         // The server goes on to taint the group's other nodes, if they have only its label.
         let upkeep = Upkeep::of(&after);
         let labelled = after.tenancy.nodes_of(&after.cluster.nodes, [&self.group]);
-        let tainted =
-            after.cluster.nodes.each(&labelled).map(|node| CachedObject::Node(Arc::new(upkeep.applied_to(node))));
-        let impact = Impact::of(inventory, self.before, &after.with(tainted), &repins);
+        simulation.change_nodes(after.cluster.nodes.each(&labelled).map(|node| upkeep.applied_to(node)));
+        let impact = Impact::of(inventory, self.before, simulation.snapshot(), &repins);
 
         let is_touched =
             |name: &Text| !self.nodes.is_empty() || self.namespaces.iter().any(|each| each.metadata.name == *name);

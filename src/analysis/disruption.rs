@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 
 use foldhash::HashMap;
 
-use super::change::Change;
 use crate::model::custom::CUSTOM_KINDS;
 use crate::model::{BUILT_IN_KINDS, CountOrPercent, DisruptionBudget, Kind, Metadata, Pod, Text, Workload};
 use crate::state::Inventory;
@@ -81,12 +80,8 @@ impl<'a> BudgetStatus<'a> {
 }
 
 impl<'a> Budgets<'a> {
-    /// None, unless the change is a drain. No other asks them.
-    pub fn for_change(change: &Change, inventory: &'a Inventory, snapshot: &'a Snapshot) -> Self {
+    pub fn of(inventory: &'a Inventory, snapshot: &'a Snapshot) -> Self {
         let mut budgets = Self::default();
-        if !matches!(change, Change::Drain(_)) {
-            return budgets;
-        }
         // Pods by namespace, and by each of their labels, so that a budget need not look at every pod.
         let mut pods = HashMap::<_, Vec<&Pod>>::default();
         for pod in inventory.pods() {

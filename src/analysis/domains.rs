@@ -7,14 +7,12 @@ use std::sync::mpsc;
 
 use serde::Serialize;
 
-use super::change::Change;
-use super::disruption::Budgets;
-use super::whatif::{Comparison, Concerned, Effects, OnProgress};
+use super::comparison::Concerned;
+use super::effects::Effects;
+use super::whatif::{OnProgress, WhatIf};
 use super::witnesses::Witnesses;
 use crate::model::{Operator, Requirement, Text};
 use crate::scheduling::IndexedNode;
-use crate::state::Inventory;
-use crate::state::Snapshot;
 
 #[derive(Serialize)]
 pub struct Domain {
@@ -33,26 +31,22 @@ pub struct Domains {
 }
 
 /// Those of `nodes` that lack the label are left alone.
-pub fn each(
-    inventory: &Inventory,
-    before: &Snapshot,
-    change: &Change,
-    label: &str,
-    nodes: &[&IndexedNode],
-    progress: OnProgress,
-) -> Domains {
+pub fn each(what_if: &WhatIf, label: &str, nodes: &[&IndexedNode], progress: OnProgress) -> Domains {
+    let WhatIf { inventory, before, change, .. } = *what_if;
     let mut by_value = BTreeMap::<_, Vec<_>>::new();
     for node in nodes {
-        node.labels.get(label).into_iter().for_each(|value| by_value.entry(value).or_default().push(*node));
+        if let Some(value) = node.labels.get(label) {
+            by_value.entry(value).or_default().push(*node);
+        }
     }
     let by_value: Vec<_> = by_value.into_iter().collect();
     let witnesses = Witnesses::new(Concerned::all(inventory), before, change.only_closes_nodes());
-    let budgets = Budgets::for_change(change, inventory, before);
     let try_one = |(value, nodes): &(&Text, Vec<&IndexedNode>)| {
-        let outside_the_loss =
-            change.is_an_outage().then(|| Requirement::new(label, Operator::NotIn, [(*value).clone()]));
-        let comparison = Comparison { inventory, before, after: &change.apply(before, nodes), outside_the_loss };
-        let effects = comparison.of_change(change, nodes, &witnesses.on(nodes), &budgets, &mut |_, _| {});
+        let mut after = change.apply(before, nodes);
+        if change.is_an_outage() {
+            after.confine_new_nodes(Requirement::new(label, Operator::NotIn, [(*value).clone()]));
+        }
+        let effects = what_if.effects(after, nodes, &witnesses.on(nodes), &|_, _| {});
         Domain { value: (*value).clone(), nodes: nodes.len(), survives: effects.is_survived(change), effects }
     };
 

@@ -6,18 +6,12 @@ use foldhash::HashMap;
 
 use super::ObjectRef;
 use super::disruption::{BudgetStatus, Budgets};
-use super::replacement::Future;
-use super::whatif::{Effects, Eviction, OnProgress};
+use super::effects::Eviction;
+use super::replacement::Rescheduler;
+use super::scenario::Drain;
 use super::{Diagnostic, Replacement};
 use crate::explain::words::{count, some};
 use crate::model::{Code, Kind, Pod, Text};
-
-/// The flags of `kubectl drain` that let more pods go.
-#[derive(Clone, Copy)]
-pub struct Drain {
-    pub force: bool,
-    pub deletes_local_data: bool,
-}
 
 /// A pod to evict, and the budgets that cover it.
 type Covered<'a> = (&'a Pod, Vec<&'a BudgetStatus<'a>>);
@@ -48,21 +42,22 @@ fn flags(options: Drain, pod: &Pod) -> impl Iterator<Item = Diagnostic> {
 
 /// Evicts in rounds: all that the budgets allow, and then their replacements arrive. One that fits becomes ready, which
 /// may let the next round go.
+/// Returns the evictions, and what stops the drain.
 pub(super) fn run(
     options: Drain,
-    mut future: Future,
+    mut rescheduler: Rescheduler,
     pods: &[&Pod],
     budgets: &Budgets,
-    progress: OnProgress,
-) -> Effects {
-    let mut effects = Effects::default();
+    progress: &dyn Fn(usize, usize),
+) -> (Vec<Eviction>, Vec<Diagnostic>) {
     let mut pods: Vec<_> = pods
         .iter()
         .copied()
         .filter(|pod| !pod.belongs_to_its_node() && pod.metadata.deletion_timestamp.is_none())
         .collect();
     pods.sort_by_key(|pod| (&pod.metadata.namespace, &pod.metadata.name));
-    effects.blocked.extend(pods.iter().flat_map(|pod| flags(options, pod)));
+    let (mut evictions, mut blocked) =
+        (Vec::new(), pods.iter().flat_map(|pod| flags(options, pod)).collect::<Vec<_>>());
     pods.retain(|pod| flags(options, pod).next().is_none());
 
     let mut staying: Vec<Covered> = pods.iter().map(|pod| (*pod, budgets.over(pod))).collect();
@@ -84,17 +79,16 @@ pub(super) fn run(
             _ => false,
         });
         let leaving: Vec<_> = leaving.collect();
-        leaving.iter().for_each(|(pod, _)| future.evict(pod));
+        rescheduler.evict(&leaving.iter().map(|(pod, _)| *pod).collect::<Vec<_>>());
         // A pod that has left may have been in the way of a Pending one, so those are tried again before giving up.
         let is_last_try = leaving.is_empty();
-        let arriving = if is_last_try {
-            std::mem::take(&mut homeless)
-        } else {
-            (effects.evictions.len()..).zip(leaving).collect()
-        };
+        let arriving =
+            if is_last_try { std::mem::take(&mut homeless) } else { (evictions.len()..).zip(leaving).collect() };
         let mut has_moved = !is_last_try;
-        for (at, (pod, over)) in arriving {
-            let eviction = Eviction::new(pod, 0, "drained".to_owned(), future.replace(pod));
+        let (evicted, earlier): (Vec<_>, _) = (arriving.iter().map(|(_, (pod, _))| *pod).collect(), evictions.len());
+        let replacements = rescheduler.replace(&evicted, |done| progress(pods.len().min(earlier + done), pods.len()));
+        for ((at, (pod, over)), replacement) in arriving.into_iter().zip(replacements) {
+            let eviction = Eviction::new(pod, 0, "drained".to_owned(), replacement);
             match eviction.replacement {
                 Replacement::Fits => {
                     over.iter().for_each(|status| *changes.entry(key(status)).or_default() += 1);
@@ -103,15 +97,14 @@ pub(super) fn run(
                 Replacement::NewNode | Replacement::Nowhere => homeless.push((at, (pod, over))),
                 Replacement::NotRecreated => {}
             }
-            match effects.evictions.get_mut(at) {
+            match evictions.get_mut(at) {
                 Some(earlier) => *earlier = eviction,
-                None => effects.evictions.push(eviction),
+                None => evictions.push(eviction),
             }
-            progress(effects.evictions.len(), pods.len());
         }
         if !has_moved {
-            effects.blocked.extend(held(&staying, &changes));
-            return effects;
+            blocked.extend(held(&staying, &changes));
+            return (evictions, blocked);
         }
     }
 }

@@ -4,10 +4,10 @@ use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::ObjectRef;
+use super::comparison::{Comparison, Concerned, NextPods};
 use super::daemon_sets::{self, Repin, picked, selected};
 use super::problem::{misplaced, why_never};
-use super::replacement::{Future, Outcome};
-use super::whatif::{self, Effects};
+use super::replacement::{Rescheduled, Rescheduler};
 use super::{Diagnostic, Replacement, unread};
 use crate::admission::{Purpose, Stage, admit_one, dry_run};
 use crate::explain::Finding;
@@ -15,7 +15,7 @@ use crate::explain::words::{count, some};
 use crate::model::{Code, Family, Kind, Object, Owner, Pod, Text, Workload};
 use crate::scheduling::NodeSet;
 use crate::state::Inventory;
-use crate::state::Snapshot;
+use crate::state::{Simulation, Snapshot};
 
 #[derive(Default)]
 pub struct Impact {
@@ -39,17 +39,27 @@ impl Impact {
     /// `repins` are part of the change. That an autoscaler might have some pool to help out makes no change safe. But a
     /// workload that waits for such a pool is stranded if it could no longer use one.
     pub fn of(inventory: &Inventory, before: &Snapshot, after: &Snapshot, repins: &[Repin]) -> Self {
+        let known = |snapshot| Simulation::of(snapshot).with_only_known_pools();
+        let concerned = Concerned::all(inventory);
         let mut impact =
-            Self::on_known_pools(inventory, &before.with_only_known_pools(), &after.with_only_known_pools(), repins);
+            Self::on_known_pools(inventory, &concerned, known(before).snapshot(), known(after).snapshot(), repins);
         if before.cluster.has_unseen_pools() {
-            let stranded = whatif::effects(inventory, before, after).stranded;
+            let stranded = Comparison { inventory, before, after }.next_pods(&concerned).stranded;
             stranded.into_iter().filter(|each| each.object.kind != "DaemonSet").for_each(|each| impact.strand(each));
         }
         impact
     }
 
-    fn on_known_pools(inventory: &Inventory, before: &Snapshot, after: &Snapshot, repins: &[Repin]) -> Self {
-        let Effects { stranded, waiting, mut misplaced, .. } = whatif::effects(inventory, before, after);
+    fn on_known_pools(
+        inventory: &Inventory,
+        concerned: &Concerned,
+        before: &Snapshot,
+        after: &Snapshot,
+        repins: &[Repin],
+    ) -> Self {
+        let comparison = Comparison { inventory, before, after };
+        let (NextPods { stranded, waiting }, (_, mut misplaced)) =
+            (comparison.next_pods(concerned), comparison.running_pods(concerned));
         let (mut outdated, stranded): (Vec<_>, _) =
             stranded.into_iter().partition(|each| each.object.kind == "DaemonSet");
         let daemon_evictions = daemon_evictions(inventory, before, after, repins);
@@ -103,19 +113,19 @@ impl Impact {
             self.not_checked.push(Family::Pods);
         }
 
-        let mut by_workload = BTreeMap::<_, Vec<Outcome>>::new();
-        for (pod, outcome) in with_nowhere_to_go(inventory, after, &moving) {
+        let mut by_workload = BTreeMap::<_, Vec<Rescheduled>>::new();
+        for (pod, rescheduled) in with_nowhere_to_go(inventory, after, &moving) {
             if !failed_before.contains(&(&pod.metadata.namespace, &pod.metadata.name)) {
                 by_workload
-                    .entry((outcome.is_stuck, &pod.metadata.namespace, inventory.workload_of(pod)))
+                    .entry((rescheduled.is_stuck, &pod.metadata.namespace, inventory.workload_of(pod)))
                     .or_default()
-                    .push(outcome);
+                    .push(rescheduled);
             }
         }
-        for ((is_stuck, namespace, (kind, name)), outcomes) in by_workload {
-            let Some(first) = outcomes.first() else { continue };
+        for ((is_stuck, namespace, (kind, name)), replacements) in by_workload {
+            let Some(first) = replacements.first() else { continue };
             let message =
-                format!("{} would have nowhere to go: {}", count(outcomes.len(), "running pod"), first.message);
+                format!("{} would have nowhere to go: {}", count(replacements.len(), "running pod"), first.message);
             let code = first.code.unwrap_or(Code::TooCostly);
             let object = ObjectRef { namespace: namespace.clone(), ..ObjectRef::named(kind, name) };
             let problem = Diagnostic::new(code, object, message);
@@ -149,11 +159,12 @@ fn displaced<'a>(inventory: &'a Inventory, snapshot: &Snapshot) -> Vec<&'a Pod> 
     running.filter(|pod| misplaced(snapshot, pod).is_some() || lacks_a_toleration(pod)).collect()
 }
 
-fn with_nowhere_to_go<'a>(inventory: &Inventory, snapshot: &Snapshot, pods: &[&'a Pod]) -> Vec<(&'a Pod, Outcome)> {
-    let mut future = Future::new(inventory, snapshot, None);
-    pods.iter().for_each(|pod| future.evict(pod));
-    let outcomes = pods.iter().map(|pod| (*pod, future.replace(&with_a_controller(pod))));
-    outcomes.filter(|(_, outcome)| outcome.replacement == Replacement::Nowhere).collect()
+fn with_nowhere_to_go<'a>(inventory: &Inventory, snapshot: &Snapshot, pods: &[&'a Pod]) -> Vec<(&'a Pod, Rescheduled)> {
+    let mut rescheduler = Rescheduler::new(inventory, Simulation::of(snapshot));
+    rescheduler.evict(pods);
+    let restarted: Vec<_> = pods.iter().map(|pod| with_a_controller(pod)).collect();
+    let replacements = rescheduler.replace(&restarted.iter().map(AsRef::as_ref).collect::<Vec<_>>(), |_| {});
+    pods.iter().copied().zip(replacements).filter(|(_, each)| each.replacement == Replacement::Nowhere).collect()
 }
 
 /// Someone makes a bare pod anew by hand, and then it needs room like any other.

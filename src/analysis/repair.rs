@@ -1,21 +1,19 @@
 //! What `berth repair` can mend of all that `audit` finds, and why it leaves the rest.
 
 use std::cell::LazyCell;
-use std::sync::Arc;
 
 use super::ObjectRef;
-use super::change::NodeChange;
 use super::daemon_sets::{self, Repin};
 use super::groups::lacks_the_taint_of;
 use super::problem::{misplaced, why_never};
-use super::replacement::Future;
+use super::replacement::Rescheduler;
+use super::upkeep::Upkeep;
 use super::{Diagnostic, Replacement};
 use crate::admission::{Purpose, Stage, admit_one};
 use crate::model::{BUILT_IN_KINDS, Code, Kind, Pod, Text};
-use crate::scheduling::IndexedNode;
 use crate::state::Inventory;
-use crate::state::{CachedObject, Snapshot};
-use crate::tenancy::{NamespaceAccess, Removable};
+use crate::state::{Simulation, Snapshot};
+use crate::tenancy::NamespaceAccess;
 
 /// Whether a pod may be evicted although it has data that only its node holds.
 #[derive(Clone, Copy)]
@@ -43,21 +41,8 @@ fn adds_no_toleration(access: &NamespaceAccess) -> String {
     )
 }
 
-/// The node with the taint that its label calls for. `None` where it lacks none, or has another in its place.
-pub fn tainted(snapshot: &Snapshot, node: &IndexedNode) -> Option<IndexedNode> {
-    let group = lacks_the_taint_of(snapshot, node)?;
-    let taint = snapshot.tenancy.marks(group).taint();
-    if node.taints.iter().any(|other| other.key == taint.key && other.effect.blocks()) {
-        return None;
-    }
-    let added = Removable { taint: true, ..Removable::of(snapshot.policy(), group, node) };
-    let mut node = IndexedNode { record: added.guarded_for(group), ..node.clone() };
-    NodeChange::Taint(taint).apply(&mut node);
-    Some(node)
-}
-
 /// Each node that can safely be given a group's taint, with that group. And the others that lack theirs, with why not.
-fn missing_taints(snapshot: &Snapshot) -> (Vec<(Text, Text)>, Vec<Diagnostic>) {
+fn missing_taints(snapshot: &Snapshot, upkeep: &Upkeep) -> (Vec<(Text, Text)>, Vec<Diagnostic>) {
     let (index, mut taints, mut left) = (&snapshot.cluster.nodes, Vec::new(), Vec::new());
     let unpatched = LazyCell::new(|| {
         let mut unpatched: Vec<_> = snapshot.cluster.namespaces.keys().map(|name| snapshot.access(name)).collect();
@@ -69,7 +54,7 @@ fn missing_taints(snapshot: &Snapshot) -> (Vec<(Text, Text)>, Vec<Diagnostic>) {
         let Some(group) = lacks_the_taint_of(snapshot, node) else { continue };
         let why_not = match unpatched.iter().find(|access| access.group == Some(group)) {
             Some(access) => adds_no_toleration(access),
-            None if tainted(snapshot, node).is_none() => "it has a taint of the same key with another value".to_owned(),
+            None if upkeep.tainted(node).is_none() => "it has a taint of the same key with another value".to_owned(),
             None => {
                 taints.push((node.name.clone(), group.clone()));
                 continue;
@@ -132,9 +117,10 @@ fn what_it_would_lose(pod: &Pod, local_data: LocalData) -> Option<String> {
 
 impl<'a> Plan<'a> {
     pub fn new(inventory: &'a Inventory, before: &Snapshot, local_data: LocalData) -> Self {
-        let (taints, left) = missing_taints(before);
-        let nodes = taints.iter().filter_map(|(name, _)| tainted(before, before.node(name)?));
-        let after = before.with(nodes.map(Arc::new).map(CachedObject::Node));
+        let (upkeep, mut simulation) = (Upkeep::of(before), Simulation::of(before));
+        let (taints, left) = missing_taints(before, &upkeep);
+        simulation.change_nodes(taints.iter().filter_map(|(name, _)| upkeep.tainted(before.node(name)?)));
+        let after = simulation.snapshot().clone();
         let mut plan = Self { after, taints, repins: Vec::new(), evictions: Vec::new(), left };
         for repin in daemon_sets::stored(inventory).filter_map(|daemon_set| Repin::of(&plan.after, daemon_set)) {
             let (metadata, access) = (&repin.daemon_set.metadata, before.access(&repin.daemon_set.metadata.namespace));
@@ -159,16 +145,16 @@ impl<'a> Plan<'a> {
 
     /// Each replacement takes its room before the next is tried. A DaemonSet's pods follow its template.
     fn move_pods(&mut self, inventory: &'a Inventory, local_data: LocalData) {
-        let mut future = Future::new(inventory, &self.after, None);
+        let mut rescheduler = Rescheduler::new(inventory, Simulation::of(&self.after));
         let pods = inventory
             .pods()
             .filter(|pod| pod.metadata.deletion_timestamp.is_none() && !pod.metadata.is_controlled_by("DaemonSet"));
         for pod in pods.filter(|pod| is_out_of_place(&self.after, pod)) {
             let why_not = why_it_stays(inventory, &self.after, pod, local_data).or_else(|| {
-                let outcome = future.replace(pod);
-                match outcome.replacement {
-                    Replacement::Fits if outcome.is_confined => None,
-                    _ if !outcome.message.is_empty() => Some(format!("its replacement: {}", outcome.message)),
+                let next = rescheduler.replace(&[pod], |_| {}).pop()?;
+                match next.replacement {
+                    Replacement::Fits if next.is_confined => None,
+                    _ if !next.message.is_empty() => Some(format!("its replacement: {}", next.message)),
                     _ => Some("its replacement could land on the wrong node too".to_owned()),
                 }
             });

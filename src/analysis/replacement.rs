@@ -1,16 +1,15 @@
 //! The pod that takes an evicted one's place.
 
+use std::convert::Infallible;
+
 use serde::Serialize;
 
 use super::problem::why_stuck;
 use crate::admission::{Admission, Purpose, Stage, admit_one};
 use crate::explain::Finding;
-use crate::model::{Code, Effect, Kind, Labels, Operator, Pod, Requirement, Term, Text, Toleration};
-use crate::scheduling::{
-    BoundPod, Budget, Choice, Context, Interner, NodeSet, OpenLabels, Placement, Pool, Series, Verdict,
-};
-use crate::state::Inventory;
-use crate::state::{CachedObject, Snapshot};
+use crate::model::{Code, Effect, Operator, Pod, Toleration};
+use crate::scheduling::{Budget, Budgeted, Growth, NodeSet, OverBudget, Placement, Verdict};
+use crate::state::{Attempt, Choice, Inventory, Placer, Pods, Simulation, Snapshot};
 
 /// What becomes of an evicted pod's work.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -27,7 +26,7 @@ pub enum Replacement {
 }
 
 #[derive(Clone)]
-pub struct Outcome {
+pub struct Rescheduled {
     pub replacement: Replacement,
     pub verdict: Option<Verdict>,
     pub code: Option<Code>,
@@ -38,126 +37,140 @@ pub struct Outcome {
     pub is_confined: bool,
 }
 
+impl Rescheduled {
+    fn unexplained(replacement: Replacement, verdict: Option<Verdict>) -> Self {
+        Self { replacement, verdict, code: None, message: String::new(), is_stuck: false, is_confined: false }
+    }
+
+    fn too_costly() -> Self {
+        let message = "finding a node for it takes more work than berth spends on one pod".to_owned();
+        Self { code: Some(Code::TooCostly), message, ..Self::unexplained(Replacement::Nowhere, Some(Verdict::Unknown)) }
+    }
+}
+
 /// Replacements that are alike, as the replicas of one workload are. They are admitted once.
 struct Batch {
     /// As it would reach berth, with no name.
     pod: Pod,
     /// What admission last said of it.
-    outcome: Outcome,
+    rescheduled: Rescheduled,
+    attempt: Attempt,
     /// Missing where it is denied, or no node can take one.
-    series: Option<Series>,
+    placer: Option<Placer>,
 }
 
-/// The cluster as evicted pods leave it and their replacements arrive.
-pub struct Future<'a> {
+/// Evicts pods in a simulation, and places the pods that their controllers would make next.
+pub struct Rescheduler<'a> {
+    simulation: Simulation,
+    admitter: Admitter<'a>,
+}
+
+struct Admitter<'a> {
     inventory: &'a Inventory,
-    snapshot: Snapshot,
-    interner: Interner,
-    /// No pool can bring back the domain that is lost, so a new node must pass this.
-    outside_the_loss: Option<Requirement>,
     /// A pod can come back to these, if it tolerates the cordon or names its node. That is no place for it.
     drained: NodeSet,
     batch: Option<Batch>,
-    cursor: usize,
 }
 
-impl<'a> Future<'a> {
-    pub fn new(inventory: &'a Inventory, snapshot: &Snapshot, outside_the_loss: Option<Requirement>) -> Self {
-        Self {
-            inventory,
-            snapshot: snapshot.clone(),
-            interner: Interner::default(),
-            outside_the_loss,
-            drained: snapshot.cluster.nodes.none(),
-            batch: None,
-            cursor: 0,
+impl<'a> Rescheduler<'a> {
+    pub fn new(inventory: &'a Inventory, simulation: Simulation) -> Self {
+        let none = simulation.cluster().nodes.none();
+        Self::of_a_drain(inventory, simulation, none)
+    }
+
+    pub fn of_a_drain(inventory: &'a Inventory, simulation: Simulation, drained: NodeSet) -> Self {
+        Self { simulation, admitter: Admitter { inventory, drained, batch: None } }
+    }
+
+    pub fn evict(&mut self, pods: &[&Pod]) {
+        for pod in pods {
+            self.admitter.batch = None;
+            Budget::without_a_limit(|budget| self.simulation.remove(Pods::One(pod), budget));
         }
     }
 
-    pub fn of_a_drain(inventory: &'a Inventory, snapshot: &Snapshot, drained: NodeSet) -> Self {
-        Self { drained, ..Self::new(inventory, snapshot, None) }
+    /// Admits each one's replacement and gives it a node, so that the next finds that room taken. `progress` hears how
+    /// many have been tried.
+    pub fn replace(&mut self, evicted: &[&Pod], progress: impl Fn(usize)) -> Vec<Rescheduled> {
+        let mut replacements = Vec::<Rescheduled>::new();
+        let attempt = |simulation: &mut Simulation, (at, pod): &(usize, &&Pod)| {
+            // Each pod has a budget of its own.
+            let (rescheduled, attempt) = self
+                .admitter
+                .replace(simulation, pod)
+                .unwrap_or_else(|OverBudget| (Rescheduled::too_costly(), Attempt::Unplaced));
+            match replacements.get_mut(*at) {
+                Some(earlier) => *earlier = rescheduled,
+                None => replacements.push(rescheduled),
+            }
+            progress(replacements.len());
+            Ok::<_, Infallible>(attempt)
+        };
+        let Ok(_) = self.simulation.place_until_settled(evicted.iter().enumerate().collect(), attempt);
+        replacements
     }
+}
 
-    /// Takes a pod off its node. The claims on devices that were made for it go with it.
-    pub fn evict(&mut self, pod: &Pod) {
-        self.batch = None;
-        if let Some(bound) = BoundPod::of(pod, &mut self.interner) {
-            self.snapshot.remove(&CachedObject::BoundPod(bound));
-        }
-        for made in &pod.status.resource_claim_statuses {
-            let claim = self.inventory.find(Kind::ResourceClaim, &pod.metadata.namespace, &made.resource_claim_name);
-            claim.into_iter().for_each(|claim| self.snapshot.cluster.objects.remove(claim));
-        }
-    }
-
-    /// Admits the replacement and gives it a node, so that the next one finds that room taken.
-    pub fn replace(&mut self, evicted: &Pod) -> Outcome {
+impl Admitter<'_> {
+    fn replace(&mut self, simulation: &mut Simulation, evicted: &Pod) -> Budgeted<(Rescheduled, Attempt)> {
         if evicted.belongs_to_its_node() {
-            return Outcome {
-                replacement: Replacement::NotRecreated,
-                verdict: None,
-                code: None,
-                message: String::new(),
-                is_stuck: false,
-                is_confined: false,
-            };
+            return Ok((Rescheduled::unexplained(Replacement::NotRecreated, None), Attempt::Unplaced));
         }
-        let mut pod = made_anew(self.inventory, &self.snapshot, evicted);
+        let mut pod = made_anew(self.inventory, simulation.snapshot(), evicted);
         (pod.metadata.name, pod.metadata.creation_timestamp) = Default::default();
-        let mut batch = self.batch.take().filter(|batch| batch.pod == pod).unwrap_or_else(|| self.admit(pod));
-        if let Some(series) = &mut batch.series {
-            let (name, budget) =
-                (format!("{} (made anew)", evicted.metadata.name), Budget::for_one_review(&self.snapshot.cluster));
-            series.cursor = self.cursor;
-            match series.place(&mut self.snapshot.cluster, name.into(), &mut self.interner, &budget) {
-                Some(slot) => self.cursor = slot + 1,
-                None => {
-                    batch = self.admit(batch.pod);
-                    if batch.series.take().is_some() {
-                        // The search for a node ran out of work where admission's did not.
-                        (batch.outcome.replacement, batch.outcome.verdict) =
-                            (Replacement::Nowhere, Some(Verdict::Unknown));
-                    }
-                }
+        let mut batch = match self.batch.take() {
+            Some(batch) if batch.pod == pod => batch,
+            _ => self.admit(simulation, pod)?,
+        };
+        let name = format!("{} (made anew)", evicted.metadata.name);
+        if let Some(placer) = &mut batch.placer
+            && simulation.place(placer, name.into(), &simulation.cluster().review_budget())?.is_none()
+        {
+            // The nodes are full now, and admission says how.
+            batch = self.admit(simulation, batch.pod)?;
+            if batch.placer.is_some() {
+                return Err(OverBudget);
             }
         }
-        self.batch.insert(batch).outcome.clone()
+        let batch = self.batch.insert(batch);
+        Ok((batch.rescheduled.clone(), batch.attempt))
     }
 
-    fn admit(&self, pod: Pod) -> Batch {
-        let (snapshot, cluster) = (&self.snapshot, &self.snapshot.cluster);
-        let (access, budget) = (snapshot.access(&pod.metadata.namespace), &Budget::for_one_review(cluster));
+    fn admit(&self, simulation: &Simulation, pod: Pod) -> Budgeted<Batch> {
+        let (snapshot, cluster) = (simulation.snapshot(), simulation.cluster());
+        let (access, budget) = (snapshot.access(&pod.metadata.namespace), &cluster.review_budget());
         let stage = if access.mode.patches() { Stage::Defaulted } else { Stage::Stored };
         let Admission { pod: admitted, mut decision, .. } = admit_one(snapshot, &pod, stage, Purpose::Survey);
-        let visible = access.visible_nodes(&cluster.nodes);
-        if let Some(placement) = decision.placement.as_mut().filter(|placement| !placement.suitable.is_subset(&visible))
-        {
-            placement.find_every_node(cluster, &admitted, &Budget::unlimited());
-        }
-        let mut would_return = false;
-        if let Some(placement) =
-            decision.placement.as_mut().filter(|placement| !placement.suitable.is_disjoint(&self.drained))
-        {
-            if !placement.feasible.is_clear() && placement.feasible.is_subset(&self.drained) {
-                placement.find_every_node(cluster, &admitted, &Budget::unlimited());
-                would_return = placement.feasible.is_subset(&self.drained);
+        let (visible, mut would_return) = (access.visible_nodes(&cluster.nodes), false);
+        if let Some(placement) = &mut decision.placement {
+            let has_only_drained =
+                |placement: &Placement| !placement.feasible.is_clear() && placement.feasible.is_subset(&self.drained);
+            if !placement.suitable.is_subset(&visible) || has_only_drained(placement) {
+                placement.find_every_node(cluster, &admitted, &Budget::unlimited())?;
             }
+            would_return = has_only_drained(placement);
             placement.feasible.difference_with(&self.drained);
             placement.suitable.difference_with(&self.drained);
         }
-        let (replacement, series) = match &decision.placement {
-            _ if pod.metadata.controller().is_none() => (Replacement::NotRecreated, None),
-            Some(placement) if decision.allowed() && !placement.feasible.is_clear() => (
-                Replacement::Fits,
-                Some(Series::new(cluster, admitted.into_owned(), &placement.suitable, Choice::Emptiest, budget)),
-            ),
-            Some(placement) if decision.allowed() && self.may_get_a_node(admitted.into_owned(), placement, budget) => {
-                (Replacement::NewNode, None)
+        let (replacement, attempt, placer) = match &decision.placement {
+            _ if pod.metadata.controller().is_none() => (Replacement::NotRecreated, Attempt::Unplaced, None),
+            Some(placement) if decision.allowed() && !placement.feasible.is_clear() => {
+                let placer = simulation.placer(admitted.into_owned(), &placement.suitable, Choice::Emptiest, budget)?;
+                (Replacement::Fits, Attempt::Placed, Some(placer))
             }
-            _ => (Replacement::Nowhere, None),
+            _ => {
+                let gets_a_node = decision.allowed()
+                    && match simulation.growth(&admitted, budget)? {
+                        Some(Growth::Pool(_)) => true,
+                        Some(Growth::UnseenPool) => decision.verdict() == Some(Verdict::Waits),
+                        Some(Growth::StalePools(_)) | None => false,
+                    };
+                let replacement = if gets_a_node { Replacement::NewNode } else { Replacement::Nowhere };
+                (replacement, simulation.without_a_node(&admitted, budget)?, None)
+            }
         };
         let finding = decision.denial().or(decision.explanation());
-        let outcome = Outcome {
+        let rescheduled = Rescheduled {
             replacement,
             verdict: decision.verdict(),
             code: finding.map(|finding| finding.code),
@@ -171,26 +184,7 @@ impl<'a> Future<'a> {
             is_confined: decision.refusal.is_none()
                 && decision.placement.is_some_and(|placement| placement.feasible.is_subset(&visible)),
         };
-        Batch { pod, outcome, series }
-    }
-
-    fn may_get_a_node(&self, mut pod: Pod, placement: &Placement, budget: &Budget) -> bool {
-        let cluster = &self.snapshot.cluster;
-        if !pod.spec.node_name.is_empty() {
-            return false;
-        }
-        if let Some(requirement) = &self.outside_the_loss {
-            match pod.spec.terms_mut() {
-                terms if terms.is_empty() => terms.push(Term::of(requirement.clone())),
-                terms => terms.iter_mut().for_each(|term| term.match_expressions.push(requirement.clone())),
-            }
-        }
-        let context = Context::new(cluster, &pod, &placement.demand, budget);
-        let any_pool = || Pool::new(Text::default(), &Labels::default(), &[], Vec::new(), OpenLabels::All);
-        context.pool_that_could_grow().is_some()
-            || (cluster.has_unseen_pools()
-                && placement.verdict() == Verdict::Waits
-                && context.pool_allows(&any_pool(), &context.constraints()))
+        Ok(Batch { pod, rescheduled, attempt, placer })
     }
 }
 

@@ -6,9 +6,9 @@ use super::check::Checked;
 use super::diagnostic::{self, Diagnostic, Level, ObjectRef};
 use super::patches::Patches;
 use crate::admission::PodSetRun;
-use crate::admission::patch::Operation;
 use crate::explain::{Finding, Fix};
 use crate::files::PassedOver;
+use crate::model::Operation;
 use crate::model::{Code, Family, is_default};
 use crate::scheduling::{Placement, Verdict};
 use crate::state::Snapshot;
@@ -75,9 +75,9 @@ struct ReportedFinding {
 struct ReportedFix<'a> {
     description: &'a str,
     /// On the pod or the template as written.
-    patch: Option<json_patch::Patch>,
+    patch: Option<Vec<Operation>>,
     /// On the whole object as written.
-    object_patch: Option<json_patch::Patch>,
+    object_patch: Option<Vec<Operation>>,
 }
 
 #[derive(Serialize)]

@@ -1,34 +1,30 @@
 //! What pods need, and berth could not read.
 
 use crate::explain::Finding;
-use crate::model::{Code, Family, Field, Pod};
-use crate::scheduling::{Cluster, Demand};
+use crate::model::{Code, Family, Field, Pod, Text};
+use crate::scheduling::{Budget, Cluster, Context, Demand, Filter};
 
-fn needs(cluster: &Cluster, pod: &Pod, family: Family) -> bool {
-    let (spec, nodes) = (&pod.spec, &cluster.nodes);
-    let may_have_claims = cluster.has_bare_pods && pod.is_stored();
-    match family {
-        Family::Volumes => may_have_claims || !spec.volumes.claims.is_empty(),
-        Family::Devices => {
-            may_have_claims
-                || !spec.resource_claims.is_empty()
-                || spec.extended_resources().any(|name| !nodes.lists(name, nodes.all()))
-        }
-        // Only a drain asks them.
-        Family::Budgets => false,
-        Family::Pods => {
-            let demand = Demand::of(spec);
-            demand.requests.iter().any(|(resource, _)| resource != "pods")
-                || !demand.ports.is_empty()
-                || !spec.pod_affinity().is_empty()
-                || !spec.pod_anti_affinity().is_empty()
-                || spec.topology_spread_constraints.iter().any(|spread| spread.is_required())
+/// The families that the filters would read to schedule these pods anew, of those that berth lacks.
+pub fn needed_by(cluster: &Cluster, pods: &[&Pod]) -> Vec<Family> {
+    // A filter says nothing of what was not read, so it is asked on a cluster where all was, and none was found.
+    let as_if_read = Cluster { unread: Vec::new(), bound_pods: Some(Default::default()), ..cluster.clone() };
+    let mut needed = Vec::new();
+    for pod in pods {
+        let mut unbound = Pod::clone(pod);
+        unbound.spec.node_name = Text::default();
+        let demand = Demand::of(&unbound.spec);
+        Budget::without_a_limit(|budget| {
+            let context = Context::new(&as_if_read, &unbound, &demand, budget);
+            let reads = context.constraints()?.into_iter().map(|constraint| constraint.reads(&context));
+            let kinds = reads.filter(|reads| !reads.is_a_precaution).flat_map(|reads| reads.kinds);
+            needed.extend(kinds.filter_map(|kind| Family::of(*kind)));
+            Ok(())
+        });
+        if cluster.has_bare_pods && pod.is_stored() {
+            needed.extend([Family::Volumes, Family::Devices]);
         }
     }
-}
-
-pub fn needed_by(cluster: &Cluster, pods: &[&Pod]) -> Vec<Family> {
-    cluster.unread.iter().copied().filter(|family| pods.iter().any(|pod| needs(cluster, pod, *family))).collect()
+    cluster.unread.iter().copied().filter(|family| needed.contains(family)).collect()
 }
 
 pub fn finding(families: &[Family]) -> Option<Finding> {

@@ -3,7 +3,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::repair::tainted;
+use super::change::NodeChange;
+use super::groups::lacks_the_taint_of;
 use crate::model::Text;
 use crate::scheduling::IndexedNode;
 use crate::state::Snapshot;
@@ -57,6 +58,28 @@ impl<'a> Upkeep<'a> {
         [untainted, unrecorded].concat()
     }
 
+    /// The node with the taint that its label calls for. `None` where it lacks none, or has another in its place.
+    pub fn tainted(&self, node: &IndexedNode) -> Option<IndexedNode> {
+        let group = lacks_the_taint_of(self.snapshot, node)?;
+        let taint = self.snapshot.tenancy.marks(group).taint();
+        if node.taints.iter().any(|other| other.key == taint.key && other.effect.blocks()) {
+            return None;
+        }
+        let added = Removable { taint: true, ..self.removable(group, node) };
+        let mut node = IndexedNode { record: added.guarded_for(group), ..node.clone() };
+        NodeChange::Taint(taint).apply(&mut node);
+        Some(node)
+    }
+
+    /// What of a node's label and taint is berth's to take off again.
+    fn removable(&self, group: &Text, node: &IndexedNode) -> Removable {
+        if !node.record.is_for(group) && self.taken_over.contains(group) {
+            Removable::NEITHER
+        } else {
+            Removable::of(self.snapshot.policy(), group, node)
+        }
+    }
+
     fn change(&self, node: &IndexedNode) -> Option<IndexedNode> {
         let (tenancy, policy) = (&self.snapshot.tenancy, self.snapshot.policy());
         let group = tenancy.labelled_for(node).next()?;
@@ -69,21 +92,16 @@ impl<'a> Upkeep<'a> {
         if node.record.released == *group && (members.is_none() || policy.names(group)) {
             return None;
         }
-        let removable = if !node.record.is_for(group) && self.taken_over.contains(group) {
-            Removable::NEITHER
-        } else {
-            Removable::of(policy, group, node)
-        };
         if policy.repair_nodes
             && !members.is_some_and(|members| members.any_unpatched)
-            && let Some(tainted) = tainted(self.snapshot, node)
+            && let Some(tainted) = self.tainted(node)
         {
-            return Some(IndexedNode { record: Removable { taint: true, ..removable }.guarded_for(group), ..tainted });
+            return Some(tainted);
         }
         if node.record.guarded == *group {
             return None;
         }
-        let recorded = IndexedNode { record: removable.guarded_for(group), ..node.clone() };
+        let recorded = IndexedNode { record: self.removable(group, node).guarded_for(group), ..node.clone() };
         // A group with a label and a taint of its own exists only in the policy, so a record could not keep it guarded.
         if tenancy.remembered_by(&recorded).is_some() { Some(recorded) } else { None }
     }

@@ -5,10 +5,11 @@
 
 use foldhash::HashMap;
 
-use super::whatif::Concerned;
+use super::comparison::Concerned;
 use crate::admission::{Purpose, Stage, admit_one, dry_run};
-use crate::model::{LabelSelector, Pod, Text, Workload, names};
-use crate::scheduling::{Class, IndexedNode, Placement};
+use crate::model::{Kind, Pod, Text, Workload, names};
+use crate::scheduling::Budgeted;
+use crate::scheduling::{Budget, Class, Cluster, Context, Demand, Filter, IndexedNode, OverBudget, Placement, PodRule};
 use crate::state::Snapshot;
 
 /// Positions in one list of objects.
@@ -46,23 +47,29 @@ pub(super) struct Witnesses<'a> {
     pending: ByNode<'a>,
 }
 
-/// Whether closing a node that has no pod of its namespace could make a pod wait.
-fn rests_on_any_node(pod: &Pod) -> bool {
-    let mut spreads = pod.spec.topology_spread_constraints.iter().filter(|spread| spread.is_required());
-    spreads.any(|spread| spread.min_domains.is_some_and(|least| least > 1))
-        || pod.spec.pod_affinity().iter().any(|term| !term.stays_at_home())
+/// The nodes, beside its own, that the verdict on a workload's pod rests on, by what its filters read.
+enum RestsOn<'a> {
+    AnyNode,
+    Hosts(Vec<&'a Text>),
 }
 
-/// Whether the pods of a class in its namespace have a part in the verdict on a workload's pod.
-fn depends_on(workload: &Workload, pod: &Pod, class: &Class) -> bool {
-    let spec = &pod.spec;
-    let selects =
-        |selector: &Option<LabelSelector>| selector.as_ref().is_some_and(|selector| selector.matches(&class.labels));
+fn rests_on<'a>(cluster: &'a Cluster, workload: &Workload, pod: &Pod) -> Budgeted<RestsOn<'a>> {
+    let (demand, budget) = (Demand::default(), Budget::unlimited());
+    let context = Context::new(cluster, pod, &demand, &budget);
+    let rules = context.pod_rules()?;
+    if rules.iter().any(PodRule::rests_on_any_node) {
+        return Ok(RestsOn::AnyNode);
+    }
     // Its own pods make way only while none is missing, and that can free more than their own nodes.
-    let frees_a_domain = spec.pod_anti_affinity().iter().any(|term| term.topology_key != names::HOSTNAME);
-    spec.pod_affinity().iter().any(|term| selects(&term.label_selector))
-        || spec.topology_spread_constraints.iter().any(|spread| spread.is_required() && selects(&spread.label_selector))
-        || ((frees_a_domain || !spec.volumes.claims.is_empty()) && class.is_of(workload))
+    let needs_its_own =
+        context.constraints()?.iter().any(|each| each.reads(&context).kinds.contains(&Kind::VolumeClaim))
+            || rules.iter().any(|rule| !rule.needs_other_pods() && rule.topology_key() != names::HOSTNAME);
+    let has_a_part = |class: &Class| {
+        (needs_its_own && class.is_of(workload))
+            || rules.iter().any(|rule| rule.needs_other_pods() && rule.selects(&class.labels))
+    };
+    let classes = cluster.bound_pods.iter().flat_map(|pods| pods.classes(&workload.metadata.namespace));
+    Ok(RestsOn::Hosts(classes.filter(|(class, _)| has_a_part(class)).flat_map(|(_, hosts)| hosts).collect()))
 }
 
 impl<'a> Witnesses<'a> {
@@ -102,14 +109,15 @@ impl<'a> Witnesses<'a> {
                     .as_ref()
                     .and_then(|placement| snapshot.cluster.nodes.each(&placement.feasible).next())
                 else {
-                    workloads.add(own.iter().copied().filter(|_| !workload.claim_templates.is_empty()), at);
+                    if !workload.claim_templates.is_empty() {
+                        workloads.add(own.iter().copied(), at);
+                    }
                     continue;
                 };
-                workloads.always.extend(rests_on_any_node(&set.pod).then_some(at));
-                workloads.add(
-                    classes().filter(|(class, _)| depends_on(workload, &set.pod, class)).flat_map(|(_, hosts)| hosts),
-                    at,
-                );
+                match rests_on(&snapshot.cluster, workload, &set.pod) {
+                    Ok(RestsOn::Hosts(hosts)) => workloads.add(hosts, at),
+                    Ok(RestsOn::AnyNode) | Err(OverBudget) => workloads.always.push(at),
+                }
                 if own.contains(&&first.name) {
                     workloads.add(own.iter().copied(), at);
                 }

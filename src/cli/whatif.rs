@@ -5,9 +5,11 @@ use super::nodes::NodeArgs;
 use super::print::{self, Format};
 use super::progress::Progress;
 use super::{Exit, Failure, fail, note, output};
-use crate::analysis::change::{Change, NodeChange};
-use crate::analysis::drain::Drain;
-use crate::analysis::{domains, selection, whatif};
+use crate::analysis::change::NodeChange;
+use crate::analysis::effects::Effects;
+use crate::analysis::scenario::{Change, Drain};
+use crate::analysis::whatif::WhatIf;
+use crate::analysis::{domains, selection};
 use crate::cluster::Wanted;
 use crate::explain::words::count;
 use crate::model::Family;
@@ -61,10 +63,10 @@ pub struct Args {
 }
 
 #[derive(serde::Serialize)]
-struct Outcome<'a> {
+struct WhatIfReport<'a> {
     survives: bool,
     #[serde(flatten)]
-    effects: &'a whatif::Effects,
+    effects: &'a Effects,
 }
 
 impl Args {
@@ -109,26 +111,23 @@ pub fn run(args: &Args, source: &ClusterArgs) -> Result<Exit, Failure> {
         );
     }
 
-    let progress = Progress::new();
+    let (what_if, progress) = (WhatIf::new(inventory, &before, &change), Progress::new());
     if let Some(label) = &args.each {
         let lacking = selection::lacking(label, &nodes)?;
         if lacking > 0 {
             note(format!("the label {label} is missing on {}, which no domain includes", count(lacking, "node")));
         }
-        let all = domains::each(inventory, &before, &change, label, &nodes, &mut |done, total| {
-            progress.tried("domains", done, total)
-        });
+        let all = domains::each(&what_if, label, &nodes, &|done, total| progress.tried("domains", done, total));
         drop(progress);
         output(|out| args.output.write(out, &all, |out| print::whatif::domains(out, &all)))?;
         return Ok(Exit::found_if(all.domains.iter().any(|domain| !domain.survives)));
     }
-    let effects =
-        whatif::of_change(inventory, &before, &change, &nodes, &mut |done, total| progress.tried("pods", done, total));
+    let effects = what_if.on(&nodes, &|done, total| progress.tried("pods", done, total));
     drop(progress);
     let survives = effects.is_survived(&change);
-    let outcome = Outcome { survives, effects: &effects };
+    let report = WhatIfReport { survives, effects: &effects };
     output(|out| {
-        args.output.write(out, &outcome, |out| {
+        args.output.write(out, &report, |out| {
             if args.drain {
                 print::whatif::drain(out, &effects, survives)
             } else {

@@ -3,6 +3,7 @@
 use super::words::{self, quote};
 use super::{Explainer, spelling};
 use crate::model::{ExactRequest, Requirement, Term, Text, names};
+use crate::scheduling::Budgeted;
 use crate::scheduling::NodeSet;
 use crate::scheduling::devices::{self, Missing, Search, Trouble};
 use crate::scheduling::filters::devices::Devices;
@@ -68,8 +69,10 @@ pub(super) fn trouble(trouble: &Trouble) -> String {
 
 impl Explainer<'_> {
     /// A volume may be on other tenants' nodes, so a value that only those have is left out.
-    fn whereabouts(&self, terms: &[Term], zones: &[Requirement]) -> String {
+    fn whereabouts(&self, terms: &[Term], zones: &[Requirement]) -> Budgeted<String> {
         let (index, visible) = (self.index(), self.access.visible_nodes(self.index()));
+        let named = terms.iter().flat_map(|term| term.requirements().take(MOST_NAMED)).chain(zones);
+        self.context.spend(index.set_steps() * named.map(|requirement| requirement.values.len()).sum::<usize>())?;
         let told = |requirement: &Requirement| {
             let may_be_told = |value: &&Text| {
                 let there = if requirement.key == names::NODE_NAME_FIELD {
@@ -79,8 +82,7 @@ impl Explainer<'_> {
                 };
                 there.is_clear() || !there.is_disjoint(&visible)
             };
-            let affordable = requirement.values.iter().take_while(|_| self.context.spend(index.set_steps()));
-            let values: Vec<_> = affordable.filter(may_be_told).cloned().collect();
+            let values: Vec<_> = requirement.values.iter().filter(may_be_told).cloned().collect();
             let is_left = !values.is_empty() || requirement.values.is_empty();
             is_left
                 .then(|| words::requirement(&Requirement::new(&requirement.key, requirement.operator.clone(), values)))
@@ -88,36 +90,36 @@ impl Explainer<'_> {
         let of_term =
             |term: &Term| -> Option<Vec<_>> { term.requirements().chain(zones).take(MOST_NAMED).map(told).collect() };
         let wanted = if terms.is_empty() { of_term(&Term::default()) } else { terms.iter().find_map(of_term) };
-        match wanted {
+        Ok(match wanted {
             Some(wanted) => wanted.join(" and ") + if terms.len() > 1 { ", or another of its terms" } else { "" },
             None => "nodes that the namespace may not use".to_owned(),
-        }
+        })
     }
 
-    pub(super) fn volume_topology(&self, mount: &Mount) -> String {
-        match mount.binding {
+    pub(super) fn volume_topology(&self, mount: &Mount) -> Budgeted<String> {
+        Ok(match mount.binding {
             Binding::Bound(volume) => {
                 let wanted =
-                    self.whereabouts(volumes::affinity_of(volume).unwrap_or_default(), &volumes::zones_of(volume));
+                    self.whereabouts(volumes::affinity_of(volume).unwrap_or_default(), &volumes::zones_of(volume))?;
                 format!("{} has volume {}, which needs {wanted}", claim(mount), quote(&volume.metadata.name))
             }
             Binding::Open(class) => {
-                let wanted = self.whereabouts(&volumes::topologies_of(class).unwrap_or_default(), &[]);
+                let wanted = self.whereabouts(&volumes::topologies_of(class).unwrap_or_default(), &[])?;
                 format!("{} has StorageClass {}, which needs {wanted}", claim(mount), quote(&class.metadata.name))
             }
             Binding::NotReady(why) => unusable(&UnusableClaim::NotReady(*mount, why)),
-        }
+        })
     }
 
-    pub(super) fn no_free_volume(&self) -> String {
-        let each = open_claims(&self.context).take(MOST_NAMED).map(|(mount, wanted, class)| {
+    pub(super) fn no_free_volume(&self) -> Budgeted<String> {
+        let each = open_claims(&self.context)?.into_iter().take(MOST_NAMED).map(|(mount, wanted, class)| {
             format!("{} ({} of {})", claim(&mount), wanted.size(), quote(&class.metadata.name))
         });
-        format!("no volume is free or can be made for {}", each.collect::<Vec<_>>().join(" and "))
+        Ok(format!("no volume is free or can be made for {}", each.collect::<Vec<_>>().join(" and ")))
     }
 
-    fn devices_wanted(&self) -> String {
-        let claimed = devices::claims(&self.context).filter_map(|(entry, claim)| {
+    fn devices_wanted(&self) -> Budgeted<String> {
+        let claimed = devices::claims(&self.context)?.into_iter().filter_map(|(entry, claim)| {
             let (claim, name) = (claim.ok()?, quote(&entry.name));
             if claim.status.allocation.is_some() {
                 return Some(format!("claim {name} (allocated already)"));
@@ -134,21 +136,21 @@ impl Explainer<'_> {
                 .map(|each| format!("all with one {}", quote(&each.match_attribute)));
             Some(format!("claim {name} ({})", requests.chain(constraints).collect::<Vec<_>>().join(", ")))
         });
-        let served = devices::served_resources(&self.context).map(|(resource, amount, class)| {
+        let served = devices::served_resources(&self.context)?.into_iter().map(|(resource, amount, class)| {
             format!("{amount} {} (class {})", quote(resource), quote(&class.metadata.name))
         });
-        claimed.chain(served).take(MOST_NAMED).collect::<Vec<_>>().join(" and ")
+        Ok(claimed.chain(served).take(MOST_NAMED).collect::<Vec<_>>().join(" and "))
     }
 
-    pub(super) fn devices(&self, devices: &Devices) -> String {
-        match devices {
-            Devices::Exist => format!("no devices that suit {}", self.devices_wanted()),
-            Devices::AreFree => format!("no free devices for {}", self.devices_wanted()),
+    pub(super) fn devices(&self, devices: &Devices) -> Budgeted<String> {
+        Ok(match devices {
+            Devices::Exist => format!("no devices that suit {}", self.devices_wanted()?),
+            Devices::AreFree => format!("no free devices for {}", self.devices_wanted()?),
             Devices::Missing(Missing(kind, name)) => format!("{} {} does not exist", kind.info().name, quote(name)),
-        }
+        })
     }
 
-    pub(super) fn device_trouble_on(&self, nodes: &NodeSet) -> Option<String> {
-        Search::trouble_on(&self.context, nodes).as_ref().map(trouble)
+    pub(super) fn device_trouble_on(&self, nodes: &NodeSet) -> Budgeted<Option<String>> {
+        Ok(Search::trouble_on(&self.context, nodes)?.as_ref().map(trouble))
     }
 }

@@ -4,6 +4,7 @@ use super::finding::Cause;
 use super::words::{self, quote};
 use super::{Explainer, claims};
 use crate::model::{Code, Field, Operator, Taint, Text};
+use crate::scheduling::Budgeted;
 use crate::scheduling::filters::devices::Devices;
 use crate::scheduling::filters::node_affinity::{List, NodeAffinity};
 use crate::scheduling::filters::taints::TaintToleration;
@@ -29,7 +30,7 @@ pub fn label_key<'a>(constraint: &Constraint<'a>) -> Option<&'a Text> {
 
 impl Explainer<'_> {
     /// A constraint in words, with who added it if the author did not.
-    pub(super) fn describe(&self, constraint: &Constraint) -> String {
+    pub(super) fn describe(&self, constraint: &Constraint) -> Budgeted<String> {
         let text = match *constraint {
             Constraint::NodeName(name) => format!("spec.nodeName wants node {}", quote(name.0)),
             Constraint::NodeSelector(selector) => {
@@ -63,19 +64,19 @@ impl Explainer<'_> {
             Constraint::PodAffinity(_) => "no pod that spec.affinity.podAffinity wants is near".to_owned(),
             Constraint::PodAntiAffinity(_) => "pod anti-affinity keeps it from a pod that is near".to_owned(),
             Constraint::TopologySpread(_) => "spec.topologySpreadConstraints would exceed maxSkew".to_owned(),
-            Constraint::VolumeTopology(topology) => self.volume_topology(&topology.0),
+            Constraint::VolumeTopology(topology) => self.volume_topology(&topology.0)?,
             Constraint::UnusableClaim(claim) => claims::unusable(&claim),
-            Constraint::VolumeBinding(_) => self.no_free_volume(),
+            Constraint::VolumeBinding(_) => self.no_free_volume()?,
             Constraint::AttachLimit(_) => "no more volumes can be attached".to_owned(),
-            Constraint::Devices(devices) => self.devices(&devices),
+            Constraint::Devices(devices) => self.devices(&devices)?,
             Constraint::HostPort(wanted) => format!("host port {} is in use", wanted.port.port),
             Constraint::FreeResource(free) if free.resource == "pods" => "no room for another pod".to_owned(),
             Constraint::FreeResource(free) => format!("too little {} is free", quote(free.resource)),
         };
-        match self.imposed_by(constraint) {
+        Ok(match self.imposed_by(constraint) {
             Some(who) => format!("{text} (added by {who})"),
             None => text,
-        }
+        })
     }
 
     pub(super) fn has_in_scope(&self, taint: &TaintKey) -> bool {
@@ -93,39 +94,41 @@ impl Explainer<'_> {
     }
 
     /// Why the nodes in `failing` fail a constraint.
-    pub(super) fn cause(&self, constraint: &Constraint, failing: &NodeSet) -> Cause {
+    pub(super) fn cause(&self, constraint: &Constraint, failing: &NodeSet) -> Budgeted<Cause> {
         let text = match constraint {
             Constraint::Taint(taint) if taint.persistence() == Persistence::Lasting => {
                 return self.untolerated_on(*taint, failing);
             }
-            Constraint::NodeAffinity(NodeAffinity::AnyTerm(_)) => self.no_term(failing),
-            _ => match self.detail(constraint, failing) {
-                Some(detail) => format!("{}; {detail}", self.describe(constraint)),
-                None => self.describe(constraint),
+            Constraint::NodeAffinity(NodeAffinity::AnyTerm(_)) => self.no_term(failing)?,
+            _ => match self.detail(constraint, failing)? {
+                Some(detail) => format!("{}; {detail}", self.describe(constraint)?),
+                None => self.describe(constraint)?,
             },
         };
-        Cause { code: constraint.code(), field: constraint.field(), text }
+        Ok(Cause { code: constraint.code(), field: constraint.field(), text })
     }
 
     /// Why a pool's nodes would fail a constraint.
-    pub(super) fn cause_in(&self, constraint: &Constraint, pool: &Pool) -> Cause {
+    pub(super) fn cause_in(&self, constraint: &Constraint, pool: &Pool) -> Budgeted<Cause> {
         if let Constraint::Taint(toleration) = constraint
-            && let Some(taint) = toleration.untolerated_in(&self.context, pool)
+            && let Some(taint) = toleration.untolerated_in(&self.context, pool)?
         {
             return self.untolerated(taint, 0);
         }
-        Cause { code: constraint.code(), field: constraint.field(), text: self.describe(constraint) }
+        Ok(Cause { code: constraint.code(), field: constraint.field(), text: self.describe(constraint)? })
     }
 
-    fn detail(&self, constraint: &Constraint, failing: &NodeSet) -> Option<String> {
+    fn detail(&self, constraint: &Constraint, failing: &NodeSet) -> Budgeted<Option<String>> {
         match constraint {
             Constraint::FreeResource(wanted) => self.most_free(wanted, failing),
             Constraint::HostPort(wanted) => self.port_holder(wanted.port, failing),
-            Constraint::PodAffinity(_) => self.affinity_sought(),
+            Constraint::PodAffinity(_) => Ok(self.affinity_sought()),
             Constraint::PodAntiAffinity(_) => self.avoided(failing),
-            Constraint::TopologySpread(spread) => self.emptiest_domain(&self.skew_on(spread, failing)?),
+            Constraint::TopologySpread(spread) => {
+                self.skew_on(spread, failing)?.map_or(Ok(None), |skew| self.emptiest_domain(&skew))
+            }
             Constraint::Devices(Devices::Exist) => self.device_trouble_on(failing),
-            _ => self.instead(constraint, failing),
+            _ => Ok(self.instead(constraint, failing)),
         }
     }
 
@@ -161,25 +164,26 @@ impl Explainer<'_> {
         words::some(counted, 4) + &rest
     }
 
-    fn no_term(&self, failing: &NodeSet) -> String {
-        let misses = self.spec().stated_terms().take(MOST_TERMS).filter_map(|(at, term)| {
-            let last_straw = self.context.narrow(NodeAffinity::of_term(at, term), &mut failing.clone())?;
-            Some(format!("nodeSelectorTerms[{at}] wants {}", self.wanted(last_straw)))
-        });
-        let text = format!("no term of spec.affinity.nodeAffinity matches: {}", misses.collect::<Vec<_>>().join("; "));
-        match self.spec().stated_terms().skip(MOST_TERMS).count() {
+    fn no_term(&self, failing: &NodeSet) -> Budgeted<String> {
+        let mut misses = Vec::new();
+        for (at, term) in self.spec().stated_terms().take(MOST_TERMS) {
+            if let Some(last_straw) = self.context.narrow(NodeAffinity::of_term(at, term), &mut failing.clone())? {
+                misses.push(format!("nodeSelectorTerms[{at}] wants {}", self.wanted(last_straw)));
+            }
+        }
+        let text = format!("no term of spec.affinity.nodeAffinity matches: {}", misses.join("; "));
+        Ok(match self.spec().stated_terms().skip(MOST_TERMS).count() {
             0 => text,
             more => format!("{text}; and {more} more"),
-        }
+        })
     }
 
-    fn untolerated_on(&self, toleration: TaintToleration, failing: &NodeSet) -> Cause {
+    fn untolerated_on(&self, toleration: TaintToleration, failing: &NodeSet) -> Budgeted<Cause> {
         let TaintToleration(taint) = toleration;
         let mut values = Vec::new();
         for column in &taint.columns {
-            if let Some(untolerated) = toleration.untolerated(&self.context, column)
-                && self.context.spend(column.steps_for_all())
-            {
+            if let Some(untolerated) = toleration.untolerated(&self.context, column)? {
+                self.context.spend(column.steps_for_all())?;
                 values.extend(column.tally(&(&untolerated & failing)));
             }
         }
@@ -188,7 +192,7 @@ impl Explainer<'_> {
         self.untolerated(&commonest, values.len().saturating_sub(1))
     }
 
-    fn untolerated(&self, taint: &Taint, other_values: usize) -> Cause {
+    fn untolerated(&self, taint: &Taint, other_values: usize) -> Budgeted<Cause> {
         let others = match other_values {
             0 => String::new(),
             1 => " (or another value)".to_owned(),
@@ -196,10 +200,10 @@ impl Explainer<'_> {
         };
         let mut text = format!("taint {}{others} is not in spec.tolerations", quote(&taint.to_string()));
         let mut field = Field::at("/spec/tolerations");
-        if let Some((at, differs)) = self.toleration_meant_for(taint) {
+        if let Some((at, differs)) = self.toleration_meant_for(taint)? {
             text += &format!("; spec.tolerations[{at}] has {differs}");
             field = Field::toleration(at);
         }
-        Cause { code: Code::UntoleratedTaint, field, text }
+        Ok(Cause { code: Code::UntoleratedTaint, field, text })
     }
 }

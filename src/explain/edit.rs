@@ -61,6 +61,14 @@ impl Requester {
         containers.chain(init).chain([(Self::Pod, &pod.resources)])
     }
 
+    pub fn pointer(self) -> String {
+        match self {
+            Self::Pod => "/spec/resources".to_owned(),
+            Self::Container(at) => format!("/spec/containers/{at}/resources"),
+            Self::Init(at) => format!("/spec/initContainers/{at}/resources"),
+        }
+    }
+
     fn needs(self, pod: &mut PodSpec) -> Option<&mut Needs> {
         match self {
             Self::Pod => Some(&mut pod.resources),
@@ -88,7 +96,9 @@ impl Edit {
         match self {
             Self::Selector { key, new, .. } => {
                 pod.node_selector.remove(key);
-                new.iter().cloned().for_each(|(key, value)| pod.node_selector.insert(key, value));
+                if let Some((key, value)) = new.clone() {
+                    pod.node_selector.insert(key, value);
+                }
             }
             Self::Requirement { position, new, .. } => {
                 if let Some(term) = pod.terms_mut().get_mut(position.term) {

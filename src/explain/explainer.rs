@@ -2,15 +2,15 @@
 
 use super::Fix;
 use crate::model::{Kind, Labels, PodSpec, Requirement, RuntimeClass};
+use crate::scheduling::Budgeted;
 use crate::scheduling::filters::node_affinity::NodeAffinity;
-use crate::scheduling::filters::node_name::NodeName;
 use crate::scheduling::{Constraint, Context, NodeIndex, NodeSet, Placement, Pool};
 use crate::tenancy::{NamespaceAccess, Origin};
 
 const MOST_POOLS: usize = 32;
 
 /// Admits the pod again with a fix applied. `None` where it would then breach isolation.
-pub type Trial<'a> = &'a dyn Fn(&Fix) -> Option<Placement>;
+pub type Trial<'a> = &'a dyn Fn(&Fix) -> Budgeted<Option<Placement>>;
 
 pub struct Explainer<'a> {
     /// Its pod is the one that would be stored.
@@ -32,7 +32,10 @@ pub struct Explainer<'a> {
 impl<'a> Explainer<'a> {
     pub fn new(context: Context<'a>, access: NamespaceAccess<'a>, trial: Trial<'a>) -> Self {
         let (index, spec) = (&context.cluster.nodes, &context.pod.spec);
-        let mut host_nodes = context.feasible_by::<NodeName>(&access.visible_nodes(index));
+        let mut host_nodes = access.visible_nodes(index);
+        if !spec.node_name.is_empty() {
+            host_nodes.intersect_with(&index.named([&spec.node_name]));
+        }
         let mut scope = host_nodes.clone();
         if let Some(groups) = access.pinned_groups(spec.tolerations.iter()) {
             scope.intersect_with(&access.tenancy.nodes_of(index, groups));

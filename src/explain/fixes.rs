@@ -3,9 +3,10 @@
 use super::Explainer;
 use super::edit::Edit;
 use super::words::{count, quote};
-use crate::model::{Effect, NodeInclusionPolicy, PodSpec, Spread, Text, Toleration};
+use crate::model::{Effect, NodeInclusionPolicy, Operation, PodSpec, Spread, Text, Toleration};
 use crate::scheduling::filters::node_affinity::NodeAffinity;
 use crate::scheduling::filters::taints::TaintToleration;
+use crate::scheduling::{Budgeted, try_all};
 use crate::scheduling::{Constraint, Context, Filter, NodeSet, Persistence, Placement, Pool, Reason, Terms};
 
 /// These bound the search, so that its time is linear in the size of the pod.
@@ -57,6 +58,16 @@ impl Fix {
         Edit::apply_all(&self.edits, pod);
     }
 
+    /// The same as JSON Patch operations, in the same order.
+    pub fn operations(&self, pod: &PodSpec) -> Vec<Operation> {
+        let (mut pod, mut operations) = (pod.clone(), Vec::new());
+        for edit in self.edits.iter().rev() {
+            operations.extend(edit.operations(&pod));
+            edit.apply(&mut pod);
+        }
+        operations
+    }
+
     /// Makes `pod`, which it has been applied to, equal to `original` again.
     pub fn revert(&self, pod: &mut PodSpec, original: &PodSpec) {
         self.edits.iter().for_each(|edit| edit.revert(pod, original));
@@ -95,40 +106,38 @@ struct Obstacles<'a> {
 }
 
 impl<'a> Explainer<'a> {
-    pub(super) fn fixes(&self) -> Vec<Fix> {
-        let through_a_term = self.best(self.spec().stated_terms().take(MOST_TERMS).map(|(at, _)| Terms::Only(at)));
-        if through_a_term.is_empty() { self.best([Terms::Ignored].into_iter()) } else { through_a_term }
+    pub(super) fn fixes(&self) -> Budgeted<Vec<Fix>> {
+        let through_a_term = self.best(self.spec().stated_terms().take(MOST_TERMS).map(|(at, _)| Terms::Only(at)))?;
+        if through_a_term.is_empty() { self.best([Terms::Ignored].into_iter()) } else { Ok(through_a_term) }
     }
 
     /// For a pod that waits: a node that it does not tolerate counts as an empty domain, unless its spread says otherwise.
-    pub(super) fn honouring_taints(&self) -> Option<Fix> {
-        let fix = Fix::honouring_taints(self.spec())?;
-        let placement = (self.trial)(&fix).filter(|placement| !placement.feasible.is_disjoint(&self.scope))?;
-        self.worded(fix, &placement)
+    pub(super) fn honouring_taints(&self) -> Budgeted<Option<Fix>> {
+        let Some(fix) = Fix::honouring_taints(self.spec()) else { return Ok(None) };
+        let placement = (self.trial)(&fix)?.filter(|placement| !placement.feasible.is_disjoint(&self.scope));
+        Ok(placement.and_then(|placement| self.worded(fix, &placement)))
     }
 
-    fn best(&self, choices: impl Iterator<Item = Terms>) -> Vec<Fix> {
+    fn best(&self, choices: impl Iterator<Item = Terms>) -> Budgeted<Vec<Fix>> {
         let mut plans = Vec::new();
-        for terms in choices.take_while(|_| !self.context.budget.is_spent()) {
-            for plan in self.plans(&self.obstacles(terms)).into_iter().map(|plan| self.tidy(terms, plan)) {
+        for terms in choices {
+            for plan in self.plans(&self.obstacles(terms)?)?.into_iter().map(|plan| self.tidy(terms, plan)) {
                 if !plan.is_empty() && plan.len() <= MOST_EDITS && !plans.contains(&plan) {
                     plans.push(plan);
                 }
             }
         }
-        // A plan that the budget cut short may be wrong, and could not be tried anyway.
-        if self.context.budget.is_spent() {
-            return Vec::new();
-        }
         plans.sort_by_cached_key(|plan| plan.iter().map(|edit| self.cost(edit)).sum::<usize>());
-        // An alternative is worth a line only if it is as simple as can be.
         let mut fixes = Vec::new();
         for plan in plans.into_iter().take(MOST_TRIED) {
-            if fixes.is_empty() || (fixes.len() < MOST_OFFERED && plan.len() == 1) {
-                fixes.extend(self.try_out(plan));
+            if fixes.is_empty() {
+                fixes.extend(self.try_out(plan)?);
+            } else if fixes.len() < MOST_OFFERED && plan.len() == 1 {
+                // An alternative is worth a line only if it is as simple as can be, and the first fix stands without it.
+                fixes.extend(self.try_out(plan).unwrap_or(None));
             }
         }
-        fixes
+        Ok(fixes)
     }
 
     fn cost(&self, edit: &Edit) -> usize {
@@ -159,10 +168,10 @@ impl<'a> Explainer<'a> {
         fix.edits.iter().all(|edit| self.cost(edit) == TYPO)
     }
 
-    fn obstacles(&self, terms: Terms) -> Obstacles<'a> {
+    fn obstacles(&self, terms: Terms) -> Budgeted<Obstacles<'a>> {
         let context = Context { terms, ..self.context };
         let mut obstacles = Obstacles { context, imposed: Vec::new(), taints: Vec::new(), authored: Vec::new() };
-        for constraint in context.constraints_that_are(Persistence::Lasting) {
+        for constraint in context.constraints_that_are(Persistence::Lasting)? {
             if let Constraint::Taint(taint) = constraint {
                 obstacles.taints.push(taint);
             } else if self.imposed_by(&constraint).is_some() || constraint.code().is_of_a_claim() {
@@ -171,25 +180,27 @@ impl<'a> Explainer<'a> {
                 obstacles.authored.push(constraint);
             }
         }
-        obstacles
+        Ok(obstacles)
     }
 
-    fn plans(&self, obstacles: &Obstacles) -> Vec<Plan> {
+    fn plans(&self, obstacles: &Obstacles) -> Budgeted<Vec<Plan>> {
         let (context, imposed) = (&obstacles.context, obstacles.imposed.iter().copied());
-        let mut plans = self.plans_for_nodes(obstacles, context.feasible(imposed.clone(), &self.scope));
+        let mut plans = self.plans_for_nodes(obstacles, context.feasible(imposed.clone(), &self.scope)?)?;
         if !self.host_nodes.is_clear() {
             let but_for_the_pin = imposed.filter(|constraint| !self.is_pin(constraint));
-            plans.extend(self.plans_for_nodes(obstacles, context.feasible(but_for_the_pin, &self.host_nodes)));
+            plans.extend(self.plans_for_nodes(obstacles, context.feasible(but_for_the_pin, &self.host_nodes)?)?);
         }
-        plans.extend(self.pools.iter().copied().filter_map(|pool| self.plan_for_pool(obstacles, pool)));
-        plans
+        for pool in &self.pools {
+            plans.extend(self.plan_for_pool(obstacles, pool)?);
+        }
+        Ok(plans)
     }
 
     /// One plan for each obstacle that alone keeps the pod off some of `nodes`, and one that keeps as much of the pod
     /// as it can, in order, whatever that takes.
-    fn plans_for_nodes(&self, obstacles: &Obstacles, nodes: NodeSet) -> Vec<Plan> {
+    fn plans_for_nodes(&self, obstacles: &Obstacles, nodes: NodeSet) -> Budgeted<Vec<Plan>> {
         if nodes.is_clear() {
-            return Vec::new();
+            return Ok(Vec::new());
         }
         let context = &obstacles.context;
         let others = |mut feasible: NodeSet| {
@@ -197,13 +208,18 @@ impl<'a> Explainer<'a> {
             feasible
         };
         // Only a constraint that some node fails can be in the way, and most are not.
-        let authored = obstacles
-            .authored
-            .iter()
-            .take_while(|_| context.spend(2 * self.index().set_steps()))
-            .map(|each| (*each, others(context.feasible([*each], &nodes))));
-        let in_the_way: Vec<_> = authored.filter(|(_, failing)| !failing.is_clear()).take(MOST_OBSTACLES).collect();
-        let tainted = others(context.feasible(obstacles.taints.iter().copied(), &nodes));
+        let mut in_the_way = Vec::new();
+        for constraint in &obstacles.authored {
+            context.spend(2 * self.index().set_steps())?;
+            let failing = others(context.feasible([*constraint], &nodes)?);
+            if !failing.is_clear() {
+                in_the_way.push((*constraint, failing));
+            }
+            if in_the_way.len() == MOST_OBSTACLES {
+                break;
+            }
+        }
+        let tainted = others(context.feasible(obstacles.taints.iter().copied(), &nodes)?);
 
         let (mut fail_once, mut fail_twice) = (tainted.clone(), self.index().none());
         for (_, failing) in &in_the_way {
@@ -212,50 +228,62 @@ impl<'a> Explainer<'a> {
         }
 
         let mut plans = Vec::new();
-        let mut plan_for = |failing: &NodeSet, remedy: &dyn Fn(&mut NodeSet, &mut Plan)| {
+        let mut plan_for = |failing: &NodeSet, remedy: &dyn Fn(&mut NodeSet, &mut Plan) -> Budgeted<()>| {
             if !failing.is_subset(&fail_twice) && plans.len() < MOST_TRIED {
                 let (mut nodes, mut plan) = (failing.clone(), Plan::new());
                 nodes.difference_with(&fail_twice);
-                remedy(&mut nodes, &mut plan);
+                remedy(&mut nodes, &mut plan)?;
                 plans.push(plan);
             }
+            Ok(())
         };
-        plan_for(&tainted, &|nodes, plan| self.open_taints(&obstacles.taints, nodes, plan));
+        plan_for(&tainted, &|nodes, plan| self.open_taints(&obstacles.taints, nodes, plan))?;
         for (constraint, failing) in &in_the_way {
-            plan_for(failing, &|nodes, plan| self.remedy(constraint, nodes, plan));
+            plan_for(failing, &|nodes, plan| self.remedy(constraint, nodes, plan))?;
         }
         let is_cheap = |plan: &Plan| matches!(plan.as_slice(), [edit] if self.cost(edit) <= TOLERATION);
         if !plans.iter().any(is_cheap) && (plans.is_empty() || !fail_twice.is_clear()) {
-            plans.push(self.keep_most(&in_the_way, &obstacles.taints, nodes));
+            plans.push(self.keep_most(&in_the_way, &obstacles.taints, nodes)?);
         }
-        plans
+        Ok(plans)
     }
 
     /// Each constraint comes with the nodes that fail it.
-    fn keep_most(&self, in_the_way: &[(Constraint, NodeSet)], taints: &[TaintToleration], mut nodes: NodeSet) -> Plan {
+    fn keep_most(
+        &self,
+        in_the_way: &[(Constraint, NodeSet)],
+        taints: &[TaintToleration],
+        mut nodes: NodeSet,
+    ) -> Budgeted<Plan> {
         let mut plan = Plan::new();
         for (constraint, failing) in in_the_way {
             if nodes.is_subset(failing) {
-                self.remedy(constraint, &mut nodes, &mut plan);
+                self.remedy(constraint, &mut nodes, &mut plan)?;
             } else {
                 nodes.difference_with(failing);
             }
         }
-        self.open_taints(taints, &mut nodes, &mut plan);
-        plan
+        self.open_taints(taints, &mut nodes, &mut plan)?;
+        Ok(plan)
     }
 
-    fn plan_for_pool(&self, obstacles: &Obstacles, pool: &Pool) -> Option<Plan> {
-        let fails = |constraint: &Constraint| !obstacles.context.pool_allows(pool, &[*constraint]);
-        if obstacles.imposed.iter().any(|constraint| fails(constraint) && !self.is_pin(constraint)) {
-            return None;
+    fn plan_for_pool(&self, obstacles: &Obstacles, pool: &Pool) -> Budgeted<Option<Plan>> {
+        let passes = |constraint: &Constraint| obstacles.context.pool_allows(pool, &[*constraint]);
+        if !try_all(&obstacles.imposed, |constraint| Ok(passes(constraint)? || self.is_pin(constraint)))? {
+            return Ok(None);
         }
         let taints = obstacles.taints.iter().copied().map(Constraint::Taint);
         let mut plan = Plan::new();
-        for constraint in obstacles.authored.iter().copied().chain(taints).filter(fails).take(MOST_EDITS + 1) {
-            self.remedy_in(&constraint, pool, &mut plan)?;
+        for constraint in obstacles.authored.iter().copied().chain(taints) {
+            if passes(&constraint)? {
+                continue;
+            }
+            match self.remedy_in(&constraint, pool, &plan)? {
+                Some(edit) if plan.len() < MOST_EDITS => plan.push(edit),
+                _ => return Ok(None),
+            }
         }
-        Some(plan)
+        Ok(Some(plan))
     }
 
     /// A term left with none of its author's requirements would match no node, so the whole affinity goes instead.
@@ -277,7 +305,7 @@ impl<'a> Explainer<'a> {
         plan
     }
 
-    fn try_out(&self, edits: Plan) -> Option<Fix> {
+    fn try_out(&self, edits: Plan) -> Budgeted<Option<Fix>> {
         let mut fix = Fix { text: String::new(), edits };
         let mut placement = (self.trial)(&fix)?;
         // Without its hardware, the pod is no longer given the toleration of that name.
@@ -286,11 +314,11 @@ impl<'a> Explainer<'a> {
             .map(|name| Toleration::exists(name, Effect::NoSchedule))
             .filter(|each| self.spec().tolerations.contains(each))
             .collect();
-        if placement.suitable.is_clear() && !lost.is_empty() {
+        if placement.as_ref().is_some_and(|placement| placement.suitable.is_clear()) && !lost.is_empty() {
             fix.edits.extend(lost.into_iter().map(|toleration| Edit::Tolerate { replaces: None, toleration }));
             placement = (self.trial)(&fix)?;
         }
-        self.worded(fix, &placement)
+        Ok(placement.and_then(|placement| self.worded(fix, &placement)))
     }
 
     fn worded(&self, fix: Fix, placement: &Placement) -> Option<Fix> {

@@ -6,6 +6,7 @@ mod causes;
 mod claims;
 mod constraints;
 mod edit;
+mod edit_patch;
 mod explainer;
 mod finding;
 mod fixes;

@@ -5,11 +5,14 @@ use super::words::{self, count, quote, some};
 use crate::model::{PodTerm, Text};
 use crate::scheduling::filters::free_resources::FreeResource;
 use crate::scheduling::filters::topology_spread::{Skew, TopologySpread};
-use crate::scheduling::{Class, HostPort, NodeSet, pod_terms};
+use crate::scheduling::{BoundPods, Class, HostPort, NodeSet, PodRule, pod_terms};
+use crate::scheduling::{Budgeted, try_find};
 
 const MOST_ITEMS: usize = 3;
 /// Finding the most that is free looks at each node.
 const MOST_NODES: usize = 1000;
+/// How many are compared to name one pod.
+const MOST_CLASSES: usize = 100;
 
 /// `pods with app=db in namespace shop`.
 fn sought(term: &PodTerm, home: &str) -> String {
@@ -40,25 +43,28 @@ impl<'a> Explainer<'a> {
         &self.context.pod.metadata.namespace
     }
 
-    pub(super) fn most_free(&self, wanted: &FreeResource, failing: &NodeSet) -> Option<String> {
+    pub(super) fn most_free(&self, wanted: &FreeResource, failing: &NodeSet) -> Budgeted<Option<String>> {
         let (resource, nodes) = (wanted.resource, failing.count_ones(..));
         if resource == "pods" {
-            return None;
+            return Ok(None);
         }
         let asked = format!("it wants {}", words::amount(resource, wanted.amount));
-        if nodes > MOST_NODES || !self.context.spend(6 * nodes) {
-            return Some(asked);
+        if nodes > MOST_NODES {
+            return Ok(Some(asked));
         }
-        let most = wanted.most_free(self.context.cluster, failing)?;
-        Some(format!("{asked}, and the most free is {}", words::amount(resource, most.max(0))))
+        self.context.spend(6 * nodes)?;
+        let most = wanted.most_free(self.context.cluster, failing);
+        Ok(most.map(|most| format!("{asked}, and the most free is {}", words::amount(resource, most.max(0)))))
     }
 
-    pub(super) fn port_holder(&self, port: &HostPort, failing: &NodeSet) -> Option<String> {
-        let bound_pods = self.context.bound_pods()?;
-        let loads = self.index().each(failing).take(MOST_ITEMS).filter_map(|node| bound_pods.load(&node.name));
-        let mut pods = loads.flat_map(|load| &load.pods).take_while(|_| self.context.spend(4));
-        let (name, _) = pods.find(|(_, class)| class.namespace == *self.home() && class.holds(port))?;
-        Some(format!("pod {} has it", quote(name)))
+    pub(super) fn port_holder(&self, port: &HostPort, failing: &NodeSet) -> Budgeted<Option<String>> {
+        let loads =
+            self.index().each(failing).take(MOST_ITEMS).filter_map(|node| self.context.bound_pods()?.load(&node.name));
+        let holder = try_find(loads.flat_map(|load| &load.pods), |(_, class)| {
+            self.context.spend(4)?;
+            Ok(class.namespace == *self.home() && class.holds(port))
+        })?;
+        Ok(holder.map(|(name, _)| format!("pod {} has it", quote(name))))
     }
 
     pub(super) fn affinity_sought(&self) -> Option<String> {
@@ -68,55 +74,78 @@ impl<'a> Explainer<'a> {
     }
 
     /// The first by name of the namespace's pods of such a class that share a domain of `key` with one of `failing`.
-    fn neighbour(&self, key: &Text, failing: &NodeSet, is_sought: impl Fn(&Class) -> bool) -> Option<&'a Text> {
-        let (bound_pods, column) = (self.context.bound_pods()?, self.index().label(key)?);
-        let is_near = |node: &&Text| {
-            let domain = self.index().get(node).and_then(|node| node.labels.get(key));
-            domain.and_then(|domain| column.members(domain)).is_some_and(|members| members.meets(failing))
+    fn neighbour(
+        &self,
+        key: &Text,
+        failing: &NodeSet,
+        is_sought: impl Fn(&Class) -> Budgeted<bool>,
+    ) -> Budgeted<Option<&'a Text>> {
+        let (Some(bound_pods), Some(column)) = (self.context.bound_pods(), self.index().label(key)) else {
+            return Ok(None);
         };
-        let classes = bound_pods.classes(self.home()).filter(|(class, _)| is_sought(class));
-        let near = classes.filter_map(|(class, nodes)| {
-            Some((class, nodes.iter().take_while(|_| self.context.spend(8)).find(is_near)?))
-        });
-        near.take_while(|_| self.context.spend(40))
-            .take(MOST_NODES / 10)
-            .filter_map(|(class, node)| bound_pods.name_of(class, node))
-            .min()
-    }
-
-    pub(super) fn avoided(&self, failing: &NodeSet) -> Option<String> {
-        let (context, own, bound_pods) = (&self.context, &self.context.pod.metadata.labels, self.context.bound_pods()?);
-        for term in self.spec().pod_anti_affinity().iter().take(MOST_ITEMS) {
-            let hosts = pod_terms::hosts(context, bound_pods, std::slice::from_ref(term));
-            if !pod_terms::domains(context, &term.topology_key, hosts).is_disjoint(failing) {
-                let at_home = pod_terms::looks_into(context.cluster, term, self.home(), self.home());
-                let is_sought = |class: &Class| {
-                    at_home && context.spend(term.weight()) && pod_terms::selects(term, own, &class.labels)
-                };
-                let example = self
-                    .neighbour(&term.topology_key, failing, is_sought)
-                    .map(|name| format!(", such as {}", quote(name)));
-                return Some(format!("it avoids {}{}", sought(term, self.home()), example.unwrap_or_default()));
+        let is_near = |node: &&Text| {
+            self.context.spend(8)?;
+            let domain = self.index().get(node).and_then(|node| node.labels.get(key));
+            Ok(domain.and_then(|domain| column.members(domain)).is_some_and(|members| members.meets(failing)))
+        };
+        let mut names = Vec::new();
+        for (class, nodes) in bound_pods.classes(self.home()) {
+            if names.len() < MOST_CLASSES
+                && is_sought(class)?
+                && let Some(node) = try_find(nodes, is_near)?
+            {
+                self.context.spend(40)?;
+                names.extend(bound_pods.name_of(class, node));
             }
         }
-        let terms = bound_pods
-            .avoiding_at_home(self.home())
-            .flat_map(|(class, nodes)| class.anti_affinity.iter().map(move |term| (class, nodes, term)));
-        let matching = terms
-            .take_while(|(.., term)| context.spend(term.weight()))
-            .filter(|(.., term)| term.label_selector.as_ref().is_some_and(|selector| selector.matches(own)));
+        Ok(names.into_iter().min())
+    }
+
+    pub(super) fn avoided(&self, failing: &NodeSet) -> Budgeted<Option<String>> {
+        let (context, own) = (&self.context, &self.context.pod.metadata.labels);
+        let Some(bound_pods) = context.bound_pods() else { return Ok(None) };
+        for term in self.spec().pod_anti_affinity().iter().take(MOST_ITEMS) {
+            let hosts = pod_terms::hosts(context, bound_pods, std::slice::from_ref(term))?;
+            if !pod_terms::domains(context, &term.topology_key, hosts)?.is_disjoint(failing) {
+                let at_home = pod_terms::looks_into(context.cluster, term, self.home(), self.home());
+                let is_sought = |class: &Class| {
+                    context.spend(term.weight())?;
+                    Ok(at_home && pod_terms::selects(term, own, &class.labels))
+                };
+                let example = self
+                    .neighbour(&term.topology_key, failing, is_sought)?
+                    .map(|name| format!(", such as {}", quote(name)));
+                return Ok(Some(format!("it avoids {}{}", sought(term, self.home()), example.unwrap_or_default())));
+            }
+        }
+        self.avoiding(bound_pods, failing)
+    }
+
+    /// A pod of the namespace whose own anti-affinity keeps this one off some of `failing`.
+    fn avoiding(&self, bound_pods: &BoundPods, failing: &NodeSet) -> Budgeted<Option<String>> {
+        let (context, mut matching) = (&self.context, Vec::new());
+        for (class, nodes) in bound_pods.avoiding_at_home(self.home()) {
+            for term in &class.anti_affinity {
+                context.spend(term.weight())?;
+                if matching.len() < MOST_CLASSES && PodRule::AntiAffinity(term).selects(&context.pod.metadata.labels) {
+                    context.spend(40)?;
+                    matching.push((nodes.first().and_then(|node| bound_pods.name_of(class, node)), class, term));
+                }
+            }
+        }
         // In an order that is the same on every run.
-        let mut matching: Vec<_> = matching.take(MOST_NODES / 10).take_while(|_| context.spend(40)).collect();
-        matching.sort_by_cached_key(|(class, nodes, _)| nodes.first().and_then(|node| bound_pods.name_of(class, node)));
-        matching.into_iter().take(MOST_ITEMS).find_map(|(class, _, term)| {
-            let name =
-                self.neighbour(&term.topology_key, failing, |other| context.spend(1) && std::ptr::eq(other, class))?;
-            Some(format!("pod {} avoids {}", quote(name), sought(term, self.home())))
-        })
+        matching.sort_by_key(|(name, ..)| *name);
+        for (_, class, term) in matching.into_iter().take(MOST_ITEMS) {
+            let is_its = |other: &Class| context.spend(1).map(|()| std::ptr::eq(other, class));
+            if let Some(name) = self.neighbour(&term.topology_key, failing, is_its)? {
+                return Ok(Some(format!("pod {} avoids {}", quote(name), sought(term, self.home()))));
+            }
+        }
+        Ok(None)
     }
 
     /// The first constraint that rules out one of `failing`.
-    pub(super) fn skew_on(&self, spread: &TopologySpread, failing: &NodeSet) -> Option<Skew<'a>> {
+    pub(super) fn skew_on(&self, spread: &TopologySpread, failing: &NodeSet) -> Budgeted<Option<Skew<'a>>> {
         let mut found = None;
         spread.each_skew(&self.context, |skew| {
             let mut left = failing.clone();
@@ -124,21 +153,19 @@ impl<'a> Explainer<'a> {
             if found.is_none() && left != *failing {
                 found = Some(skew);
             }
-        });
-        found
+        })?;
+        Ok(found)
     }
 
-    pub(super) fn emptiest_domain(&self, skew: &Skew) -> Option<String> {
-        if !self.context.spend(skew.column.steps_for_all()) {
-            return None;
-        }
+    pub(super) fn emptiest_domain(&self, skew: &Skew) -> Budgeted<Option<String>> {
+        self.context.spend(skew.column.steps_for_all())?;
         let holds_it = |domain: &Text| skew.counts.get(domain).copied().unwrap_or(0) == skew.emptiest;
         let domains = skew.column.values().filter(|(domain, members)| holds_it(domain) && members.meets(&skew.counted));
-        let (key, pods) = (quote(&skew.spread.topology_key), count(usize::try_from(skew.emptiest).ok()?, "pod"));
-        Some(match domains.map(|(domain, members)| (!members.meets(&self.scope), domain)).min() {
+        let (key, pods) = (quote(&skew.spread.topology_key), count(usize::try_from(skew.emptiest).unwrap_or(0), "pod"));
+        Ok(Some(match domains.map(|(domain, members)| (!members.meets(&self.scope), domain)).min() {
             Some((false, domain)) => format!("{key}={} holds the minimum at {pods}", words::value(domain)),
             Some((true, _)) => format!("a {key} that the namespace may not use holds the minimum at {pods}"),
             None => format!("there are fewer {key} domains than minDomains, which holds the minimum at 0"),
-        })
+        }))
     }
 }

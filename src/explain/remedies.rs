@@ -6,10 +6,11 @@ use super::constraints::{MANY_VALUES, label_key};
 use super::edit::{Edit, Requester};
 use super::{Explainer, spelling};
 use crate::model::{Operator, PodSpec, Requirement, Text, names};
+use crate::scheduling::Budgeted;
 use crate::scheduling::filters::node_affinity::NodeAffinity;
 use crate::scheduling::filters::node_selector::NodeSelector;
 use crate::scheduling::filters::topology_key::TopologyKey;
-use crate::scheduling::{Column, Constraint, Demand, NodeSet, Pool};
+use crate::scheduling::{Constraint, Demand, NodeSet, Pool};
 
 const MOST_RESPELT_VALUES: usize = 4;
 /// The steps that it takes to look for one typo between two words, and for two.
@@ -74,51 +75,60 @@ fn respelt(edit: &Edit) -> Option<Constraint<'_>> {
 
 impl<'a> Explainer<'a> {
     /// Adds to `edits` what lets some of `nodes` pass a constraint that none does, and keeps only those nodes.
-    pub(super) fn remedy(&self, constraint: &Constraint<'_>, nodes: &mut NodeSet, edits: &mut Vec<Edit>) {
-        if !self.can_pay_for_an_edit_of(constraint) {
-            return;
-        }
+    pub(super) fn remedy(
+        &self,
+        constraint: &Constraint<'_>,
+        nodes: &mut NodeSet,
+        edits: &mut Vec<Edit>,
+    ) -> Budgeted<()> {
+        self.pay_for_an_edit_of(constraint)?;
         if let Constraint::NodeSize(size) = constraint {
-            let most = self.index().largest(size.resource, nodes);
-            if most == 0 {
-                let new = self.meant_resource(size.resource, size.amount, nodes);
-                return edits.push(Edit::ResourceName { old: size.resource.clone(), new });
+            match self.index().largest(size.resource, nodes) {
+                0 => {
+                    let new = self.meant_resource(size.resource, size.amount, nodes)?;
+                    edits.push(Edit::ResourceName { old: size.resource.clone(), new });
+                }
+                most => {
+                    self.index().drop_smaller(size.resource, most, nodes);
+                    edits.extend(self.lower(size.resource, most)?);
+                }
             }
-            self.index().drop_smaller(size.resource, most, nodes);
-            return edits.extend(self.lower(size.resource, most));
+            return Ok(());
         }
-        let respelling = self.respell_value(constraint, nodes).or_else(|| self.respell_key(constraint, nodes));
-        let edit = respelling.or_else(|| edit_of(constraint, None));
+        let edit = match self.respell_value(constraint, nodes)? {
+            Some(edit) => Some(edit),
+            None => self.respell_key(constraint, nodes)?.or_else(|| edit_of(constraint, None)),
+        };
         if let Some(new) = edit.as_ref().and_then(respelt) {
-            self.context.narrow([new], nodes);
+            self.context.narrow([new], nodes)?;
         }
         edits.extend(edit);
+        Ok(())
     }
 
-    /// Adds to `edits` what lets a pool's nodes pass a constraint. `None` where nothing does.
-    pub(super) fn remedy_in(&self, constraint: &Constraint, pool: &Pool, edits: &mut Vec<Edit>) -> Option<()> {
-        if !self.can_pay_for_an_edit_of(constraint) {
-            return None;
-        }
+    /// The edit that lets a pool's nodes pass a constraint, after the `earlier` ones.
+    pub(super) fn remedy_in(&self, constraint: &Constraint, pool: &Pool, earlier: &[Edit]) -> Budgeted<Option<Edit>> {
+        self.pay_for_an_edit_of(constraint)?;
         if let Constraint::Taint(toleration) = constraint {
-            self.tolerate(toleration.untolerated_in(&self.context, pool)?, edits);
-            return Some(());
+            return toleration
+                .untolerated_in(&self.context, pool)?
+                .map(|taint| self.tolerate(taint, earlier))
+                .transpose();
         }
-        let respelling = label_key(constraint).and_then(|key| {
-            named_values(constraint).iter().find_map(|written| {
-                let similar = pool
-                    .listed(key)
-                    .take_while(|_| self.context.spend(SPELLING))
-                    .filter_map(|value| Some((spelling::distance(written, value)?, value)));
-                Some(Respelling { key, value: Some((written, similar.min()?.1)) })
-            })
-        });
-        edits.push(edit_of(constraint, respelling)?);
-        Some(())
+        if let Some(key) = label_key(constraint) {
+            for written in named_values(constraint) {
+                self.context.spend(SPELLING * pool.listed(key).count())?;
+                let similar = pool.listed(key).filter_map(|value| Some((spelling::distance(written, value)?, value)));
+                if let Some((_, meant)) = similar.min() {
+                    return Ok(edit_of(constraint, Some(Respelling { key, value: Some((written, meant)) })));
+                }
+            }
+        }
+        Ok(edit_of(constraint, None))
     }
 
     /// An edit holds a requirement twice over.
-    fn can_pay_for_an_edit_of(&self, constraint: &Constraint) -> bool {
+    fn pay_for_an_edit_of(&self, constraint: &Constraint) -> Budgeted<()> {
         self.context.spend(match constraint {
             Constraint::NodeAffinity(NodeAffinity::Requirement(_, requirement)) => 20 + 4 * requirement.values.len(),
             Constraint::NodeSize(size) => 2 * self.index().size_steps(size.resource),
@@ -126,33 +136,36 @@ impl<'a> Explainer<'a> {
         })
     }
 
-    fn respell_value(&self, constraint: &Constraint, nodes: &NodeSet) -> Option<Edit> {
+    fn respell_value(&self, constraint: &Constraint, nodes: &NodeSet) -> Budgeted<Option<Edit>> {
         let name_field = Text::new_static(names::NODE_NAME_FIELD);
-        named_values(constraint).iter().find_map(|written| {
+        for written in named_values(constraint) {
             let (key, meant) = match label_key(constraint) {
-                Some(key) => (key, self.meant_value(key, self.index().label(key)?, written, nodes)?),
+                Some(key) => (key, self.meant_value(key, written, nodes)?),
                 None => (&name_field, self.meant_name(written, nodes)?),
             };
-            edit_of(constraint, Some(Respelling { key, value: Some((written, meant)) }))
-        })
+            if let Some(meant) = meant {
+                return Ok(edit_of(constraint, Some(Respelling { key, value: Some((written, meant)) })));
+            }
+        }
+        Ok(None)
     }
 
     /// The nearest value that some of `nodes` have. Of two equally near, the one on more nodes.
-    fn meant_value(&self, key: &str, column: &'a Column, written: &str, nodes: &NodeSet) -> Option<&'a Text> {
+    fn meant_value(&self, key: &str, written: &str, nodes: &NodeSet) -> Budgeted<Option<&'a Text>> {
         let index = self.index();
+        let Some(column) = index.label(key) else { return Ok(None) };
         // A node's name and its hostname label often differ by the domain.
         if key == names::HOSTNAME {
             let named = index.slot(written).filter(|slot| nodes.contains(*slot)).and_then(|slot| index.at(slot));
             if let Some(label) = named.and_then(|node| node.labels.get(key)) {
-                return Some(label);
+                return Ok(Some(label));
             }
         }
         let has_many = column.values().len() > MANY_VALUES;
-        if written.len() > LONGEST_NAME
-            || !self.context.spend(column.values().len() * if has_many { TYPO } else { SPELLING })
-        {
-            return None;
+        if written.len() > LONGEST_NAME {
+            return Ok(None);
         }
+        self.context.spend(column.values().len() * if has_many { TYPO } else { SPELLING })?;
         let short = |name: &'_ str| name.find('.').unwrap_or(name.len());
         let short_written = &written[..short(written)];
         let distance = |value: &str| {
@@ -169,51 +182,48 @@ impl<'a> Explainer<'a> {
         let similar = column
             .values()
             .filter_map(|(value, members)| Some((distance(value)?, Reverse(members.count_in(nodes)), value)));
-        similar.filter(|(_, Reverse(count), _)| *count > 0).min().map(|(_, _, value)| value)
+        Ok(similar.filter(|(_, Reverse(count), _)| *count > 0).min().map(|(_, _, value)| value))
     }
 
-    fn meant_name(&self, written: &str, nodes: &NodeSet) -> Option<&'a Text> {
+    fn meant_name(&self, written: &str, nodes: &NodeSet) -> Budgeted<Option<&'a Text>> {
         let index = self.index();
-        let hostname = self.meant_value(names::HOSTNAME, index.label(names::HOSTNAME)?, written, nodes)?;
-        let mut labelled = index.labelled(names::HOSTNAME, [hostname]);
-        labelled.intersect_with(nodes);
-        index.each(&labelled).next().map(|node| &node.name)
+        let labelled = &index.labelled(names::HOSTNAME, self.meant_value(names::HOSTNAME, written, nodes)?) & nodes;
+        Ok(index.each(&labelled).next().map(|node| &node.name))
     }
 
     /// Another key under which some of `nodes` pass. A negated requirement would pass under any, which means nothing.
-    fn respell_key(&self, constraint: &Constraint, nodes: &NodeSet) -> Option<Edit> {
+    fn respell_key(&self, constraint: &Constraint, nodes: &NodeSet) -> Budgeted<Option<Edit>> {
         let index = self.index();
-        let written = label_key(constraint)?;
-        if matches!(constraint, Constraint::NodeAffinity(NodeAffinity::Requirement(_, requirement)) if requirement.matches(None))
-        {
-            return None;
+        let Some(written) = label_key(constraint) else { return Ok(None) };
+        let is_negated =
+            matches!(constraint, Constraint::NodeAffinity(NodeAffinity::Requirement(_, each)) if each.matches(None));
+        if is_negated || written.len() > LONGEST_NAME {
+            return Ok(None);
         }
-        if written.len() > LONGEST_NAME {
-            return None;
-        }
-        let others = index
-            .label_columns()
-            .take_while(|_| self.context.spend(SPELLING))
-            .filter(|(key, column)| *key != written && !column.all.is_disjoint(nodes));
+        self.context.spend(SPELLING * index.label_columns().count())?;
+        let others = index.label_columns().filter(|(key, column)| *key != written && !column.all.is_disjoint(nodes));
         let mut similar: Vec<_> =
             others.filter_map(|(key, _)| Some((spelling::key_distance(written, key)?, key))).collect();
         similar.sort_unstable();
-        let mut edits = similar
-            .into_iter()
-            .take_while(|_| self.can_pay_for_an_edit_of(constraint))
-            .filter_map(|(_, key)| edit_of(constraint, Some(Respelling { key, value: None })));
-        edits.find(|edit| respelt(edit).is_some_and(|new| !self.context.feasible([new], nodes).is_clear()))
+        for (_, key) in similar {
+            self.pay_for_an_edit_of(constraint)?;
+            let edit = edit_of(constraint, Some(Respelling { key, value: None }));
+            if let Some(new) = edit.as_ref().and_then(respelt)
+                && !self.context.feasible([new], nodes)?.is_clear()
+            {
+                return Ok(edit);
+            }
+        }
+        Ok(None)
     }
 
-    fn meant_resource(&self, written: &Text, amount: i64, nodes: &mut NodeSet) -> Option<Text> {
+    fn meant_resource(&self, written: &Text, amount: i64, nodes: &mut NodeSet) -> Budgeted<Option<Text>> {
         let index = self.index();
-        if written.len() > LONGEST_NAME || !self.context.spend(self.spec().demand_weight()) {
-            return None;
+        if written.len() > LONGEST_NAME {
+            return Ok(None);
         }
-        let listed = index
-            .resources()
-            .take_while(|_| self.context.spend(SPELLING))
-            .filter(|name| *name != written && index.lists(name, nodes));
+        self.context.spend(self.spec().demand_weight() + SPELLING * index.resources().count())?;
+        let listed = index.resources().filter(|name| *name != written && index.lists(name, nodes));
         // One vendor's `gpu` is no typo for another's.
         let distance = |name| {
             if written.contains('/') {
@@ -222,17 +232,15 @@ impl<'a> Explainer<'a> {
                 spelling::key_distance(written, name)
             }
         };
-        let (_, meant) = listed.filter_map(|name| Some((distance(name)?, name))).min()?;
+        let Some((_, meant)) = listed.filter_map(|name| Some((distance(name)?, name))).min() else { return Ok(None) };
         index.drop_smaller(meant, amount, nodes);
-        Some(meant.clone())
+        Ok(Some(meant.clone()))
     }
 
     /// Lowers the largest requests of a resource until the pod asks for no more than `most`.
-    fn lower(&self, resource: &Text, most: i64) -> Vec<Edit> {
+    fn lower(&self, resource: &Text, most: i64) -> Budgeted<Vec<Edit>> {
         let spec = self.spec();
-        if !self.context.spend(2 * spec.demand_weight()) {
-            return Vec::new();
-        }
+        self.context.spend(2 * spec.demand_weight())?;
         let mut pod = PodSpec {
             containers: spec.containers.clone(),
             init_containers: spec.init_containers.clone(),
@@ -242,7 +250,7 @@ impl<'a> Explainer<'a> {
         };
         let mut edits = Vec::<Edit>::new();
         for _ in 0..8 {
-            let excess = Demand::within(&pod, self.context.budget)
+            let excess = Demand::within(&pod, self.context.budget)?
                 .requests
                 .get(resource)
                 .copied()
@@ -261,6 +269,6 @@ impl<'a> Explainer<'a> {
             edits.retain(|old| !matches!(old, Edit::Request { requester: same, .. } if *same == requester));
             edits.push(edit);
         }
-        edits
+        Ok(edits)
     }
 }

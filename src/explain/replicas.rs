@@ -5,8 +5,9 @@ use super::finding::Cause;
 use super::words::{count, quote};
 use super::{Explainer, Finding, Fix};
 use crate::model::{Code, Field, names};
-use crate::scheduling::replicas::{self, Among, Ceiling, Separator};
-use crate::scheduling::{NodeSet, Persistence};
+use crate::scheduling::Budgeted;
+use crate::scheduling::replicas::{self, Ceiling, Separator};
+use crate::scheduling::{Growth, NodeSet, Persistence, PodRule};
 
 fn field(separator: &Separator) -> Field {
     match separator {
@@ -71,6 +72,16 @@ pub struct Shortfall {
 }
 
 impl Shortfall {
+    pub fn without_causes(self, ceiling: Option<&Ceiling>) -> Finding {
+        self.at_its_ceiling(ceiling).unwrap_or_else(|| self.finding("", Vec::new()))
+    }
+
+    fn at_its_ceiling(self, ceiling: Option<&Ceiling>) -> Option<Finding> {
+        ceiling
+            .filter(|ceiling| ceiling.domains as i64 == self.placed)
+            .map(|ceiling| exceed_domains(ceiling, self.wanted))
+    }
+
     fn finding(self, why: &str, causes: Vec<Cause>) -> Finding {
         let field = causes.last().map_or(Field::at("/spec"), |cause| cause.field.clone());
         let headline = format!("{} of {} can be placed{why}", self.placed, self.wanted);
@@ -91,17 +102,17 @@ impl Explainer<'_> {
         shortfall: Shortfall,
         suitable: &NodeSet,
         ceiling: Option<&Ceiling>,
-        recount: impl Fn(&Fix) -> Option<i64>,
-    ) -> Finding {
-        let causes = self.causes_on(suitable);
+        recount: impl Fn(&Fix) -> Budgeted<i64>,
+    ) -> Budgeted<Finding> {
+        let causes = self.causes_on(suitable)?;
         let is_about = |code| causes.iter().any(|cause| cause.code == code);
         let (is_by_spread, is_by_room) = (is_about(Code::TopologySpread), is_about(Code::ResourcesInUse));
-        let mut finding = match ceiling.filter(|ceiling| ceiling.domains as i64 == shortfall.placed) {
-            Some(ceiling) => exceed_domains(ceiling, shortfall.wanted),
-            None => shortfall.finding(", and no node can run the next", causes),
-        };
+        let mut finding = shortfall
+            .at_its_ceiling(ceiling)
+            .unwrap_or_else(|| shortfall.finding(", and no node can run the next", causes));
         if is_by_spread {
-            let checked = |fix: Fix| match recount(&fix)? {
+            // The count and its causes stand without the fixes and notes that cannot be paid for.
+            let checked = |fix: Fix| match recount(&fix).ok()? {
                 placed if placed == shortfall.wanted => Some(fix.leading_to(&format!("all {placed} can be placed"))),
                 placed => (placed > shortfall.placed).then(|| fix.leading_to(&format!("{placed} can be placed"))),
             };
@@ -114,56 +125,59 @@ impl Explainer<'_> {
         }
         let is_one_to_a_node = finding.code == Code::ReplicasExceedDomains;
         if (is_by_room || is_one_to_a_node) && finding.fixes.is_empty() {
-            finding.notes.extend(self.more_nodes(shortfall, suitable));
+            finding.notes.extend(self.more_nodes(shortfall, suitable).unwrap_or(None));
         }
-        finding.notes.extend(self.growth());
-        finding
+        finding.notes.extend(self.growth().unwrap_or(None));
+        Ok(finding)
     }
 
     /// For a pod set with one pod for each node, of which those in `missed` stay Pending.
-    pub fn missed_nodes(&self, shortfall: Shortfall, missed: &NodeSet) -> Finding {
-        shortfall.finding(
+    pub fn missed_nodes(&self, shortfall: Shortfall, missed: &NodeSet) -> Budgeted<Finding> {
+        Ok(shortfall.finding(
             ": its controller makes a pod for each node that the template selects, and the rest stay Pending",
-            self.causes_on(missed),
-        )
-    }
-
-    /// Why none of `nodes` can run the pod now.
-    fn causes_on(&self, nodes: &NodeSet) -> Vec<Cause> {
-        let mut unsuitable = nodes & &self.scope;
-        let suitable = self.context.feasible(self.context.constraints_that_are(Persistence::Lasting), &unsuitable);
-        unsuitable.difference_with(&suitable);
-        [self.causes(Persistence::Lasting, &unsuitable, None), self.causes(Persistence::Temporary, &suitable, None)]
-            .concat()
-    }
-
-    fn more_nodes(&self, shortfall: Shortfall, suitable: &NodeSet) -> Option<String> {
-        let mut is_spread = false;
-        for among in replicas::among_siblings(&self.context) {
-            match among {
-                Among::AntiAffinity(key) if key != names::HOSTNAME => return None,
-                Among::AntiAffinity(_) => {}
-                Among::Affinity => return None,
-                Among::Spread(_) => is_spread = true,
-            }
-        }
-        let (node, each) = replicas::typical_node(&self.context, &(suitable & &self.scope))?;
-        let nodes = usize::try_from(shortfall.wanted - shortfall.placed).ok()?.div_ceil(usize::try_from(each).ok()?);
-        let least = if is_spread { "at least " } else { "" };
-        Some(format!(
-            "the rest would take {least}{} like {}, at {each} to a node",
-            count(nodes, "more node"),
-            quote(&node.name)
+            self.causes_on(missed)?,
         ))
     }
 
-    fn growth(&self) -> Option<String> {
-        match self.context.pool_that_could_grow() {
-            Some(pool) if self.access.may_see(pool) => {
-                Some(format!("pool {} could add nodes for the rest", quote(&pool.name)))
+    /// Why none of `nodes` can run the pod now.
+    fn causes_on(&self, nodes: &NodeSet) -> Budgeted<Vec<Cause>> {
+        let mut unsuitable = nodes & &self.scope;
+        let suitable = self.context.feasible(self.context.constraints_that_are(Persistence::Lasting)?, &unsuitable)?;
+        unsuitable.difference_with(&suitable);
+        Ok([
+            self.causes(Persistence::Lasting, &unsuitable, None)?,
+            self.causes(Persistence::Temporary, &suitable, None)?,
+        ]
+        .concat())
+    }
+
+    fn more_nodes(&self, shortfall: Shortfall, suitable: &NodeSet) -> Budgeted<Option<String>> {
+        let mut is_spread = false;
+        for rule in replicas::among_siblings(&self.context)? {
+            match rule {
+                PodRule::AntiAffinity(term) if term.topology_key == names::HOSTNAME => {}
+                PodRule::AntiAffinity(_) | PodRule::Affinity(_) => return Ok(None),
+                PodRule::Spread(_) => is_spread = true,
             }
-            _ => replicas::may_get_more_nodes(&self.context)
-                .then(|| "an autoscaler may add nodes for the rest".to_owned()),
         }
+        let Some((node, each)) = replicas::typical_node(&self.context, &(suitable & &self.scope))? else {
+            return Ok(None);
+        };
+        let nodes = (shortfall.wanted - shortfall.placed).unsigned_abs().div_ceil(each.unsigned_abs());
+        let least = if is_spread { "at least " } else { "" };
+        Ok(Some(format!(
+            "the rest would take {least}{} like {}, at {each} to a node",
+            count(usize::try_from(nodes).unwrap_or(usize::MAX), "more node"),
+            quote(&node.name)
+        )))
+    }
+
+    fn growth(&self) -> Budgeted<Option<String>> {
+        Ok(Growth::for_pod(&self.context)?.map(|growth| match growth {
+            Growth::Pool(pool) if self.access.may_see(&pool) => {
+                format!("pool {} could add nodes for the rest", quote(&pool.name))
+            }
+            _ => "an autoscaler may add nodes for the rest".to_owned(),
+        }))
     }
 }

@@ -5,6 +5,7 @@ use super::words::quote;
 use super::{Explainer, Finding, Fix};
 use crate::model::{Code, Effect, Taint, Toleration};
 use crate::scheduling::platform_keys::{is_provider_label, is_temporary_taint};
+use crate::scheduling::{Budgeted, try_any};
 use crate::scheduling::{Constraint, Persistence};
 use crate::tenancy::legacy;
 
@@ -42,26 +43,30 @@ fn sounds_temporary(taint: &Taint) -> bool {
 }
 
 impl Explainer<'_> {
-    pub(super) fn naming_settings(&self, mut finding: Finding) -> Finding {
-        let for_taints = finding.fixes.iter().filter_map(only_tolerates).find_map(|taints| self.setting_for(&taints));
-        finding.notes.extend(for_taints);
-        if self.seems_meant_for_an_empty_pool(&finding) {
-            finding =
-                finding.note("if an autoscaler can add such a node, list its pool under `pools` in berth's policy");
+    /// Notes for a finding that has its causes and fixes.
+    pub(super) fn settings_for(&self, finding: &Finding) -> Budgeted<Vec<String>> {
+        let mut notes = Vec::new();
+        for taints in finding.fixes.iter().filter_map(only_tolerates) {
+            self.context
+                .spend(self.access.ignored_default_tolerations().len() + taints.len() * self.spec().weight())?;
+            if let Some(note) = self.setting_for(&taints) {
+                notes.push(note);
+                break;
+            }
         }
-        finding
+        if self.seems_meant_for_an_empty_pool(finding)? {
+            notes
+                .push("if an autoscaler can add such a node, list its pool under `pools` in berth's policy".to_owned());
+        }
+        Ok(notes)
     }
 
     /// The setting that would lift all of these taints.
     fn setting_for(&self, taints: &[Taint]) -> Option<String> {
-        let annotation = self.access.ignored_default_tolerations();
-        if !self.context.spend(annotation.len() + taints.len() * self.spec().weight()) {
-            return None;
-        }
         let is_hardware = |taint: &Taint| {
             taint.effect == Effect::NoSchedule && self.spec().extended_resources().any(|name| *name == taint.key)
         };
-        let defaults = legacy::default_tolerations(annotation);
+        let defaults = legacy::default_tolerations(self.access.ignored_default_tolerations());
         if taints.iter().all(is_hardware) {
             Some(
                 "if the API server runs ExtendedResourceToleration, or berth should do as it does, set \
@@ -86,29 +91,29 @@ impl Explainer<'_> {
     }
 
     /// Whether the pod asks for a label or a size that none of its nodes has, in a way that pods for a pool do.
-    fn seems_meant_for_an_empty_pool(&self, finding: &Finding) -> bool {
+    fn seems_meant_for_an_empty_pool(&self, finding: &Finding) -> Budgeted<bool> {
         let cluster = self.context.cluster;
         let is_by_label = matches!(finding.code, Code::NodeSelector | Code::NodeAffinity);
         if cluster.pools_complete || !self.spec().node_name.is_empty() {
-            return false;
+            return Ok(false);
         }
         if !is_by_label {
-            return finding.code == Code::Oversized && cluster.nodes.is_managed();
+            return Ok(finding.code == Code::Oversized && cluster.nodes.is_managed());
         }
         let names_a_pool = |constraint: &Constraint| {
-            label_key(constraint)
+            Ok(label_key(constraint)
                 .is_some_and(|key| key.contains("pool") || key.contains("group") || is_provider_label(key))
-                && self.context.feasible([*constraint], &self.scope).is_clear()
+                && self.context.feasible([*constraint], &self.scope)?.is_clear())
         };
+        self.context.spend(cluster.taint_keys.len() * self.spec().tolerations.len())?;
         let is_for_an_absent_taint = |toleration: &Toleration| {
-            self.context.spend(cluster.taint_keys.len())
-                && !self.access.concerns_groups(toleration)
+            !self.access.concerns_groups(toleration)
                 && !is_temporary_taint(&toleration.key, &[])
                 && !cluster.taint_keys.iter().any(|taint| taint.key == toleration.key && self.has_in_scope(taint))
         };
         let is_a_typo = finding.fixes.first().is_some_and(|fix| self.only_corrects_typos(fix));
-        self.context.constraints_that_are(Persistence::Lasting).iter().any(names_a_pool)
+        Ok(try_any(self.context.constraints_that_are(Persistence::Lasting)?, names_a_pool)?
             || (!is_a_typo
-                && (cluster.nodes.is_managed() || self.spec().tolerations.iter().any(is_for_an_absent_taint)))
+                && (cluster.nodes.is_managed() || self.spec().tolerations.iter().any(is_for_an_absent_taint))))
     }
 }

@@ -5,76 +5,84 @@ use super::words::{self, quote};
 use super::{Explainer, spelling};
 use crate::model::{Effect, Taint, Toleration};
 use crate::scheduling::filters::taints::TaintToleration;
+use crate::scheduling::{Budgeted, try_any};
 use crate::scheduling::{Column, NodeSet};
 
 impl Explainer<'_> {
     /// Adds to `edits` the fewest tolerations that it finds to open some of `nodes`, and keeps only those nodes.
-    pub(super) fn open_taints(&self, taints: &[TaintToleration], nodes: &mut NodeSet, edits: &mut Vec<Edit>) {
+    pub(super) fn open_taints(
+        &self,
+        taints: &[TaintToleration],
+        nodes: &mut NodeSet,
+        edits: &mut Vec<Edit>,
+    ) -> Budgeted<()> {
         for toleration in taints {
             let TaintToleration(taint) = toleration;
             for column in &taint.columns {
-                let Some(closed) = toleration.untolerated(&self.context, column) else { continue };
-                if nodes.is_subset(&closed)
-                    && self.context.spend(column.steps_for_all())
-                    && let Some((value, _)) = column.tally(nodes).first()
-                {
+                let Some(closed) = toleration.untolerated(&self.context, column)? else { continue };
+                if !nodes.is_subset(&closed) {
+                    nodes.difference_with(&closed);
+                    continue;
+                }
+                self.context.spend(column.steps_for_all())?;
+                if let Some((value, _)) = column.tally(nodes).first() {
                     let mut opened = self.index().none();
                     column.add_to(value, &mut opened);
                     nodes.intersect_with(&opened);
-                    self.tolerate(
-                        &Taint { key: taint.key.clone(), value: (*value).clone(), effect: taint.effect.clone() },
-                        edits,
-                    );
-                } else {
-                    nodes.difference_with(&closed);
+                    let commonest =
+                        Taint { key: taint.key.clone(), value: (*value).clone(), effect: taint.effect.clone() };
+                    edits.push(self.tolerate(&commonest, edits)?);
                 }
             }
         }
+        Ok(())
     }
 
-    /// Corrects the toleration that was meant for a taint, or else adds one.
-    pub(super) fn tolerate(&self, taint: &Taint, edits: &mut Vec<Edit>) {
-        let taken =
-            |at| edits.iter().any(|edit| matches!(edit, Edit::Tolerate { replaces, .. } if *replaces == Some(at)));
-        let replaces = self.toleration_meant_for(taint).map(|(at, _)| at).filter(|at| !taken(*at) && self.is_idle(*at));
-        edits.push(Edit::Tolerate { replaces, toleration: Toleration::of(taint) });
+    /// Corrects the toleration that was meant for a taint, unless an `earlier` edit has. Otherwise it adds one.
+    pub(super) fn tolerate(&self, taint: &Taint, earlier: &[Edit]) -> Budgeted<Edit> {
+        let is_taken =
+            |at| earlier.iter().any(|edit| matches!(edit, Edit::Tolerate { replaces, .. } if *replaces == Some(at)));
+        let replaces = match self.toleration_meant_for(taint)? {
+            Some((at, _)) if !is_taken(at) && self.is_idle(at)? => Some(at),
+            _ => None,
+        };
+        Ok(Edit::Tolerate { replaces, toleration: Toleration::of(taint) })
     }
 
     /// Whether a toleration is the author's and lifts no taint on any node in scope, so that changing it loses nothing.
-    fn is_idle(&self, at: usize) -> bool {
-        let Some(toleration) = self.spec().tolerations.get(at) else { return false };
-        let imposed = self.runtime_class.is_some_and(|class| class.scheduling.tolerations.contains(toleration));
+    fn is_idle(&self, at: usize) -> Budgeted<bool> {
+        let Some(toleration) = self.spec().tolerations.get(at) else { return Ok(false) };
+        if self.runtime_class.is_some_and(|class| class.scheduling.tolerations.contains(toleration)) {
+            return Ok(false);
+        }
         let lifts = |nodes: &Column| match toleration.named_value() {
-            Some(value) => nodes.count_in(value, &self.scope) > 0,
-            None if toleration.compares() && self.context.spend(3 * nodes.steps_for_all()) => {
-                nodes.values().any(|(value, members)| toleration.accepts_value(value) && members.meets(&self.scope))
+            Some(value) => Ok(nodes.count_in(value, &self.scope) > 0),
+            None if toleration.compares() => {
+                self.context.spend(3 * nodes.steps_for_all())?;
+                Ok(nodes.values().any(|(value, members)| toleration.accepts_value(value) && members.meets(&self.scope)))
             }
-            None => !nodes.all.is_disjoint(&self.scope),
+            None => Ok(!nodes.all.is_disjoint(&self.scope)),
         };
-        let mut columns = self.index().taints().iter().filter(|c| toleration.applies_to(&c.key, &c.effect));
-        !imposed
-            && self.context.spend(self.index().taints().len() + self.index().set_steps())
-            && !columns.any(|column| lifts(&column.nodes))
+        self.context.spend(self.index().taints().len() + self.index().set_steps())?;
+        let columns = self.index().taints().iter().filter(|c| toleration.applies_to(&c.key, &c.effect));
+        Ok(!try_any(columns, |column| lifts(&column.nodes))?)
     }
 
     /// A toleration that just misses a taint, and how.
-    pub(super) fn toleration_meant_for(&self, taint: &Taint) -> Option<(usize, String)> {
+    pub(super) fn toleration_meant_for(&self, taint: &Taint) -> Budgeted<Option<(usize, String)>> {
         let own = self.access.marks();
-        let is_berths =
-            |t: &Toleration| own.as_ref().is_some_and(|own| t.key == own.taint_key && t.value == own.taint_value);
-        let mut authored = self
-            .spec()
-            .tolerations
-            .iter()
-            .take_while(|_| self.context.spend(2))
-            .enumerate()
-            .filter(|(_, t)| !t.key.is_empty() && !is_berths(t));
-        authored.find_map(|(at, toleration)| {
+        for (at, toleration) in self.spec().tolerations.iter().enumerate() {
+            self.context.spend(2)?;
             let Toleration { key, value, effect, .. } = toleration;
-            let differs = if *key != taint.key {
-                spelling::typo(key, &taint.key)?;
+            let is_berths = own.as_ref().is_some_and(|own| *key == own.taint_key && *value == own.taint_value);
+            let differs = if key.is_empty() || is_berths {
+                continue;
+            } else if *key != taint.key {
                 // A toleration that is in use for another taint is no typo, however alike the two keys are.
-                self.is_idle(at).then(|| format!("key {}", quote(key)))?
+                if spelling::typo(key, &taint.key).is_none() || !self.is_idle(at)? {
+                    continue;
+                }
+                format!("key {}", quote(key))
             } else if toleration.compares() && !toleration.accepts_value(&taint.value) {
                 format!("{} {}", toleration.operator.as_str(), words::value(value))
             } else if toleration.named_value().is_some_and(|value| *value != taint.value) {
@@ -82,9 +90,10 @@ impl Explainer<'_> {
             } else if *effect != Effect::Unset {
                 format!("effect {}", quote(effect.as_str()))
             } else {
-                return None;
+                continue;
             };
-            Some((at, differs))
-        })
+            return Ok(Some((at, differs)));
+        }
+        Ok(None)
     }
 }

@@ -3,9 +3,12 @@
 use super::edit::Edit;
 use super::finding::Cause;
 use super::words::{count, inert, quote, shorten, some};
-use super::{Explainer, Finding, claims};
+use super::{Explainer, Finding, Fix, claims};
 use crate::model::{Code, Field, Text};
-use crate::scheduling::{Constraint, Doubt, Filter, Persistence, Placement, Reason, Verdict, contradiction};
+use crate::scheduling::Budgeted;
+use crate::scheduling::{
+    Constraint, Doubt, Filter, OverBudget, Persistence, Placement, Reason, Verdict, contradiction,
+};
 
 const NEVER: &str = "no node can ever run this pod";
 pub(super) const UNKNOWN: &str = "cannot tell whether a node can run this pod";
@@ -34,14 +37,7 @@ fn blame_by_best_fix(finding: &mut Finding) {
 impl Explainer<'_> {
     /// As the budget runs out, the fixes go first, and then the causes.
     pub fn explain(&self, placement: &Placement) -> Option<Finding> {
-        let mut finding = self.finding(placement)?;
-        if self.context.budget.is_spent() && placement.verdict() != Verdict::Unknown {
-            if finding.code == Code::NoUsableNodes && !self.scope.is_clear() {
-                finding.code = placement.last_straw.unwrap_or(finding.code);
-            }
-            let lacks = if finding.causes.is_empty() { "tell the causes" } else { "finish the search for fixes" };
-            finding = finding.note(format!("the pod takes too much work for berth to {lacks}"));
-        }
+        let mut finding = self.finding(placement).unwrap_or_else(|OverBudget| Some(self.without_causes(placement)))?;
         if self.context.pod.is_stored() && placement.reason != Reason::Gated && !self.spec().scheduling_gates.is_empty()
         {
             finding = finding.note(self.gates());
@@ -49,22 +45,47 @@ impl Explainer<'_> {
         Some(finding)
     }
 
+    fn without_causes(&self, placement: &Placement) -> Finding {
+        let verdict = if placement.verdict() == Verdict::Never { NEVER } else { WAITS };
+        let code = match placement.reason {
+            Reason::Contradiction => Code::Contradiction,
+            Reason::UnseenPools => Code::UnseenPools,
+            _ if self.scope.is_clear() => Code::NoUsableNodes,
+            _ => placement.last_straw.unwrap_or(Code::NoUsableNodes),
+        };
+        Finding::new(code, Field::at("/spec"), format!("{verdict} ({})", self.counted()))
+            .note("the pod takes too much work for berth to tell the causes")
+    }
+
+    fn with_fixes(finding: Finding, fixes: Budgeted<Vec<Fix>>) -> Finding {
+        match fixes {
+            Ok(fixes) => Finding { fixes, ..finding },
+            Err(OverBudget) => finding.note("the pod takes too much work for berth to finish the search for fixes"),
+        }
+    }
+
+    /// The finding stands without these notes, if they cannot be paid for.
+    fn naming_settings(&self, mut finding: Finding) -> Finding {
+        finding.notes.extend(self.settings_for(&finding).unwrap_or_default());
+        finding
+    }
+
     fn gates(&self) -> String {
         let names = some(self.spec().scheduling_gates.iter().map(|gate| &gate.name), 3);
         format!("no scheduler looks at it until its scheduling gates are lifted: {names}")
     }
 
-    fn finding(&self, placement: &Placement) -> Option<Finding> {
+    fn finding(&self, placement: &Placement) -> Budgeted<Option<Finding>> {
         let plain = |code, text: String| Finding::new(code, Field::at("/spec"), text);
         let doubt = |code, why: &str| plain(code, format!("{UNKNOWN}: {why}"));
-        Some(match &placement.reason {
+        Ok(Some(match &placement.reason {
             // What may amend a pod has a finding of its own.
-            Reason::Fits | Reason::Doubt(Doubt::Amended) => return None,
+            Reason::Fits | Reason::Doubt(Doubt::Amended) => return Ok(None),
             Reason::Blocked => {
-                let causes = self.causes(Persistence::Temporary, &placement.suitable, placement.last_walked);
+                let causes = self.causes(Persistence::Temporary, &placement.suitable, placement.last_walked)?;
                 let is_by_spread = causes.iter().any(|cause| cause.code == Code::TopologySpread);
-                let fixes = if is_by_spread { self.honouring_taints().into_iter().collect() } else { Vec::new() };
-                Finding { fixes, ..caused(WAITS.to_owned(), causes) }
+                let fix = if is_by_spread { self.honouring_taints() } else { Ok(None) };
+                Self::with_fixes(caused(WAITS.to_owned(), causes), fix.map(Vec::from_iter))
             }
             Reason::Gated => {
                 Finding::new(Code::Gated, Field::at("/spec/schedulingGates"), format!("{WAITS}: {}", self.gates()))
@@ -75,7 +96,7 @@ impl Explainer<'_> {
                     .note("unless the pod is new, check that a scheduler of that name is running")
             }
             Reason::Claims => {
-                let finding = self.no_node(NEVER);
+                let finding = self.no_node(NEVER)?;
                 match finding.causes.iter().find(|cause| cause.code.is_of_a_claim()) {
                     Some(cause) => Finding { code: cause.code, field: cause.field.clone(), ..finding },
                     None => finding,
@@ -85,22 +106,23 @@ impl Explainer<'_> {
                 plain(Code::EmptyPool, format!("{WAITS}: it waits for pool {} to add one", quote(&pool.name)))
             }
             Reason::EmptyPool(_) => plain(Code::EmptyPool, format!("{WAITS}: it waits for a pool to add one")),
-            Reason::UnseenPools => Finding { code: Code::UnseenPools, ..self.no_node(WAITS) }.note(
+            Reason::UnseenPools => Finding { code: Code::UnseenPools, ..self.no_node(WAITS)? }.note(
                 "an autoscaler may add one, but berth cannot see its pools: list them under `pools` in berth's policy \
                  and set `poolsComplete: true`",
             ),
             Reason::Fargate => {
                 plain(Code::EmptyPool, format!("{WAITS}: Fargate adds one, if a Fargate profile selects the pod"))
             }
-            Reason::EmptyGroup => plain(Code::EmptyGroup, format!("{WAITS} ({})", self.counted()))
-                .note(self.how_to_get_a_node(self.access.awaited_group(self.context.cluster, self.spec())?)),
-            // It is explained without its fence, which may be all that it clashes with.
-            Reason::Contradiction if !contradiction::exists(&self.context) && !self.context.budget.is_spent() => {
-                self.no_node(NEVER)
+            Reason::EmptyGroup => {
+                let group = self.access.awaited_group(self.context.cluster, self.spec());
+                let notes = Vec::from_iter(group.map(|group| self.how_to_get_a_node(group)));
+                Finding { notes, ..plain(Code::EmptyGroup, format!("{WAITS} ({})", self.counted())) }
             }
-            Reason::Contradiction => self.contradiction(),
-            Reason::Oversized => self.naming_settings(Finding { code: Code::Oversized, ..self.no_node(NEVER) }),
-            Reason::NoNode => self.naming_settings(self.no_node(NEVER)),
+            // It is explained without its fence, which may be all that it clashes with.
+            Reason::Contradiction if !contradiction::exists(&self.context)? => self.no_node(NEVER)?,
+            Reason::Contradiction => self.contradiction()?,
+            Reason::Oversized => self.naming_settings(Finding { code: Code::Oversized, ..self.no_node(NEVER)? }),
+            Reason::NoNode => self.naming_settings(self.no_node(NEVER)?),
             Reason::Doubt(Doubt::TooCostly) => {
                 doubt(Code::TooCostly, "its constraints take more work than berth spends on one review")
             }
@@ -116,7 +138,7 @@ impl Explainer<'_> {
             Reason::Doubt(Doubt::Operator(operator)) => {
                 doubt(Code::UnknownOperator, &format!("berth does not know the operator {}", quote(operator)))
             }
-        })
+        }))
     }
 
     /// Which nodes are being counted, and why those.
@@ -131,18 +153,19 @@ impl Explainer<'_> {
         }
     }
 
-    fn no_node(&self, verdict: &str) -> Finding {
-        let mut causes = self.causes(Persistence::Lasting, &self.scope, None);
-        causes.extend(self.pool_causes());
-        let mut finding = Finding { fixes: self.fixes(), ..caused(format!("{verdict} ({})", self.counted()), causes) };
+    fn no_node(&self, verdict: &str) -> Budgeted<Finding> {
+        let mut causes = self.causes(Persistence::Lasting, &self.scope, None)?;
+        // The nodes' causes stand without those of the pools.
+        causes.extend(self.pool_causes().unwrap_or_default());
+        let mut finding = Self::with_fixes(caused(format!("{verdict} ({})", self.counted()), causes), self.fixes());
         blame_by_best_fix(&mut finding);
         if !finding.causes.is_empty() || !self.scope.is_clear() {
-            return finding;
+            return Ok(finding);
         }
-        match self.access.pinned_to() {
+        Ok(match self.access.pinned_to() {
             Some(group) => finding.note(self.how_to_get_a_node(group)),
             None => finding.note("every node is dedicated to a tenant: ask a cluster administrator for a shared one"),
-        }
+        })
     }
 
     fn how_to_get_a_node(&self, group: &Text) -> String {
@@ -155,7 +178,7 @@ impl Explainer<'_> {
         )
     }
 
-    fn contradiction(&self) -> Finding {
+    fn contradiction(&self) -> Budgeted<Finding> {
         let spec = self.spec();
         let clash = contradiction::first_clash(spec);
         let terms = spec.stated_terms().count();
@@ -165,9 +188,14 @@ impl Explainer<'_> {
             [] => "spec.affinity.nodeAffinity has no term with a requirement, and an empty term matches no node"
                 .to_owned(),
             [only @ Constraint::NodeAffinity(_)] => {
-                format!("{}, which no node can match as it is written", self.describe(only))
+                format!("{}, which no node can match as it is written", self.describe(only)?)
             }
-            all => all.iter().take(4).map(|constraint| self.describe(constraint)).collect::<Vec<_>>().join(", and "),
+            all => all
+                .iter()
+                .take(4)
+                .map(|constraint| self.describe(constraint))
+                .collect::<Budgeted<Vec<_>>>()?
+                .join(", and "),
         };
         if terms > 1 {
             text += &format!("; none of the other {} can match either", count(terms - 1, "term"));
@@ -177,12 +205,12 @@ impl Explainer<'_> {
             Some(_) => format!("{NEVER} ({})", self.counted()),
             None => format!("{NEVER}: it contradicts itself"),
         };
-        let mut finding =
-            Finding { causes: vec![cause], fixes: self.fixes(), ..Finding::new(Code::Contradiction, field, headline) };
+        let finding = Finding { causes: vec![cause], ..Finding::new(Code::Contradiction, field, headline) };
+        let mut finding = Self::with_fixes(finding, self.fixes());
         // A guest that asks for its host's nodes clashes with the pin only until it tolerates them.
         if finding.fixes.first().is_some_and(|fix| fix.edits.iter().all(|edit| edit.code() == Code::UntoleratedTaint)) {
             blame_by_best_fix(&mut finding);
         }
-        finding
+        Ok(finding)
     }
 }

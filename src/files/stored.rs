@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::admission::PodSetRun;
-use crate::admission::patch::Operation;
+use crate::model::Operation;
 use crate::model::custom::SCHEDULING_FIELDS;
 use crate::model::{Container, Form, Needs, PodSet, Resources};
 
@@ -25,7 +25,9 @@ fn slot<'a>(parent: &'a mut Value, key: &str) -> Option<&'a mut Value> {
 fn set_resources(holder: &mut Value, needs: &Needs) {
     let lists: [(&str, &Resources); 2] = [("limits", &needs.limits), ("requests", &needs.requests)];
     for (name, list) in lists.into_iter().filter(|(_, list)| !list.is_empty()) {
-        slot(holder, "resources").into_iter().for_each(|resources| set(resources, name, list));
+        if let Some(resources) = slot(holder, "resources") {
+            set(resources, name, list);
+        }
     }
 }
 
@@ -61,9 +63,13 @@ pub fn written(object: &Value, run: &PodSetRun) -> Value {
     }
     if !run.origins.is_one_template() {
         let slim = json!(run.written);
-        slim["metadata"].get("labels").into_iter().for_each(|labels| set(&mut pod["metadata"], "labels", labels));
+        if let Some(labels) = slim["metadata"].get("labels") {
+            set(&mut pod["metadata"], "labels", labels);
+        }
         for key in SCHEDULING_FIELDS {
-            slim["spec"].get(key).into_iter().for_each(|value| set(&mut pod["spec"], key, value));
+            if let Some(value) = slim["spec"].get(key) {
+                set(&mut pod["spec"], key, value);
+            }
         }
         if pod["spec"]["containers"].as_array().is_none_or(Vec::is_empty) {
             set(&mut pod["spec"], "containers", [json!({"name": PodSet::MAIN})]);
@@ -78,8 +84,10 @@ pub fn written(object: &Value, run: &PodSetRun) -> Value {
 /// The same once it has been through admission.
 pub fn pod(object: &Value, run: &PodSetRun) -> Value {
     let (mut stored, pod) = (written(object, run), run.stored());
-    apply(&mut stored, &run.patch);
-    slot(&mut stored, "metadata").into_iter().for_each(|metadata| set(metadata, "namespace", &pod.metadata.namespace));
+    Operation::apply_all(&run.patch, &mut stored);
+    if let Some(metadata) = slot(&mut stored, "metadata") {
+        set(metadata, "namespace", &pod.metadata.namespace);
+    }
 
     let Some(spec) = slot(&mut stored, "spec") else { return stored };
     set(spec, "tolerations", &pod.spec.tolerations);
@@ -93,11 +101,4 @@ pub fn pod(object: &Value, run: &PodSetRun) -> Value {
     set_containers(spec, "containers", &pod.spec.containers);
     set_containers(spec, "initContainers", &pod.spec.init_containers);
     stored
-}
-
-/// Applies berth's patch as the API server would. It was made for this very object, so it applies.
-pub fn apply(object: &mut Value, patch: &[Operation]) {
-    if let Ok(patch) = serde_json::to_value(patch).and_then(serde_json::from_value::<json_patch::Patch>) {
-        let _ = json_patch::patch(object, &patch);
-    }
 }

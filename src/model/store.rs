@@ -42,10 +42,10 @@ impl ObjectStore {
         Arc::make_mut(objects).insert(metadata.name.clone(), object);
     }
 
-    pub fn remove(&mut self, object: &Object) {
-        let (all, key) = (Arc::make_mut(&mut self.0), key(object.kind(), &object.metadata().namespace));
+    pub fn remove(&mut self, kind: Kind, namespace: &str, name: &str) {
+        let (all, key) = (Arc::make_mut(&mut self.0), key(kind, namespace));
         if let Some(objects) = all.get_mut(&key) {
-            Arc::make_mut(objects).remove(&object.metadata().name);
+            Arc::make_mut(objects).remove(name);
             if objects.is_empty() {
                 all.remove(&key);
             }

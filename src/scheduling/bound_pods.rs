@@ -104,12 +104,12 @@ impl BoundPod {
     }
 
     /// Another pod just like it.
-    pub(super) fn sibling(&self, name: Text, node: &Text) -> Self {
+    pub fn sibling(&self, name: Text, node: &Text) -> Self {
         Self { name, node: node.clone(), ..self.clone() }
     }
 
     /// What it costs to add one.
-    pub(super) fn steps(&self) -> usize {
+    pub fn steps(&self) -> usize {
         40 + 4 * self.class.weight()
     }
 }
@@ -159,7 +159,7 @@ pub struct BoundPods {
 }
 
 fn remove_one<T: PartialEq>(list: &mut Vec<T>, item: &T) {
-    if let Some(at) = list.iter().position(|other| other == item) {
+    if let Some(at) = list.iter().rposition(|other| other == item) {
         list.swap_remove(at);
     }
 }
@@ -217,15 +217,21 @@ impl BoundPods {
         }
     }
 
-    /// The pods but for some classes of one namespace.
-    pub(super) fn without(&self, namespace: &str, leaves: impl Fn(&Class) -> bool) -> Self {
-        let mut rest = self.clone();
-        let classes = self.by_namespace.get(namespace).into_iter().flat_map(|classes| classes.iter());
-        for (class, nodes) in classes.filter(|(class, _)| leaves(class)) {
-            nodes.iter().for_each(|node| rest.unload(node, class, ""));
-            rest.edit_nodes_of(class, Vec::clear);
+    /// Takes off the pods of one namespace on one node that `leaves` picks by name and class.
+    pub(super) fn remove_on(
+        &mut self,
+        node: &Text,
+        namespace: &str,
+        leaves: impl Fn(&Text, &Class) -> bool,
+    ) -> Vec<Text> {
+        let pods = self.load(node).into_iter().flat_map(|load| &load.pods);
+        let leaving: Vec<_> =
+            pods.filter(|(name, class)| class.namespace == namespace && leaves(name, class)).cloned().collect();
+        for (name, class) in &leaving {
+            self.unload(node, class, name);
+            self.edit_nodes_of(class, |nodes| remove_one(nodes, node));
         }
-        rest
+        leaving.into_iter().map(|(name, _)| name).collect()
     }
 
     /// Takes off the pod of this name, or else any of its class.

@@ -1,11 +1,9 @@
 //! The work that one review may cost, counted in steps so that the core needs no clock.
 //!
-//! A step is about one hash lookup. Work is paid for before it is done. What is computed once the budget is spent may
-//! be incomplete, so whoever asked for it checks [`Budget::is_spent`] before using it.
+//! A step is about one hash lookup. Work is paid for before it is done, and what cannot be paid for ends in
+//! [`OverBudget`], so that no partial result can pass for a whole one.
 
 use std::cell::Cell;
-
-use super::Cluster;
 
 const BASE: usize = 200_000;
 /// A larger cluster costs an ordinary pod more, and that must not cost it its verdict.
@@ -15,6 +13,33 @@ const PER_BOUND_POD: usize = 2;
 /// The steps that hashing a text takes beyond the lookup's own. No valid label is long enough to take any.
 pub fn steps_to_hash(text: &str) -> usize {
     text.len() / 512
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct OverBudget;
+
+/// The result of work that has to be paid for.
+pub type Budgeted<T> = Result<T, OverBudget>;
+
+/// The first item that passes a test which has to be paid for.
+pub fn try_find<T>(
+    items: impl IntoIterator<Item = T>,
+    mut test: impl FnMut(&T) -> Budgeted<bool>,
+) -> Budgeted<Option<T>> {
+    for item in items {
+        if test(&item)? {
+            return Ok(Some(item));
+        }
+    }
+    Ok(None)
+}
+
+pub fn try_any<T>(items: impl IntoIterator<Item = T>, test: impl FnMut(&T) -> Budgeted<bool>) -> Budgeted<bool> {
+    Ok(try_find(items, test)?.is_some())
+}
+
+pub fn try_all<T>(items: impl IntoIterator<Item = T>, mut test: impl FnMut(&T) -> Budgeted<bool>) -> Budgeted<bool> {
+    Ok(!try_any(items, |item| Ok(!test(item)?))?)
 }
 
 #[derive(Debug)]
@@ -29,9 +54,8 @@ impl Budget {
         Self { allowance, asked: Cell::new(0) }
     }
 
-    pub fn for_one_review(cluster: &Cluster) -> Self {
-        let pods = cluster.bound_pods.as_ref().map_or(0, |pods| pods.len());
-        Self::new(BASE + PER_NODE * cluster.nodes.len() + PER_BOUND_POD * pods)
+    pub(super) fn for_one_review(nodes: usize, bound_pods: usize) -> Self {
+        Self::new(BASE + PER_NODE * nodes + PER_BOUND_POD * bound_pods)
     }
 
     /// For a command's count of one object's replicas, which may well be thousands.
@@ -39,14 +63,13 @@ impl Budget {
         Self::new(200_000_000)
     }
 
-    /// The part of a review that may go on the anti-affinity that pods of other namespaces have.
-    pub fn for_other_tenants(cluster: &Cluster) -> Self {
-        Self::new(Self::for_one_review(cluster).allowance / 5)
+    /// A budget of its own for one part of the work, which [`Self::take_on`] then pays for.
+    pub fn fifth(&self) -> Self {
+        Self::new(self.allowance / 5)
     }
 
-    /// Pays for what was done under another budget.
-    pub fn take_on(&self, other: &Self) {
-        let _ = self.spend(other.asked.get().min(other.allowance));
+    pub fn take_on(&self, other: &Self) -> Budgeted<()> {
+        self.spend(other.asked.get().min(other.allowance))
     }
 
     /// For work that a command's own user has asked for, and no tenant's input can multiply.
@@ -54,16 +77,21 @@ impl Budget {
         Self::new(usize::MAX)
     }
 
-    /// Whether the work may go ahead. After one refusal, all are refused.
-    #[must_use]
-    pub fn spend(&self, steps: usize) -> bool {
-        if !self.is_spent() {
-            self.asked.set(self.asked.get().saturating_add(steps));
-        }
-        !self.is_spent()
+    /// For work that nothing but a limit can stop.
+    pub fn without_a_limit<T: Default>(work: impl FnOnce(&Self) -> Budgeted<T>) -> T {
+        work(&Self::unlimited()).unwrap_or_default()
     }
 
-    pub fn is_spent(&self) -> bool {
+    /// After one refusal, all are refused.
+    pub fn spend(&self, steps: usize) -> Budgeted<()> {
+        if !self.has_refused() {
+            self.asked.set(self.asked.get().saturating_add(steps));
+        }
+        if self.has_refused() { Err(OverBudget) } else { Ok(()) }
+    }
+
+    /// Whether a larger budget could have given a fuller answer.
+    pub fn has_refused(&self) -> bool {
         self.asked.get() > self.allowance
     }
 

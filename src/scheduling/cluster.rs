@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use super::{BoundPods, Column, FreeRoom, NodeIndex, Persistence, Pool, platform_keys};
+use super::{BoundPods, Budget, Column, FreeRoom, NodeIndex, Persistence, Pool, platform_keys};
 use crate::model::{Collection, Effect, Family, Kind, Labels, Namespace, ObjectStore, Taint, Text};
 
 #[derive(Clone, Debug, Default)]
@@ -73,6 +73,10 @@ impl Cluster {
         } else {
             Persistence::Lasting
         }
+    }
+
+    pub fn review_budget(&self) -> Budget {
+        Budget::for_one_review(self.nodes.len(), self.bound_pods.as_ref().map_or(0, BoundPods::len))
     }
 
     /// Whether an autoscaler may add nodes of a shape that no pool here describes.

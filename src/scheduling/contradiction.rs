@@ -9,26 +9,28 @@ use super::filters::node_selector::NodeSelector;
 use super::values::Values;
 use super::{Constraint, Context};
 use crate::model::{PodSpec, Term, Text, names};
+use crate::scheduling::Budgeted;
 
 /// Requirements that cannot hold together. None at all stands for a term that is empty, or for a lack of terms.
 pub type Clash<'a> = Vec<Constraint<'a>>;
 
 /// Whether no term can match anything.
-pub fn exists(context: &Context) -> bool {
+pub fn exists(context: &Context) -> Budgeted<bool> {
     let pod = &context.pod.spec;
     // No required affinity is no contradiction, unlike one whose terms are all empty.
     if pod.terms().is_none() {
-        return false;
+        return Ok(false);
     }
     // Each term hashes these afresh.
     let fixed_values = pod.node_selector.iter().map(|(_, value)| value).chain([&pod.node_name]);
     let per_item = 8 + 4 * fixed_values.map(|value| steps_to_hash(value)).max().unwrap_or(0);
     for (at, term) in pod.stated_terms() {
-        if !context.spend(per_item * term.weight()) || in_term(pod, at, term).is_none() {
-            return false;
+        context.spend(per_item * term.weight())?;
+        if in_term(pod, at, term).is_none() {
+            return Ok(false);
         }
     }
-    true
+    Ok(true)
 }
 
 /// Why the first term can match nothing.

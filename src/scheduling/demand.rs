@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use super::Budget;
 use super::ports::HostPort;
 use crate::model::{Map, PodSpec, Quantity, Resources, Text};
+use crate::scheduling::Budgeted;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Demand {
@@ -35,9 +36,9 @@ pub fn container_requests(pod: &PodSpec) -> Resources {
 }
 
 impl Demand {
-    /// Nothing, where the budget does not stretch to adding it up.
-    pub fn within(pod: &PodSpec, budget: &Budget) -> Self {
-        if budget.spend(10 * pod.demand_weight()) { Self::of(pod) } else { Self::default() }
+    pub fn within(pod: &PodSpec, budget: &Budget) -> Budgeted<Self> {
+        budget.spend(10 * pod.demand_weight())?;
+        Ok(Self::of(pod))
     }
 
     pub fn of(pod: &PodSpec) -> Self {

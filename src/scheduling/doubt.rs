@@ -1,53 +1,51 @@
 //! When a verdict cannot be trusted. A stale kind casts doubt only on the verdicts that depend on it.
 
-use super::{Constraint, Context, Doubt, Filter, OpenLabels, Persistence, Pool, Reason, Verdict};
-use crate::model::{Collection, Kind, Labels, Operator, PodSpec, Term, Text, TolerationOperator};
+use super::{Budgeted, Constraint, Context, Doubt, Filter, Growth, Persistence, Reason, Verdict};
+use crate::model::{Collection, Kind, Operator, PodSpec, Term, Text, TolerationOperator};
 
-pub fn about(reason: &Reason, context: &Context, constraints: &[Constraint]) -> Option<Doubt> {
+pub fn about<'a>(reason: &Reason, context: &Context<'a>, constraints: &[Constraint<'a>]) -> Budgeted<Option<Doubt>> {
     if *reason != Reason::Fits
         && let Some(operator) = unknown_operator(&context.pod.spec)
     {
-        return Some(Doubt::Operator(operator.clone()));
+        return Ok(Some(Doubt::Operator(operator.clone())));
     }
     if context.cluster.stale.is_empty() || *reason == Reason::Contradiction {
-        return None;
+        return Ok(None);
     }
-    let stale = context.cluster.stale_among(&[Kind::Node]).or_else(|| match reason.verdict() {
-        Verdict::Fits | Verdict::Waits => stale_for_now(context, constraints),
-        Verdict::Never => stale_for_good(context, constraints),
-        Verdict::Unknown => None,
-    });
-    stale.map(Doubt::Stale)
+    let stale = match (context.cluster.stale_among(&[Kind::Node]), reason.verdict()) {
+        (Some(nodes), _) => Some(nodes),
+        (None, Verdict::Fits | Verdict::Waits) => stale_for_now(context, constraints),
+        (None, Verdict::Never) => stale_for_good(context, constraints)?,
+        (None, Verdict::Unknown) => None,
+    };
+    Ok(stale.map(Doubt::Stale))
 }
 
-fn stale_input(context: &Context, constraint: &Constraint) -> Option<Collection> {
-    context.cluster.stale_among(constraint.depends_on(context))
+fn stale_input<'a>(context: &Context<'a>, constraint: &Constraint<'a>) -> Option<Collection> {
+    context.cluster.stale_among(constraint.reads(context).kinds)
 }
 
 /// What could turn `fits` into `waits`, or back.
-fn stale_for_now(context: &Context, constraints: &[Constraint]) -> Option<Collection> {
+fn stale_for_now<'a>(context: &Context<'a>, constraints: &[Constraint<'a>]) -> Option<Collection> {
     let mut temporary = constraints.iter().filter(|constraint| constraint.persistence() == Persistence::Temporary);
     temporary.find_map(|constraint| stale_input(context, constraint))
 }
 
 /// What could give a node to a pod that has none.
-fn stale_for_good(context: &Context, constraints: &[Constraint]) -> Option<Collection> {
+fn stale_for_good<'a>(context: &Context<'a>, constraints: &[Constraint<'a>]) -> Budgeted<Option<Collection>> {
     let cluster = context.cluster;
     // These decide the pin and the fence, and the policy declares pools and temporary taints.
     let settings = [Collection::of(Kind::Namespace), Collection::POLICY];
     if let Some(stale) = settings.into_iter().find(|collection| cluster.stale.contains(collection)) {
-        return Some(stale);
+        return Ok(Some(stale));
     }
-    if let Some(stale) = cluster.stale_pools() {
-        let any_pool = Pool::new(Text::default(), &Labels::default(), &[], Vec::new(), OpenLabels::All);
-        if context.pool_allows(&any_pool, constraints) {
-            return Some(stale);
-        }
+    if let Some(Growth::StalePools(stale)) = Growth::of(context, constraints, |_| true)? {
+        return Ok(Some(stale));
     }
     let lasting = constraints.iter().copied().filter(|constraint| constraint.persistence() == Persistence::Lasting);
-    let stale = lasting.clone().find_map(|constraint| stale_input(context, &constraint))?;
+    let Some(stale) = lasting.clone().find_map(|constraint| stale_input(context, &constraint)) else { return Ok(None) };
     let certain = lasting.filter(|constraint| stale_input(context, constraint).is_none());
-    (!context.feasible(certain, cluster.nodes.all()).is_clear()).then_some(stale)
+    Ok(if context.feasible(certain, cluster.nodes.all())?.is_clear() { None } else { Some(stale) })
 }
 
 /// An operator from a newer Kubernetes. The filters take it to match nothing, which proves nothing.

@@ -4,6 +4,7 @@
 use std::sync::Arc;
 
 use super::{BoundPod, BoundPods, Class, Cluster, IndexedNode};
+use crate::model::Text;
 
 /// What nearly every pod asks for.
 const RESOURCES: [&str; 3] = ["cpu", "memory", "pods"];
@@ -44,18 +45,17 @@ impl Cluster {
     }
 
     pub fn unbind(&mut self, pod: &BoundPod) {
-        self.bound_pods.iter_mut().for_each(|pods| pods.remove(pod));
+        if let Some(pods) = &mut self.bound_pods {
+            pods.remove(pod);
+        }
         self.recount_on(pod.node());
     }
 
-    /// Takes the pods of some classes of one namespace off their nodes.
-    pub fn unbind_classes(&mut self, namespace: &str, leaves: impl Fn(&Class) -> bool) {
-        let Some(before) = self.bound_pods.take() else { return };
-        self.bound_pods = Some(before.without(namespace, &leaves));
-        if self.free_room.is_some() {
-            let hosts = before.classes(namespace).filter(|(class, _)| leaves(class)).flat_map(|(_, hosts)| hosts);
-            hosts.for_each(|node| self.recount_on(node));
-        }
+    /// Takes off the pods of one namespace on one node that `leaves` picks by name and class. Returns their names.
+    pub fn unbind_on(&mut self, node: &Text, namespace: &str, leaves: impl Fn(&Text, &Class) -> bool) -> Vec<Text> {
+        let names = self.bound_pods.as_mut().map(|pods| pods.remove_on(node, namespace, leaves));
+        self.recount_on(node);
+        names.unwrap_or_default()
     }
 
     fn recount_on(&mut self, node: &str) {

@@ -5,33 +5,31 @@
 
 use super::{Constraint, Context, Filter, NodeIndex, NodeSet, Persistence, Pool};
 use crate::model::{Code, names};
+use crate::scheduling::{Budgeted, try_any};
 
 /// `visible` and `pools` are those that the pod's namespace may use.
-pub fn is_behind_a_taint(context: &Context, visible: &NodeSet, pools: &[&Pool]) -> bool {
+pub fn is_behind_a_taint(context: &Context, visible: &NodeSet, pools: &[&Pool]) -> Budgeted<bool> {
     let index = &context.cluster.nodes;
-    let lasting = context.constraints_that_are(Persistence::Lasting);
+    let lasting = context.constraints_that_are(Persistence::Lasting)?;
     let but_for = |code| lasting.iter().copied().filter(|other| other.code() != code).collect::<Vec<_>>();
     let but_for_taints = but_for(Code::UntoleratedTaint);
-    let tainted = context.feasible(but_for_taints.iter().copied(), visible);
-    let too_small = context.feasible(but_for(Code::Oversized), visible);
+    let tainted = context.feasible(but_for_taints.iter().copied(), visible)?;
+    let too_small = context.feasible(but_for(Code::Oversized), visible)?;
 
     // A pool's size is not known, but by convention a device's nodes have a taint named after it.
     let pool_has = |resource: &str| {
-        let mut named = pools.iter().filter(|pool| pool.taints.iter().any(|taint| taint.key == resource));
-        named.any(|pool| context.pool_allows(pool, &but_for_taints))
+        let named = pools.iter().filter(|pool| pool.taints.iter().any(|taint| taint.key == resource));
+        try_any(named, |pool| context.pool_allows(pool, &but_for_taints))
     };
-    let is_only_behind_a_taint = |constraint: &Constraint| {
-        let Constraint::NodeSize(size) = constraint else { return false };
-        if !context.spend(pools.len() + 8 * index.label_columns().count()) {
-            return false;
-        }
-        (index.lists(size.resource, &tainted) || pool_has(size.resource))
-            && !shows_a_sign_of(index, size.resource, &too_small)
+    let is_only_behind_a_taint = |constraint: &&Constraint| {
+        let Constraint::NodeSize(size) = constraint else { return Ok(false) };
+        context.spend(pools.len() + 8 * index.label_columns().count())?;
+        Ok((index.lists(size.resource, &tainted) || pool_has(size.resource)?)
+            && !shows_a_sign_of(index, size.resource, &too_small))
     };
     let mut types = index.label(names::INSTANCE_TYPE).into_iter().flat_map(|column| column.values());
-    lasting.iter().any(is_only_behind_a_taint)
-        && !context.budget.is_spent()
-        && !types.any(|(_, nodes)| nodes.meets(&tainted) && nodes.meets(&too_small))
+    Ok(try_any(&lasting, is_only_behind_a_taint)?
+        && !types.any(|(_, nodes)| nodes.meets(&tainted) && nodes.meets(&too_small)))
 }
 
 /// Whether one of `nodes` lists a resource, or has a label that speaks of it, as `nvidia.com/gpu.present` does.

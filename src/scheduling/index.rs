@@ -4,6 +4,7 @@
 //! new snapshot many times a second while requests read the old one.
 
 use std::collections::BTreeMap;
+use std::convert::Infallible;
 use std::sync::Arc;
 
 use foldhash::HashMap;
@@ -179,8 +180,17 @@ impl NodeIndex {
 
     /// Keeps in `set` the nodes that pass a test, looking at each in turn.
     pub fn retain(&self, set: &mut NodeSet, passes: impl Fn(&IndexedNode) -> bool) {
-        let failing: Vec<_> = set.ones().filter(|slot| self.at(*slot).is_none_or(|node| !passes(node))).collect();
-        failing.into_iter().for_each(|slot| set.remove(slot));
+        let Ok(()) = self.try_retain::<Infallible>(set, |node| Ok(passes(node)));
+    }
+
+    /// The same for a test that has to be paid for.
+    pub fn try_retain<E>(&self, set: &mut NodeSet, passes: impl Fn(&IndexedNode) -> Result<bool, E>) -> Result<(), E> {
+        for slot in set.clone().ones() {
+            if !self.at(slot).map_or(Ok(false), |node| passes(node))? {
+                set.remove(slot);
+            }
+        }
+        Ok(())
     }
 
     /// Every resource that some node lists.

@@ -2,6 +2,7 @@
 
 use super::{Context, NodeIndex, OpenLabels, Pool};
 use crate::model::{Effect, Labels, Node, Operator, PodSpec, Text, Toleration};
+use crate::scheduling::Budgeted;
 
 pub const FARGATE_SCHEDULER: &str = "fargate-scheduler";
 const COMPUTE_TYPE: &str = "eks.amazonaws.com/compute-type";
@@ -45,11 +46,12 @@ fn needs_a_real_machine(pod: &PodSpec) -> bool {
 }
 
 /// Fargate makes a node of any size for one pod, which need not tolerate that node's taint.
-pub fn fargate_could_run(context: &Context) -> bool {
+pub fn fargate_could_run(context: &Context) -> Budgeted<bool> {
     let labels: Labels = [(Text::new_static(COMPUTE_TYPE), Text::new_static("fargate"))].into_iter().collect();
     let pool = Pool::new(Text::default(), &labels, &[], Vec::new(), OpenLabels::Cloud);
-    !context.pod.metadata.is_controlled_by("DaemonSet")
-        && context.spend(context.pod.spec.weight())
-        && !needs_a_real_machine(&context.pod.spec)
-        && context.pool_allows(&pool, &context.constraints())
+    context.spend(context.pod.spec.weight())?;
+    if context.pod.metadata.is_controlled_by("DaemonSet") || needs_a_real_machine(&context.pod.spec) {
+        return Ok(false);
+    }
+    context.pool_allows(&pool, &context.constraints()?)
 }

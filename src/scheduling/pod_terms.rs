@@ -2,6 +2,7 @@
 
 use super::{BoundPods, Cluster, Context, NodeSet};
 use crate::model::{Kind, Labels, Pod, PodTerm, Text};
+use crate::scheduling::Budgeted;
 
 /// Whether a term of a pod in namespace `home` looks into `namespace`.
 pub fn looks_into(cluster: &Cluster, term: &PodTerm, home: &str, namespace: &Text) -> bool {
@@ -36,45 +37,53 @@ pub fn matches_sibling(cluster: &Cluster, pod: &Pod, term: &PodTerm, labels: &La
 }
 
 /// The nodes of the bound pods that match all of `terms`.
-pub fn hosts<'a>(context: &Context, bound_pods: &'a BoundPods, terms: &[PodTerm]) -> Vec<&'a Text> {
+pub fn hosts<'a>(context: &Context, bound_pods: &'a BoundPods, terms: &[PodTerm]) -> Budgeted<Vec<&'a Text>> {
     let (cluster, own) = (context.cluster, &context.pod.metadata);
     let weight: usize = terms.iter().map(PodTerm::weight).sum();
     let mut hosts = Vec::new();
     let mut search = |namespace: &Text| {
-        for (class, nodes) in bound_pods.classes(namespace).take_while(|_| context.spend(3 + weight)) {
-            if terms.iter().all(|term| selects(term, &own.labels, &class.labels)) && context.spend(nodes.len() / 4) {
+        for (class, nodes) in bound_pods.classes(namespace) {
+            context.spend(3 + weight)?;
+            if terms.iter().all(|term| selects(term, &own.labels, &class.labels)) {
+                context.spend(nodes.len() / 4)?;
                 hosts.extend(nodes);
             }
         }
+        Ok(())
     };
     if terms.iter().all(PodTerm::stays_at_home) {
-        search(&own.namespace);
+        search(&own.namespace)?;
     } else {
-        let namespaces = bound_pods.namespaces().take_while(|_| context.spend(weight));
-        namespaces
-            .filter(|name| terms.iter().all(|term| looks_into(cluster, term, &own.namespace, name)))
-            .for_each(search);
+        for namespace in bound_pods.namespaces() {
+            context.spend(weight)?;
+            if terms.iter().all(|term| looks_into(cluster, term, &own.namespace, namespace)) {
+                search(namespace)?;
+            }
+        }
     }
-    hosts
+    Ok(hosts)
 }
 
 /// The nodes that share a value of `key` with one of `hosts`.
-pub fn domains<'a>(context: &Context, key: &str, hosts: impl IntoIterator<Item = &'a Text>) -> NodeSet {
+pub fn domains<'a>(context: &Context, key: &str, hosts: impl IntoIterator<Item = &'a Text>) -> Budgeted<NodeSet> {
     let index = &context.cluster.nodes;
+    context.spend(index.set_steps())?;
     let mut set = index.none();
-    let (Some(column), true) = (index.label(key), context.spend(index.set_steps())) else { return set };
-    for slot in hosts.into_iter().take_while(|_| context.spend(2)).filter_map(|name| index.slot(name)) {
-        if !set.contains(slot)
+    let Some(column) = index.label(key) else { return Ok(set) };
+    for host in hosts {
+        context.spend(2)?;
+        if let Some(slot) = index.slot(host)
+            && !set.contains(slot)
             && let Some(value) = index.at(slot).and_then(|node| node.labels.get(key))
-            && context.spend(8 + column.steps_for(std::slice::from_ref(value)))
         {
+            context.spend(8 + column.steps_for(std::slice::from_ref(value)))?;
             column.add_to(value, &mut set);
         }
     }
-    set
+    Ok(set)
 }
 
-pub fn depends_on(terms: &[PodTerm]) -> &'static [Kind] {
+pub fn kinds_read(terms: &[PodTerm]) -> &'static [Kind] {
     let selects_namespaces = terms.iter().any(|term| term.namespace_selector.is_some());
     if selects_namespaces { &[Kind::Pod, Kind::Namespace] } else { &[Kind::Pod] }
 }

@@ -8,6 +8,7 @@ use super::platform_keys::{is_cloud_label, is_provider_label};
 use super::values::Values;
 use super::{Budget, NodeIndex};
 use crate::model::{Kind, Labels, Operator, Requirement, Taint, Text, names};
+use crate::scheduling::Budgeted;
 
 /// Which labels a new node may turn out to have although its pool does not list them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -99,7 +100,7 @@ impl Pool {
 /// A node that a pool would add, narrowed by each constraint that it has to pass.
 pub struct NewNode<'a> {
     pub pool: &'a Pool,
-    pub budget: &'a Budget,
+    budget: &'a Budget,
     present: &'a NodeIndex,
     trunk: Option<&'a Self>,
     narrowed: HashMap<Text, Values>,
@@ -132,12 +133,13 @@ impl<'a> NewNode<'a> {
     }
 
     /// Narrows the values that a label may have. Returns whether any is left.
-    pub fn narrow(&mut self, key: &str, narrow: impl FnOnce(&mut Values)) -> bool {
+    pub fn narrow(&mut self, key: &str, narrow: impl FnOnce(&mut Values)) -> Budgeted<bool> {
         let key = names::stable_label(key);
         let mut values = self.narrowed.remove(key).unwrap_or_else(|| self.values(key));
         narrow(&mut values);
-        let is_possible = self.budget.spend(12 + 3 * values.weight()) && !values.is_empty();
+        self.budget.spend(12 + 3 * values.weight())?;
+        let is_possible = !values.is_empty();
         self.narrowed.insert(key.into(), values);
-        is_possible
+        Ok(is_possible)
     }
 }

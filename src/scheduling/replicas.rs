@@ -2,8 +2,9 @@
 
 use foldhash::HashSet;
 
-use super::{Context, IndexedNode, NodeSet, Placement, pod_terms};
-use crate::model::{Kind, Labels, PodTerm, Text, names};
+use super::{Context, IndexedNode, NodeSet, Placement, PodRule, pod_terms};
+use crate::model::{Kind, Labels, Text, names};
+use crate::scheduling::Budgeted;
 
 /// A rule that allows one replica in each domain.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -18,98 +19,88 @@ pub struct Ceiling {
     pub separator: Separator,
 }
 
-/// Whether an autoscaler could add a node for the pod.
-pub fn may_get_more_nodes(context: &Context) -> bool {
-    context.cluster.has_unseen_pools()
-        || context.cluster.stale_pools().is_some()
-        || context.pool_that_could_grow().is_some()
-}
-
 /// The tightest limit that keeps `pod` away from its siblings labelled `siblings`, on the present nodes.
-pub fn ceiling(context: &Context, placement: &Placement, siblings: &Labels) -> Option<Ceiling> {
+pub fn ceiling(context: &Context, placement: &Placement, siblings: &Labels) -> Budgeted<Option<Ceiling>> {
     let (cluster, pod) = (context.cluster, context.pod);
     let nodes = &placement.suitable;
     if nodes.is_clear() || !pod.spec.node_name.is_empty() || cluster.stale_among(&[Kind::Node]).is_some() {
-        return None;
+        return Ok(None);
     }
-    let terms = pod.spec.pod_anti_affinity().iter().take_while(|term| context.spend(term.weight())).enumerate();
-    let terms = terms.filter(|(_, term)| pod_terms::matches_sibling(cluster, pod, term, siblings));
-    let mut keys = HashSet::default();
-    let by_terms = terms.filter(|(_, term)| keys.insert(&term.topology_key)).filter_map(|(at, term)| {
+    let (mut keys, mut ceilings) = (HashSet::default(), Vec::new());
+    for (at, term) in pod.spec.pod_anti_affinity().iter().enumerate() {
+        context.spend(term.weight())?;
         // A node without the key is in no domain, and takes any number of replicas.
-        let column = cluster
-            .nodes
-            .label(&term.topology_key)
-            .filter(|column| nodes.is_subset(&column.all) && context.spend(column.steps_for_all()))?;
-        let domains = column.values().filter(|(_, members)| members.meets(nodes)).count();
-        Some(Ceiling { domains, separator: Separator::AntiAffinity { term: at, key: term.topology_key.clone() } })
-    });
-    let port = placement.demand.ports.first();
-    let by_port = port.map(|port| Ceiling { domains: nodes.count_ones(..), separator: Separator::HostPort(port.port) });
-    let tightest = by_terms.chain(by_port).min_by_key(|ceiling| ceiling.domains);
-    if context.budget.is_spent() { None } else { tightest }
+        if pod_terms::matches_sibling(cluster, pod, term, siblings)
+            && keys.insert(&term.topology_key)
+            && let Some(column) = cluster.nodes.label(&term.topology_key)
+            && nodes.is_subset(&column.all)
+        {
+            context.spend(column.steps_for_all())?;
+            let domains = column.values().filter(|(_, members)| members.meets(nodes)).count();
+            ceilings.push(Ceiling {
+                domains,
+                separator: Separator::AntiAffinity { term: at, key: term.topology_key.clone() },
+            });
+        }
+    }
+    if let Some(port) = placement.demand.ports.first() {
+        ceilings.push(Ceiling { domains: nodes.count_ones(..), separator: Separator::HostPort(port.port) });
+    }
+    Ok(ceilings.into_iter().min_by_key(|ceiling| ceiling.domains))
 }
 
-/// The constraints by which one replica changes where the next may go.
-pub enum Among<'a> {
-    Affinity,
-    AntiAffinity(&'a Text),
-    Spread(&'a Text),
-}
-
-pub fn among_siblings<'a>(context: &Context<'a>) -> impl Iterator<Item = Among<'a>> + use<'a> {
-    let context = *context;
-    let (spec, labels) = (&context.pod.spec, &context.pod.metadata.labels);
-    let matches = move |term: &&PodTerm| {
-        context.spend(term.weight()) && pod_terms::matches_sibling(context.cluster, context.pod, term, labels)
-    };
-    let spreads = spec.topology_spread_constraints.iter().filter(move |spread| {
-        spread.is_required()
-            && context.spend(spread.weight())
-            && spread.label_selector.as_ref().is_some_and(|selector| selector.matches(labels))
+/// The rules by which one replica changes where the next may go.
+pub fn among_siblings<'a>(context: &Context<'a>) -> Budgeted<Vec<PodRule<'a>>> {
+    let labels = &context.pod.metadata.labels;
+    let mut rules = context.pod_rules()?;
+    context.spend(rules.iter().map(PodRule::weight).sum())?;
+    rules.retain(|rule| match rule {
+        PodRule::Affinity(term) | PodRule::AntiAffinity(term) => {
+            pod_terms::matches_sibling(context.cluster, context.pod, term, labels)
+        }
+        PodRule::Spread(_) => rule.selects(labels),
     });
-    let near = spec.pod_affinity().iter().filter(matches).map(|_| Among::Affinity);
-    let apart = spec.pod_anti_affinity().iter().filter(matches).map(|term| Among::AntiAffinity(&term.topology_key));
-    near.chain(apart).chain(spreads.map(|spread| Among::Spread(&spread.topology_key)))
+    Ok(rules)
 }
 
 /// Whether the order in which the replicas are placed could change how many are. It cannot while there is at most one
 /// way of dividing the nodes among them. One replica to a node divides nothing.
-pub fn depends_on_order(context: &Context) -> bool {
+pub fn depends_on_order(context: &Context) -> Budgeted<bool> {
     let mut keys = HashSet::default();
-    among_siblings(context).any(|among| match among {
-        Among::Affinity => true,
-        Among::AntiAffinity(key) if key == names::HOSTNAME => false,
-        Among::AntiAffinity(key) | Among::Spread(key) => keys.insert(key) && keys.len() > 1,
-    })
+    Ok(among_siblings(context)?.into_iter().any(|rule| match rule {
+        PodRule::Affinity(_) => true,
+        PodRule::AntiAffinity(term) if term.topology_key == names::HOSTNAME => false,
+        PodRule::AntiAffinity(_) | PodRule::Spread(_) => keys.insert(rule.topology_key()) && keys.len() > 1,
+    }))
 }
 
-/// A middling one of `nodes`, and how many replicas a new node like it would hold beside its DaemonSets' pods.
-pub fn typical_node<'a>(context: &Context<'a>, nodes: &NodeSet) -> Option<(&'a IndexedNode, i64)> {
+/// How many replicas a new node like this one would hold beside its DaemonSets' pods. `None` if it has no known size.
+fn replicas_on(context: &Context, node: &IndexedNode) -> Budgeted<Option<i64>> {
+    let load = context.cluster.bound_pods.as_ref().and_then(|pods| pods.load(&node.name));
+    let pods = load.map_or(&[][..], |load| &load.pods);
+    context.spend(2 * pods.len() * context.demand.requests.len())?;
+    let agents =
+        pods.iter().filter(|(_, class)| class.controller.as_ref().is_some_and(|owner| owner.kind == "DaemonSet"));
+    let room = |(resource, amount): (&Text, &i64)| {
+        let requested = agents.clone().filter_map(|(_, class)| class.demand.requests.get(resource).copied());
+        node.offers(resource)?.saturating_sub(requested.fold(0, i64::saturating_add)).checked_div(*amount)
+    };
+    Ok(context.demand.requests.iter().filter_map(room).min())
+}
+
+/// A middling one of `nodes`, and how many replicas a new node like it would hold.
+pub fn typical_node<'a>(context: &Context<'a>, nodes: &NodeSet) -> Budgeted<Option<(&'a IndexedNode, i64)>> {
     const MOST_NODES: usize = 64;
     let is_one_each = !context.demand.ports.is_empty()
-        || among_siblings(context).any(|among| matches!(among, Among::AntiAffinity(_)));
-    let holds = |node: &'a IndexedNode| {
-        let pods = context
-            .cluster
-            .bound_pods
-            .as_ref()
-            .and_then(|pods| pods.load(&node.name))
-            .map_or(&[][..], |load| &load.pods);
-        let agents =
-            pods.iter().filter(|(_, class)| class.controller.as_ref().is_some_and(|owner| owner.kind == "DaemonSet"));
-        let room = |(resource, amount): (&Text, &i64)| {
-            let taken = agents
-                .clone()
-                .filter_map(|(_, class)| class.demand.requests.get(resource).copied())
-                .fold(0, i64::saturating_add);
-            node.offers(resource)?.saturating_sub(taken).checked_div(*amount)
-        };
-        let requests = context.demand.requests.iter().take_while(|_| context.spend(2 * pods.len()));
-        Some((node, requests.filter_map(room).chain(is_one_each.then_some(1)).min()?))
-    };
-    let stride = nodes.count_ones(..).div_ceil(MOST_NODES).max(1);
-    let mut sample: Vec<_> = context.cluster.nodes.each(nodes).step_by(stride).filter_map(|node| holds(node)).collect();
+        || among_siblings(context)?.iter().any(|rule| matches!(rule, PodRule::AntiAffinity(_)));
+    let (stride, mut sample) = (nodes.count_ones(..).div_ceil(MOST_NODES).max(1), Vec::new());
+    for node in context.cluster.nodes.each(nodes).step_by(stride) {
+        match (replicas_on(context, node)?, is_one_each) {
+            (replicas, true) => sample.push((node.as_ref(), replicas.unwrap_or(1).min(1))),
+            (Some(replicas), false) => sample.push((node.as_ref(), replicas)),
+            (None, false) => {}
+        }
+    }
     sample.sort_by_key(|(_, replicas)| *replicas);
-    sample.get(sample.len().checked_sub(1)? / 2).copied().filter(|(_, replicas)| *replicas > 0)
+    Ok(sample.get(sample.len().saturating_sub(1) / 2).copied().filter(|(_, replicas)| *replicas > 0))
 }

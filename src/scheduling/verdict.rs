@@ -5,8 +5,11 @@ use std::sync::Arc;
 use serde::Serialize;
 
 use super::devices::Trouble;
-use super::{Budget, Cluster, Constraint, Context, Demand, Filter, NodeSet, Persistence, Pool, contradiction, doubt};
+use super::{
+    Budget, Cluster, Constraint, Context, Demand, Filter, Growth, NodeSet, Persistence, Pool, contradiction, doubt,
+};
 use crate::model::{Code, Collection, Pod, Text};
+use crate::scheduling::{Budgeted, try_find};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -102,24 +105,24 @@ pub struct Placement {
 }
 
 impl Placement {
-    pub fn of(cluster: &Cluster, pod: &Pod, budget: &Budget) -> Self {
-        let demand = Demand::within(&pod.spec, budget);
+    pub fn of(cluster: &Cluster, pod: &Pod, budget: &Budget) -> Budgeted<Self> {
+        let demand = Demand::within(&pod.spec, budget)?;
         let context = Context::new(cluster, pod, &demand, budget);
-        let constraints = context.constraints();
+        let constraints = context.constraints()?;
         let that_are = |persistence| constraints.iter().copied().filter(move |each| each.persistence() == persistence);
 
         let mut suitable = cluster.nodes.all().clone();
-        let mut last_straw = context.narrow(that_are(Persistence::Lasting), &mut suitable);
+        let mut last_straw = context.narrow(that_are(Persistence::Lasting), &mut suitable)?;
         let mut feasible = suitable.clone();
         let indexed = that_are(Persistence::Temporary).filter(|constraint| !constraint.walks_nodes());
-        last_straw = last_straw.or(context.narrow(indexed.clone(), &mut feasible));
+        last_straw = last_straw.or(context.narrow(indexed.clone(), &mut feasible)?);
 
         let mut walking = that_are(Persistence::Temporary).filter(Constraint::walks_nodes);
         let (mut candidates, mut last_walked) = (None, None);
         if walking.clone().next().is_some() && !feasible.is_clear() {
-            match first_fit(&context, walking.clone(), &feasible) {
-                Ok(sample) => candidates = Some(std::mem::replace(&mut feasible, sample)),
-                Err(furthest) => {
+            match first_fit(&context, walking.clone(), &feasible)? {
+                Walk::Found(sample) => candidates = Some(std::mem::replace(&mut feasible, sample)),
+                Walk::StoppedAt(furthest) => {
                     feasible.clear();
                     (last_straw, last_walked) = (walking.nth(furthest), Some(indexed.count() + furthest));
                 }
@@ -132,23 +135,29 @@ impl Placement {
         } else if !suitable.is_clear() {
             Reason::Blocked
         } else {
-            without_a_node(&context, &constraints, last_straw)
+            without_a_node(&context, &constraints, last_straw)?
         };
-        let of_a_filter = || constraints.iter().find_map(|each| each.doubt(&context, reason.verdict(), &suitable));
-        let reason = doubt::about(&reason, &context, &constraints).or_else(of_a_filter).map_or(reason, Reason::Doubt);
-        let mut placement = Self { reason, suitable, feasible, candidates, last_straw, last_walked, demand };
-        if budget.is_spent() {
-            placement.give_up();
+        let mut doubt = doubt::about(&reason, &context, &constraints)?;
+        for constraint in &constraints {
+            if doubt.is_none() {
+                doubt = constraint.doubt(&context, reason.verdict(), &suitable)?;
+            }
         }
-        placement
+        let reason = doubt.map_or(reason, Reason::Doubt);
+        Ok(Self { reason, suitable, feasible, candidates, last_straw, last_walked, demand })
     }
 
-    /// Takes back all that was found, since the budget ran out before it was whole.
-    pub fn give_up(&mut self) {
-        self.reason = Reason::Doubt(Doubt::TooCostly);
-        self.suitable.clear();
-        self.feasible.clear();
-        self.candidates = None;
+    /// Where nothing can be said of any node.
+    pub fn in_doubt(cluster: &Cluster, doubt: Doubt) -> Self {
+        Self {
+            reason: Reason::Doubt(doubt),
+            suitable: cluster.nodes.none(),
+            feasible: cluster.nodes.none(),
+            candidates: None,
+            last_straw: None,
+            last_walked: None,
+            demand: Demand::default(),
+        }
     }
 
     pub fn verdict(&self) -> Verdict {
@@ -156,22 +165,28 @@ impl Placement {
     }
 
     /// Widens `feasible` from a sample to every node that passes.
-    pub fn find_every_node(&mut self, cluster: &Cluster, pod: &Pod, budget: &Budget) {
+    pub fn find_every_node(&mut self, cluster: &Cluster, pod: &Pod, budget: &Budget) -> Budgeted<()> {
         if let Some(candidates) = self.candidates.take() {
             let context = Context::new(cluster, pod, &self.demand, budget);
             self.feasible =
-                context.feasible(context.constraints().into_iter().filter(Constraint::walks_nodes), &candidates);
+                context.feasible(context.constraints()?.into_iter().filter(Constraint::walks_nodes), &candidates)?;
         }
+        Ok(())
     }
 }
 
+enum Walk {
+    Found(NodeSet),
+    /// No node passes. This is the position of the furthest constraint that any reached.
+    StoppedAt(usize),
+}
+
 /// One feasible node settles the verdict, so the filters that walk the nodes are tried on a few of them at a time.
-/// If none passes, the error is the position of the furthest constraint that any node reached.
 fn first_fit<'a>(
     context: &Context,
     walking: impl Iterator<Item = Constraint<'a>> + Clone,
     candidates: &NodeSet,
-) -> Result<NodeSet, usize> {
+) -> Budgeted<Walk> {
     let (mut untried, mut furthest) = (candidates.ones(), 0);
     for size in [1, 32, 512, usize::MAX] {
         let mut sample = context.cluster.nodes.none();
@@ -179,37 +194,30 @@ fn first_fit<'a>(
         if sample.is_clear() {
             break;
         }
-        match walking.clone().position(|constraint| context.narrow([constraint], &mut sample).is_some()) {
-            Some(at) => furthest = furthest.max(at),
-            None => return Ok(sample),
+        match try_find(walking.clone().enumerate(), |(_, each)| Ok(context.narrow([*each], &mut sample)?.is_some()))? {
+            Some((at, _)) => furthest = furthest.max(at),
+            None => return Ok(Walk::Found(sample)),
         }
     }
-    Err(furthest)
+    Ok(Walk::StoppedAt(furthest))
 }
 
-fn without_a_node(context: &Context, constraints: &[Constraint], last_straw: Option<Code>) -> Reason {
-    let (cluster, spec) = (context.cluster, &context.pod.spec);
-    if contradiction::exists(context) {
-        Reason::Contradiction
-    } else if let Some(pool) = cluster.pools.iter().find(|pool| context.pool_allows(pool, constraints)) {
-        Reason::EmptyPool(pool.clone())
-    } else if cluster.nodes.len() == 0 {
-        Reason::Doubt(Doubt::NoNodes)
-    } else if cluster.has_unseen_pools() && spec.node_name.is_empty() {
-        Reason::UnseenPools
-    } else if last_straw.is_some_and(Code::is_of_a_claim) || is_only_claims_that_rule_out_a_pool(context, constraints) {
-        Reason::Claims
-    } else if last_straw == Some(Code::Oversized) {
-        Reason::Oversized
-    } else {
-        Reason::NoNode
+fn without_a_node(context: &Context, constraints: &[Constraint], last_straw: Option<Code>) -> Budgeted<Reason> {
+    if contradiction::exists(context)? {
+        return Ok(Reason::Contradiction);
     }
+    Ok(match Growth::of(context, constraints, |_| true)? {
+        Some(Growth::Pool(pool)) => Reason::EmptyPool(pool),
+        _ if context.cluster.nodes.len() == 0 => Reason::Doubt(Doubt::NoNodes),
+        Some(Growth::UnseenPool) => Reason::UnseenPools,
+        _ if last_straw.is_some_and(Code::is_of_a_claim) => Reason::Claims,
+        _ if is_only_claims_that_rule_out_a_pool(context, constraints)? => Reason::Claims,
+        _ if last_straw == Some(Code::Oversized) => Reason::Oversized,
+        _ => Reason::NoNode,
+    })
 }
 
-fn is_only_claims_that_rule_out_a_pool(context: &Context, constraints: &[Constraint]) -> bool {
-    let is_of_a_claim = |constraint: &Constraint| constraint.code().is_of_a_claim();
-    constraints.iter().any(is_of_a_claim) && {
-        let others: Vec<_> = constraints.iter().copied().filter(|each| !is_of_a_claim(each)).collect();
-        context.cluster.pools.iter().any(|pool| context.pool_allows(pool, &others))
-    }
+fn is_only_claims_that_rule_out_a_pool(context: &Context, constraints: &[Constraint]) -> Budgeted<bool> {
+    let others: Vec<_> = constraints.iter().copied().filter(|each| !each.code().is_of_a_claim()).collect();
+    Ok(others.len() < constraints.len() && Growth::of(context, &others, |_| true)?.is_some())
 }

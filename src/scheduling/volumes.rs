@@ -8,6 +8,7 @@ use crate::model::{
     Family, Kind, Metadata, NEW_CLAIM, ObjectStore, Operator, PersistentVolume, Requirement, StorageClass, Term, Text,
     Volume, VolumeClaim, names,
 };
+use crate::scheduling::{Budgeted, try_all};
 
 const ZONE: &str = "topology.kubernetes.io/zone";
 const TOPOLOGY_LABELS: [&str; 4] = [
@@ -46,24 +47,25 @@ pub struct Mount<'a> {
     pub binding: Binding<'a>,
 }
 
-pub fn mounts<'a>(context: &Context<'a>) -> impl Iterator<Item = Mount<'a>> + use<'a> {
-    let context = *context;
-    let applies = context.meets_the_scheduler() && context.cluster.has_read(Family::Volumes);
-    let volumes = if applies { context.pod.spec.volumes.claims.as_slice() } else { &[] };
-    volumes.iter().take_while(move |_| context.spend(20)).map(move |volume| mount(&context, volume))
+pub fn mounts<'a>(context: &Context<'a>) -> Budgeted<Vec<Mount<'a>>> {
+    if !context.meets_the_scheduler() || !context.cluster.has_read(Family::Volumes) {
+        return Ok(Vec::new());
+    }
+    context.pod.spec.volumes.claims.iter().map(|volume| mount(context, volume)).collect()
 }
 
-fn mount<'a>(context: &Context<'a>, volume: &'a Volume) -> Mount<'a> {
+fn mount<'a>(context: &Context<'a>, volume: &'a Volume) -> Budgeted<Mount<'a>> {
+    context.spend(20)?;
     let (objects, pod) = (&context.cluster.objects, context.pod);
     let template = volume.ephemeral.as_ref().map(|ephemeral| &ephemeral.volume_claim_template);
     let stored =
         objects.get::<VolumeClaim>(Kind::VolumeClaim, &pod.metadata.namespace, &volume.claim_name(&pod.metadata.name));
     let (claim, binding) = match (stored.filter(|_| template.is_none() || pod.is_stored()), template) {
         (Some(claim), _) if claim.status.phase != NEW_CLAIM => (Some(claim), of_stored(objects, claim)),
-        (Some(claim), _) | (None, Some(claim)) => (Some(claim), of_new(context, claim)),
+        (Some(claim), _) | (None, Some(claim)) => (Some(claim), of_new(context, claim)?),
         (None, None) => (None, Binding::NotReady(NotReady::Missing)),
     };
-    Mount { volume, claim, binding }
+    Ok(Mount { volume, claim, binding })
 }
 
 fn class_of<'a>(objects: &'a ObjectStore, claim: &'a VolumeClaim) -> Result<&'a StorageClass, NotReady<'a>> {
@@ -103,22 +105,22 @@ fn of_stored<'a>(objects: &'a ObjectStore, claim: &'a VolumeClaim) -> Binding<'a
 }
 
 /// A claim that is yet to be created is unbound in any mode. What counts is where its volume could be.
-fn of_new<'a>(context: &Context<'a>, claim: &'a VolumeClaim) -> Binding<'a> {
+fn of_new<'a>(context: &Context<'a>, claim: &'a VolumeClaim) -> Budgeted<Binding<'a>> {
     let objects = &context.cluster.objects;
     if !claim.spec.volume_name.is_empty() {
-        return to_its_volume(objects, claim);
+        return Ok(to_its_volume(objects, claim));
     }
     let why_not = match class_of(objects, claim) {
-        Ok(class) => return Binding::Open(class),
+        Ok(class) => return Ok(Binding::Open(class)),
         Err(why_not) => why_not,
     };
     // With no class object, it is bound at once to any volume of that class's name. So where they differ, berth cannot tell.
-    let volumes = candidates(context, claim, claim.spec.storage_class_name.as_deref().unwrap_or_default());
-    match volumes.first() {
+    let volumes = candidates(context, claim, claim.spec.storage_class_name.as_deref().unwrap_or_default())?;
+    Ok(match volumes.first() {
         Some(first) if volumes.iter().all(|other| affinity_of(other) == affinity_of(first)) => Binding::Bound(first),
         Some(_) => Binding::NotReady(NotReady::Unbound),
         None => Binding::NotReady(why_not),
-    }
+    })
 }
 
 /// The CSI driver that attaches a claim's volume, and a name that all claims of that volume share.
@@ -130,13 +132,14 @@ pub fn attachment<'a>(objects: &'a ObjectStore, claim: &'a VolumeClaim) -> Optio
 }
 
 /// The volumes that could be bound to a claim of this class, smallest first. One that is reserved for it is the only one.
-pub fn candidates<'a>(context: &Context<'a>, claim: &VolumeClaim, class: &str) -> Vec<&'a PersistentVolume> {
+pub fn candidates<'a>(context: &Context<'a>, claim: &VolumeClaim, class: &str) -> Budgeted<Vec<&'a PersistentVolume>> {
     let is_block = |mode: &Text| mode == "Block";
-    let all = context.cluster.objects.all::<PersistentVolume>(Kind::PersistentVolume).take_while(|_| context.spend(2));
     let mut found = Vec::new();
-    for volume in all.filter(|volume| volume.spec.storage_class_name == class) {
+    for volume in context.cluster.objects.all::<PersistentVolume>(Kind::PersistentVolume) {
+        context.spend(2)?;
         let (spec, wanted) = (&volume.spec, &claim.spec);
-        if volume.size() < claim.size()
+        if spec.storage_class_name != class
+            || volume.size() < claim.size()
             || is_block(&spec.volume_mode) != is_block(&wanted.volume_mode)
             || volume.metadata.deletion_timestamp.is_some()
         {
@@ -144,22 +147,24 @@ pub fn candidates<'a>(context: &Context<'a>, claim: &VolumeClaim, class: &str) -
         }
         match &spec.claim_ref {
             Some(owner) if owner.name == claim.metadata.name && owner.namespace == claim.metadata.namespace => {
-                return vec![volume];
+                return Ok(vec![volume]);
             }
             Some(_) => {}
             None => {
                 let weight =
                     wanted.access_modes.len() + wanted.selector.as_ref().map_or(0, |selector| selector.weight());
-                let suits = context.spend(4 + weight)
-                    && matches!(volume.status.phase.as_str(), "Available" | "")
+                context.spend(4 + weight)?;
+                let suits = matches!(volume.status.phase.as_str(), "Available" | "")
                     && wanted.access_modes.iter().all(|mode| spec.access_modes.contains(mode))
                     && wanted.selector.as_ref().is_none_or(|selector| selector.matches(&volume.metadata.labels));
-                found.extend(suits.then_some(volume));
+                if suits {
+                    found.push(volume);
+                }
             }
         }
     }
     found.sort_by_key(|volume| volume.size());
-    found
+    Ok(found)
 }
 
 pub fn affinity_of(volume: &PersistentVolume) -> Option<&[Term]> {
@@ -167,7 +172,7 @@ pub fn affinity_of(volume: &PersistentVolume) -> Option<&[Term]> {
 }
 
 /// Those of `nodes` that match any of `terms`, or all of them where there is no selector.
-pub fn matching(context: &Context, terms: Option<&[Term]>, nodes: &NodeSet) -> NodeSet {
+pub fn matching(context: &Context, terms: Option<&[Term]>, nodes: &NodeSet) -> Budgeted<NodeSet> {
     context.feasible(terms.map(NodeAffinity::AnyTerm), nodes)
 }
 
@@ -203,7 +208,7 @@ pub fn topologies_of(class: &StorageClass) -> Option<Vec<Term>> {
 
 /// Whether a pool's node could match one of `terms`. A driver labels a node once it has joined, so a key that the pool
 /// does not know rules out nothing.
-pub fn allow_new(context: &Context, terms: &[Term], node: &mut NewNode) -> bool {
+pub fn allow_new(context: &Context, terms: &[Term], node: &mut NewNode) -> Budgeted<bool> {
     let known = |requirement: &Requirement| {
         let key = if ZONE_ALIASES.contains(&requirement.key.as_str()) { ZONE } else { &requirement.key };
         let is_known = key == names::HOSTNAME || TOPOLOGY_LABELS.contains(&key) || node.pool.mentions(key);
@@ -213,10 +218,11 @@ pub fn allow_new(context: &Context, terms: &[Term], node: &mut NewNode) -> bool 
         match_expressions: term.match_expressions.iter().filter_map(known).collect(),
         match_fields: term.match_fields.clone(),
     };
-    let terms: Vec<_> = terms.iter().take_while(|term| context.spend(4 * term.weight())).map(of_term).collect();
+    context.spend(4 * terms.iter().map(Term::weight).sum::<usize>())?;
+    let terms: Vec<_> = terms.iter().map(of_term).collect();
     match terms.as_slice() {
-        _ if terms.iter().any(Term::is_empty) => true,
-        [only] => NodeAffinity::of_term(0, only).all(|requirement| requirement.allows_new(context, node)),
+        _ if terms.iter().any(Term::is_empty) => Ok(true),
+        [only] => try_all(NodeAffinity::of_term(0, only), |requirement| requirement.allows_new(context, node)),
         several => NodeAffinity::AnyTerm(several).allows_new(context, node),
     }
 }

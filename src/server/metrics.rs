@@ -171,7 +171,7 @@ impl Metrics {
     }
 
     pub fn costly(&self, budget: &Budget) {
-        self.costly.get_or_create(if budget.is_spent() { &SPENT } else { &WITHIN }).inc();
+        self.costly.get_or_create(if budget.has_refused() { &SPENT } else { &WITHIN }).inc();
     }
 
     pub fn confirmation(&self, behind: &[Collection]) {

@@ -144,13 +144,13 @@ impl Job {
         };
         let budget = match effort {
             Effort::Quick => Budget::new(limits::QUICK_STEPS),
-            Effort::Full => Budget::for_one_review(&snapshot.cluster),
+            Effort::Full => snapshot.cluster.review_budget(),
         };
-        if effort == Effort::Quick && !budget.spend(review.isolation_steps(&snapshot)) {
+        if effort == Effort::Quick && budget.spend(review.isolation_steps(&snapshot)).is_err() {
             return deferred(Need::MoreEffort);
         }
         let mut decision = review.decide(&snapshot, phase, matched, unread, &budget);
-        if effort == Effort::Quick && budget.is_spent() {
+        if effort == Effort::Quick && budget.has_refused() {
             return deferred(Need::MoreEffort);
         }
         if decision.rests_on_the_cache() && !self.route.is_for_a_scheduler() && !self.reads.is_confirmed(state) {
@@ -158,7 +158,7 @@ impl Job {
         }
         if decision.may_be_for_berths_own_patch() {
             let former = former_groups(state, &cached, &review);
-            if effort == Effort::Quick && !budget.spend(former.len() * review.isolation_steps(&snapshot)) {
+            if effort == Effort::Quick && budget.spend(former.len() * review.isolation_steps(&snapshot)).is_err() {
                 return deferred(Need::MoreEffort);
             }
             review.forgive_a_former_patch(&snapshot, &former, &mut decision);

@@ -2,8 +2,10 @@
 
 mod cached;
 mod inventory;
+mod simulation;
 mod snapshot;
 
 pub use cached::CachedObject;
 pub use inventory::Inventory;
+pub use simulation::{Attempt, Choice, Placer, Pods, Simulation};
 pub use snapshot::Snapshot;

@@ -67,7 +67,9 @@ impl Snapshot {
             }
             CachedObject::AutoscalerStatus => self.cluster.autoscalers = self.cluster.autoscalers.saturating_sub(1),
             CachedObject::Policy(_) => self.tenancy.policy = Arc::default(),
-            CachedObject::Other(object) => self.cluster.objects.remove(object),
+            CachedObject::Other(object) => {
+                self.cluster.objects.remove(object.kind(), &object.metadata().namespace, &object.metadata().name);
+            }
         }
     }
 
@@ -117,13 +119,6 @@ impl Snapshot {
         let mut snapshot = self.clone();
         objects.into_iter().for_each(|object| snapshot.insert(object));
         snapshot.refresh();
-        snapshot
-    }
-
-    /// The snapshot with no hope of a node from an autoscaler whose pools berth cannot see.
-    pub fn with_only_known_pools(&self) -> Self {
-        let mut snapshot = self.clone();
-        snapshot.cluster.autoscalers = 0;
         snapshot
     }
 

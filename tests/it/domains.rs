@@ -81,7 +81,7 @@ fn each_domain_has_what_the_change_to_its_nodes_alone_would_bring() {
                 .run(&format!("whatif -l {HOSTNAME}={} {change} -o json", domain["value"].as_str().unwrap()))
                 .json();
             domain = domain.with(json!({"value": null, "nodes": null}));
-            assert_eq!(json!(json_patch::diff(&domain, &alone)), json!([]), "seed {seed}");
+            assert_eq!(domain, alone, "seed {seed}");
             entries += items(&alone["stranded"]).len() + items(&alone["waiting"]).len();
         }
     }

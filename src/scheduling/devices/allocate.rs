@@ -1,7 +1,8 @@
 //! Giving each request devices of its own, by backtracking.
 
 use crate::model::Attribute;
-use crate::scheduling::Budget;
+use crate::scheduling::{Budget, OverBudget};
+use crate::scheduling::{Budgeted, try_any};
 
 /// Kubernetes allocates no more to one claim.
 const MOST_DEVICES: usize = 32;
@@ -32,7 +33,7 @@ struct Allocator<'a> {
 }
 
 /// The numbers of some devices that serve every request. Each request is its choices.
-pub fn find(requests: &[Vec<Choice>], budget: &Budget) -> Option<Vec<usize>> {
+pub fn find(requests: &[Vec<Choice>], budget: &Budget) -> Budgeted<Option<Vec<usize>>> {
     // Backtracking would try every order before it found that there are too few.
     let fewest = requests
         .iter()
@@ -41,39 +42,44 @@ pub fn find(requests: &[Vec<Choice>], budget: &Budget) -> Option<Vec<usize>> {
     let devices: foldhash::HashSet<_> =
         requests.iter().flatten().flat_map(|choice| &choice.candidates).map(|each| each.device).collect();
     let mut allocator = Allocator { budget, tries: 0, taken: Vec::new(), agreed: Vec::new() };
-    (fewest <= devices.len() && allocator.serve(requests)).then_some(allocator.taken)
+    Ok((fewest <= devices.len() && allocator.serve(requests)?).then_some(allocator.taken))
 }
 
 impl<'a> Allocator<'a> {
-    fn serve(&mut self, requests: &'a [Vec<Choice<'a>>]) -> bool {
-        let Some((choices, later)) = requests.split_first() else { return true };
-        let mut possible = choices.iter().filter(|choice| (1..=MOST_DEVICES).contains(&choice.count));
-        possible.any(|choice| self.pick(choice, &choice.candidates, choice.count, later))
+    fn serve(&mut self, requests: &'a [Vec<Choice<'a>>]) -> Budgeted<bool> {
+        let Some((choices, later)) = requests.split_first() else { return Ok(true) };
+        let possible = choices.iter().filter(|choice| (1..=MOST_DEVICES).contains(&choice.count));
+        try_any(possible, |choice| self.pick(choice, &choice.candidates, choice.count, later))
     }
 
-    fn may_try(&mut self) -> bool {
+    fn pay_for_a_try(&mut self) -> Budgeted<()> {
         self.tries += 1;
-        let is_within = self.tries <= MOST_TRIES && self.taken.len() < DEEPEST;
-        self.budget.spend(if is_within { 2 + (self.taken.len() + self.agreed.len()) / 8 } else { usize::MAX })
-            && is_within
+        if self.tries > MOST_TRIES || self.taken.len() >= DEEPEST {
+            return Err(OverBudget);
+        }
+        self.budget.spend(2 + (self.taken.len() + self.agreed.len()) / 8)
     }
 
-    fn pick(&mut self, choice: &Choice, from: &'a [Candidate<'a>], count: usize, later: &'a [Vec<Choice<'a>>]) -> bool {
+    fn pick(
+        &mut self,
+        choice: &Choice,
+        from: &'a [Candidate<'a>],
+        count: usize,
+        later: &'a [Vec<Choice<'a>>],
+    ) -> Budgeted<bool> {
         if count == 0 {
             return self.serve(later);
         }
         for (at, candidate) in from.iter().enumerate().take((from.len() + 1).saturating_sub(count)) {
-            if !self.may_try() {
-                return false;
-            }
+            self.pay_for_a_try()?;
             let before = (self.taken.len(), self.agreed.len());
-            if self.take(choice, candidate) && self.pick(choice, &from[at + 1..], count - 1, later) {
-                return true;
+            if self.take(choice, candidate) && self.pick(choice, &from[at + 1..], count - 1, later)? {
+                return Ok(true);
             }
             self.taken.truncate(before.0);
             self.agreed.truncate(before.1);
         }
-        false
+        Ok(false)
     }
 
     fn take(&mut self, choice: &Choice, candidate: &Candidate<'a>) -> bool {

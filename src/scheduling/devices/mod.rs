@@ -10,50 +10,73 @@ pub use search::{Search, Supply, Trouble};
 
 use super::{Cluster, Context};
 use crate::model::{DeviceClass, Family, Kind, PodResourceClaim, ResourceClaim, ResourceClaimTemplate, Text, names};
+use crate::scheduling::{Budgeted, try_find};
 
 /// Every class serves the resource of its own name under this prefix.
 const CLASS_RESOURCE_PREFIX: &str = "deviceclass.resource.kubernetes.io/";
 
-pub fn are_wanted(context: &Context) -> bool {
-    claims(context).next().is_some() || served_resources(context).next().is_some()
+pub fn are_wanted(context: &Context) -> Budgeted<bool> {
+    Ok(!claims(context)?.is_empty() || !served_resources(context)?.is_empty())
 }
 
 /// The class whose devices stand in for an extended resource on the nodes that do not list it.
-pub fn class_serving<'a>(context: &Context<'a>, resource: &str) -> Option<&'a DeviceClass> {
+pub fn class_serving<'a>(context: &Context<'a>, resource: &str) -> Budgeted<Option<&'a DeviceClass>> {
     let Cluster { objects, .. } = context.cluster;
     if !context.cluster.has_read(Family::Devices) {
-        return None;
+        return Ok(None);
     }
     match resource.strip_prefix(CLASS_RESOURCE_PREFIX) {
-        Some(name) => objects.get(Kind::DeviceClass, "", name),
+        Some(name) => Ok(objects.get(Kind::DeviceClass, "", name)),
         None if names::is_extended_resource(resource) => {
-            let mut classes = objects.all::<DeviceClass>(Kind::DeviceClass).take_while(|_| context.spend(1));
-            classes.find(|class| class.spec.extended_resource_name == resource)
+            try_find(objects.all::<DeviceClass>(Kind::DeviceClass), |class| {
+                context.spend(1)?;
+                Ok(class.spec.extended_resource_name == resource)
+            })
         }
-        None => None,
+        None => Ok(None),
     }
 }
 
 /// The extended resources of the pod that a class serves, each with how many it wants.
-pub fn served_resources<'a>(context: &Context<'a>) -> impl Iterator<Item = (&'a Text, i64, &'a DeviceClass)> + use<'a> {
-    let context = *context;
-    let requests = context.demand.requests.iter().filter(move |_| context.meets_the_scheduler());
-    requests.filter_map(move |(resource, amount)| Some((resource, *amount, class_serving(&context, resource)?)))
+pub fn served_resources<'a>(context: &Context<'a>) -> Budgeted<Vec<(&'a Text, i64, &'a DeviceClass)>> {
+    let mut served = Vec::new();
+    if context.meets_the_scheduler() {
+        for (resource, amount) in context.demand.requests.iter() {
+            if let Some(class) = class_serving(context, resource)? {
+                served.push((resource, *amount, class));
+            }
+        }
+    }
+    Ok(served)
 }
 
 /// An object that a pod's claim needs, and the cluster lacks.
 #[derive(Clone, Copy, Debug)]
 pub struct Missing<'a>(pub Kind, pub &'a Text);
 
-/// Each of the pod's claims. One that is yet to be made is its template's.
-pub fn claims<'a>(
-    context: &Context<'a>,
-) -> impl Iterator<Item = (&'a PodResourceClaim, Result<&'a ResourceClaim, Missing<'a>>)> + use<'a> {
-    let context = *context;
-    let applies = context.meets_the_scheduler() && context.cluster.has_read(Family::Devices);
-    let entries = if applies { context.pod.spec.resource_claims.as_slice() } else { &[] };
-    let steps = 10 + context.pod.status.resource_claim_statuses.len();
-    entries.iter().take_while(move |_| context.spend(steps)).map(move |entry| (entry, claim_of(&context, entry)))
+/// An entry of a pod's `resourceClaims`, and its claim. One that is yet to be made is its template's.
+pub type Claimed<'a> = (&'a PodResourceClaim, Result<&'a ResourceClaim, Missing<'a>>);
+
+pub fn claims<'a>(context: &Context<'a>) -> Budgeted<Vec<Claimed<'a>>> {
+    if !context.meets_the_scheduler() || !context.cluster.has_read(Family::Devices) {
+        return Ok(Vec::new());
+    }
+    let entries = &context.pod.spec.resource_claims;
+    context.spend(entries.len() * (10 + context.pod.status.resource_claim_statuses.len()))?;
+    Ok(entries.iter().map(|entry| (entry, claim_of(context, entry))).collect())
+}
+
+pub fn first_missing<'a>(context: &Context<'a>) -> Budgeted<Option<Missing<'a>>> {
+    for (_, claim) in claims(context)? {
+        let missing = match claim {
+            Ok(claim) => missing_class(context, claim)?,
+            Err(missing) => Some(missing),
+        };
+        if missing.is_some() {
+            return Ok(missing);
+        }
+    }
+    Ok(None)
 }
 
 fn claim_of<'a>(context: &Context<'a>, entry: &'a PodResourceClaim) -> Result<&'a ResourceClaim, Missing<'a>> {
@@ -69,11 +92,15 @@ fn claim_of<'a>(context: &Context<'a>, entry: &'a PodResourceClaim) -> Result<&'
     }
 }
 
-/// The first class that a claim names and the cluster lacks.
-pub fn missing_class<'a>(context: &Context, claim: &'a ResourceClaim) -> Option<Missing<'a>> {
+/// The first class that a claim names and the cluster lacks. A claim that has its devices needs none.
+fn missing_class<'a>(context: &Context, claim: &'a ResourceClaim) -> Budgeted<Option<Missing<'a>>> {
+    if claim.status.allocation.is_some() {
+        return Ok(None);
+    }
     let choices = claim.spec.devices.requests.iter().flat_map(|request| request.choices());
-    let mut names = choices.take_while(|_| context.spend(4)).map(|choice| &choice.device_class_name);
-    names
-        .find(|name| context.cluster.objects.get::<DeviceClass>(Kind::DeviceClass, "", name).is_none())
-        .map(|name| Missing(Kind::DeviceClass, name))
+    let missing = try_find(choices.map(|choice| &choice.device_class_name), |name| {
+        context.spend(4)?;
+        Ok(!context.cluster.objects.contains(Kind::DeviceClass, "", name))
+    })?;
+    Ok(missing.map(|name| Missing(Kind::DeviceClass, name)))
 }

@@ -1,5 +1,7 @@
 //! Which nodes have devices for all that a pod claims.
 
+use std::collections::hash_map::Entry;
+
 use foldhash::{HashMap, HashSet};
 
 use super::allocate::{self, Candidate, Choice};
@@ -8,6 +10,7 @@ use crate::model::{
     AllocatedDevice, Attribute, Device, DeviceClass, DeviceSelector, ExactRequest, Kind, ResourceClaim, ResourceSlice,
     ResourceSliceSpec, Text, qualified,
 };
+use crate::scheduling::Budgeted;
 use crate::scheduling::{Context, NodeSet, volumes};
 
 /// Which devices there are to allocate from.
@@ -84,15 +87,17 @@ impl<'a> Search<'a> {
     }
 
     /// The claims that count, each once. One that is missing, or whose class is, keeps the pod waiting by itself.
-    fn claims(&self) -> Vec<&'a ResourceClaim> {
-        let mut named = HashSet::default();
-        let found = super::claims(&self.context).filter_map(|(entry, claim)| Some((entry, claim.ok()?)));
-        let distinct =
-            found.filter(|(entry, _)| entry.resource_claim_name.is_empty() || named.insert(&entry.resource_claim_name));
-        let is_ready = |claim: &&ResourceClaim| {
-            claim.status.allocation.is_some() || super::missing_class(&self.context, claim).is_none()
-        };
-        distinct.map(|(_, claim)| claim).filter(is_ready).collect()
+    fn claims(&self) -> Budgeted<Vec<&'a ResourceClaim>> {
+        let (mut named, mut claims) = (HashSet::default(), Vec::new());
+        for (entry, claim) in super::claims(&self.context)? {
+            if let Ok(claim) = claim
+                && (entry.resource_claim_name.is_empty() || named.insert(&entry.resource_claim_name))
+                && super::missing_class(&self.context, claim)?.is_none()
+            {
+                claims.push(claim);
+            }
+        }
+        Ok(claims)
     }
 
     fn class_selectors(&self, name: &str) -> Option<&'a [DeviceSelector]> {
@@ -106,14 +111,10 @@ impl<'a> Search<'a> {
         request: &Text,
         choice: &'a ExactRequest,
         first: usize,
-    ) -> Option<Wish<'a>> {
+    ) -> Budgeted<Option<Wish<'a>>> {
         let all = &claim.spec.devices.constraints;
-        if !self
-            .context
-            .spend(20 + choice.selectors.len() + all.iter().map(|each| 1 + each.requests.len()).sum::<usize>())
-        {
-            return None;
-        }
+        self.context
+            .spend(20 + choice.selectors.len() + all.iter().map(|each| 1 + each.requests.len()).sum::<usize>())?;
         let features = [
             (choice.admin_access, "adminAccess"),
             (choice.capacity.is_some(), "a request for capacity"),
@@ -125,42 +126,44 @@ impl<'a> Search<'a> {
         let applying =
             (first..).zip(all).filter(|(_, each)| each.requests.is_empty() || each.requests.iter().any(is_named));
         let (constraints, attributes) = applying.map(|(number, each)| (number, &each.match_attribute)).unzip();
-        let selectors = self.class_selectors(&choice.device_class_name)?.iter().chain(&choice.selectors).collect();
-        Some(Wish {
-            selectors,
+        Ok(self.class_selectors(&choice.device_class_name).map(|of_the_class| Wish {
+            selectors: of_the_class.iter().chain(&choice.selectors).collect(),
             count: (choice.allocation_mode != "All").then_some(choice.count.max(1)),
             constraints,
             attributes,
-        })
+        }))
     }
 
-    fn requests(&mut self, claims: &[&'a ResourceClaim]) -> Vec<Request<'a>> {
+    fn requests(&mut self, claims: &[&'a ResourceClaim]) -> Budgeted<Vec<Request<'a>>> {
         let (mut requests, mut first) = (Vec::new(), 0);
         for claim in claims {
             for request in &claim.spec.devices.requests {
                 if request.choices().next().is_none() {
                     self.note(Trouble::Feature("a request with neither exactly nor firstAvailable"));
                 }
-                let wishes: Option<_> =
-                    request.choices().map(|choice| self.wish(claim, &request.name, choice, first)).collect();
+                let wishes: Option<_> = request
+                    .choices()
+                    .map(|choice| self.wish(claim, &request.name, choice, first))
+                    .collect::<Budgeted<_>>()?;
                 requests.extend(wishes.map(|wishes| Request { wishes, resource: None }));
             }
             first += claim.spec.devices.constraints.len();
         }
-        for (resource, amount, class) in super::served_resources(&self.context) {
+        for (resource, amount, class) in super::served_resources(&self.context)? {
             let (selectors, count) =
                 (class.spec.selectors.iter().collect(), Some(usize::try_from(amount).unwrap_or(usize::MAX)));
             let wish = Wish { selectors, count, constraints: Vec::new(), attributes: Vec::new() };
             requests.push(Request { wishes: vec![wish], resource: Some(resource) });
         }
-        requests
+        Ok(requests)
     }
 
     /// For each of `nodes` that has any, the slices of the newest generation that it can reach.
-    fn slices(&self, nodes: &NodeSet) -> HashMap<usize, Vec<&'a ResourceSliceSpec>> {
+    fn slices(&self, nodes: &NodeSet) -> Budgeted<HashMap<usize, Vec<&'a ResourceSliceSpec>>> {
         let context = &self.context;
-        let all = context.cluster.objects.all::<ResourceSlice>(Kind::ResourceSlice).take_while(|_| context.spend(4));
-        let all: Vec<_> = all.map(|slice| &slice.spec).collect();
+        let all: Vec<_> =
+            context.cluster.objects.all::<ResourceSlice>(Kind::ResourceSlice).map(|slice| &slice.spec).collect();
+        context.spend(4 * all.len())?;
         let mut newest = HashMap::default();
         for slice in &all {
             let generation = newest.entry((&slice.driver, &slice.pool.name)).or_insert(slice.pool.generation);
@@ -173,40 +176,43 @@ impl<'a> Search<'a> {
         {
             let slots: Vec<_> = if slice.node_name.is_empty() {
                 let terms = slice.node_selector.as_ref().map(|selector| selector.node_selector_terms.as_slice());
-                volumes::matching(context, terms, nodes).ones().take_while(|_| context.spend(2)).collect()
+                let reached = volumes::matching(context, terms, nodes)?;
+                context.spend(2 * reached.count_ones(..))?;
+                reached.ones().collect()
             } else {
                 context.cluster.nodes.slot(&slice.node_name).filter(|slot| nodes.contains(*slot)).into_iter().collect()
             };
             slots.into_iter().for_each(|slot| by_node.entry(slot).or_default().push(slice));
         }
-        by_node
+        Ok(by_node)
     }
 
-    fn taken(&self) -> HashSet<DeviceId<'a>> {
-        let claims = self
-            .context
-            .cluster
-            .objects
-            .all::<ResourceClaim>(Kind::ResourceClaim)
-            .take_while(|_| self.context.spend(1));
-        let results = claims
-            .filter_map(|claim| claim.status.allocation.as_ref())
-            .flat_map(|allocation| &allocation.devices.results);
-        let held = results.take_while(|_| self.context.spend(2)).filter(|result| !result.admin_access);
-        held.map(|result| (&result.driver, &result.pool, &result.device)).collect()
+    fn taken(&self) -> Budgeted<HashSet<DeviceId<'a>>> {
+        let mut taken = HashSet::default();
+        for claim in self.context.cluster.objects.all::<ResourceClaim>(Kind::ResourceClaim) {
+            let results = claim.status.allocation.as_ref().map_or(&[][..], |allocation| &allocation.devices.results);
+            self.context.spend(1 + 2 * results.len())?;
+            let held = results.iter().filter(|result| !result.admin_access);
+            taken.extend(held.map(|result| (&result.driver, &result.pool, &result.device)));
+        }
+        Ok(taken)
     }
 
-    fn suits(&mut self, wish: &Wish<'a>, slice: &'a ResourceSliceSpec, device: &'a Device) -> bool {
+    fn suits(&mut self, wish: &Wish<'a>, slice: &'a ResourceSliceSpec, device: &'a Device) -> Budgeted<bool> {
         let budget = self.context.budget;
         if device.basic.is_some() {
             self.note(Trouble::Feature("the form of resource.k8s.io/v1beta1"));
         }
         for expression in wish.selectors.iter().map(|selector| &selector.cel.expression) {
-            if !budget.spend(1 + expression.len() / 64) {
-                return false;
-            }
-            let selector = self.selectors.entry(expression).or_insert_with(|| Selector::compile(expression, budget));
-            match selector.as_mut().map_or(Outcome::Unknown, |selector| selector.test(&slice.driver, device, budget)) {
+            budget.spend(1 + expression.len() / 64)?;
+            let selector = match self.selectors.entry(expression) {
+                Entry::Occupied(compiled) => compiled.into_mut(),
+                Entry::Vacant(new) => new.insert(Selector::compile(expression, budget)?),
+            };
+            match selector
+                .as_mut()
+                .map_or(Ok(Outcome::Unknown), |selector| selector.test(&slice.driver, device, budget))?
+            {
                 Outcome::Is(true) => continue,
                 Outcome::Is(false) => {}
                 Outcome::Lacks(_) if self.trouble.is_some() => {}
@@ -217,10 +223,12 @@ impl<'a> Search<'a> {
                 }
                 Outcome::Unknown => self.note(Trouble::Selector(expression.clone())),
             }
-            return false;
+            return Ok(false);
         }
-        unmodelled(slice, device).into_iter().for_each(|name| self.note(Trouble::Feature(name)));
-        true
+        if let Some(feature) = unmodelled(slice, device) {
+            self.note(Trouble::Feature(feature));
+        }
+        Ok(true)
     }
 
     fn choice<'w>(
@@ -228,21 +236,20 @@ impl<'a> Search<'a> {
         wish: &'w Wish<'a>,
         slices: &[&'a ResourceSliceSpec],
         taken: &HashSet<DeviceId>,
-    ) -> Choice<'w> {
+    ) -> Budgeted<Choice<'w>> {
         let (mut candidates, mut suitable) = (Vec::new(), 0);
         let devices = slices.iter().flat_map(|slice| slice.devices.iter().map(move |device| (*slice, device)));
         for (number, (slice, device)) in devices.enumerate() {
-            if !self.context.spend(2 + wish.attributes.len() * device.attributes.len()) {
-                break;
-            }
-            if self.suits(wish, slice, device) {
+            self.context.spend(2 + wish.attributes.len() * device.attributes.len())?;
+            if self.suits(wish, slice, device)? {
                 suitable += 1;
                 let values = wish.attributes.iter().map(|name| attribute(&slice.driver, device, name)).collect();
-                let is_free = !taken.contains(&(&slice.driver, &slice.pool.name, &device.name));
-                candidates.extend(is_free.then_some(Candidate { device: number, values }));
+                if !taken.contains(&(&slice.driver, &slice.pool.name, &device.name)) {
+                    candidates.push(Candidate { device: number, values });
+                }
             }
         }
-        Choice { count: wish.count.unwrap_or(suitable), candidates, constraints: &wish.constraints }
+        Ok(Choice { count: wish.count.unwrap_or(suitable), candidates, constraints: &wish.constraints })
     }
 
     /// The positions, among the devices of `reachable`, of those that serve the requests on one node.
@@ -252,23 +259,23 @@ impl<'a> Search<'a> {
         slot: usize,
         reachable: &[&'a ResourceSliceSpec],
         taken: &HashSet<DeviceId>,
-    ) -> Option<Vec<usize>> {
-        let node = self.context.cluster.nodes.at(slot)?;
+    ) -> Budgeted<Option<Vec<usize>>> {
+        let Some(node) = self.context.cluster.nodes.at(slot) else { return Ok(None) };
         let wanted =
             requests.iter().filter(|request| !request.resource.is_some_and(|resource| node.has_a_plugin_for(resource)));
         let choices: Vec<Vec<_>> = wanted
             .map(|request| request.wishes.iter().map(|wish| self.choice(wish, reachable, taken)).collect())
-            .collect();
+            .collect::<Budgeted<_>>()?;
         allocate::find(&choices, self.context.budget)
     }
 
     /// The free devices that the pod would be given on a node.
-    pub fn allocation_on(&mut self, slot: usize) -> Vec<AllocatedDevice> {
-        let (mut claims, mut node) = (self.claims(), self.context.cluster.nodes.none());
+    pub fn allocation_on(&mut self, slot: usize) -> Budgeted<Vec<AllocatedDevice>> {
+        let (mut claims, mut node) = (self.claims()?, self.context.cluster.nodes.none());
         claims.retain(|claim| claim.status.allocation.is_none());
         node.insert(slot);
-        let (requests, reachable) = (self.requests(&claims), self.slices(&node).remove(&slot).unwrap_or_default());
-        let given = self.allocate(&requests, slot, &reachable, &self.taken()).unwrap_or_default();
+        let (requests, reachable) = (self.requests(&claims)?, self.slices(&node)?.remove(&slot).unwrap_or_default());
+        let given = self.allocate(&requests, slot, &reachable, &self.taken()?)?.unwrap_or_default();
         let devices = reachable.iter().flat_map(|slice| slice.devices.iter().map(move |device| (slice, device)));
         let allocated = |(_, (slice, device)): (usize, (&&ResourceSliceSpec, &Device))| AllocatedDevice {
             driver: slice.driver.clone(),
@@ -276,42 +283,43 @@ impl<'a> Search<'a> {
             device: device.name.clone(),
             admin_access: false,
         };
-        devices.enumerate().filter(|(number, _)| given.contains(number)).map(allocated).collect()
+        Ok(devices.enumerate().filter(|(number, _)| given.contains(number)).map(allocated).collect())
     }
 
     /// Those of `nodes` that can serve the pod. It is all of them where berth cannot tell.
-    pub fn serving(&mut self, supply: Supply, nodes: &NodeSet) -> NodeSet {
-        let (context, mut claims, mut serving) = (self.context, self.claims(), nodes.clone());
+    pub fn serving(&mut self, supply: Supply, nodes: &NodeSet) -> Budgeted<NodeSet> {
+        let (context, mut claims, mut serving) = (self.context, self.claims()?, nodes.clone());
         let mut taken = HashSet::default();
         if supply == Supply::Free {
             for allocation in claims.iter().filter_map(|claim| claim.status.allocation.as_ref()) {
                 let terms = allocation.node_selector.as_ref().map(|selector| selector.node_selector_terms.as_slice());
-                serving = volumes::matching(&context, terms, &serving);
+                serving = volumes::matching(&context, terms, &serving)?;
             }
             claims.retain(|claim| claim.status.allocation.is_none());
-            taken = self.taken();
+            taken = self.taken()?;
         }
-        let (requests, slices) = (self.requests(&claims), self.slices(&serving));
-        for slot in serving.clone().ones().take_while(|_| context.spend(1 + requests.len())) {
+        let (requests, slices) = (self.requests(&claims)?, self.slices(&serving)?);
+        for slot in serving.clone().ones() {
+            context.spend(1 + requests.len())?;
             let reachable = slices.get(&slot).map_or(&[][..], Vec::as_slice);
-            serving.set(slot, self.allocate(&requests, slot, reachable, &taken).is_some());
+            serving.set(slot, self.allocate(&requests, slot, reachable, &taken)?.is_some());
         }
-        if self.is_blind() { nodes.clone() } else { serving }
+        Ok(if self.is_blind() { nodes.clone() } else { serving })
     }
 
     /// What keeps berth from knowing whether `nodes` could serve the pod.
-    pub fn trouble_on(context: &Context<'a>, nodes: &NodeSet) -> Option<Trouble> {
+    pub fn trouble_on(context: &Context<'a>, nodes: &NodeSet) -> Budgeted<Option<Trouble>> {
         let mut search = Self::new(context);
-        search.suitable(nodes);
-        search.trouble
+        search.suitable(nodes)?;
+        Ok(search.trouble)
     }
 
     /// Those of `nodes` that could ever serve the pod. An allocation stands even if its devices are no longer listed.
-    pub fn suitable(&mut self, nodes: &NodeSet) -> NodeSet {
-        let mut suitable = self.serving(Supply::All, nodes);
-        if self.claims().iter().any(|claim| claim.status.allocation.is_some()) {
-            suitable.union_with(&self.serving(Supply::Free, nodes));
+    pub fn suitable(&mut self, nodes: &NodeSet) -> Budgeted<NodeSet> {
+        let mut suitable = self.serving(Supply::All, nodes)?;
+        if self.claims()?.iter().any(|claim| claim.status.allocation.is_some()) {
+            suitable.union_with(&self.serving(Supply::Free, nodes)?);
         }
-        suitable
+        Ok(suitable)
     }
 }

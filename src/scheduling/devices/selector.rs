@@ -14,6 +14,7 @@ use super::functions::{self, LIBRARY};
 use super::pattern::Pattern;
 use crate::model::{Attribute, Device, Quantity, Text, qualified};
 use crate::scheduling::Budget;
+use crate::scheduling::Budgeted;
 
 /// Kubernetes takes no longer expression.
 const LONGEST: usize = 10 * 1024;
@@ -66,7 +67,7 @@ type View<'a> = (&'a Text, Vec<(&'a Text, &'a Attribute)>, Vec<(&'a Text, Quanti
 pub struct Selector<'a> {
     program: IdedExpr,
     cost: usize,
-    reads: Reads,
+    reads: Inputs,
     /// Those of `reads`, compiled.
     patterns: Vec<Value>,
     /// Most devices differ only in what the expression does not read.
@@ -74,7 +75,7 @@ pub struct Selector<'a> {
 }
 
 #[derive(Default)]
-struct Reads {
+struct Inputs {
     /// Every field and string that is written in it.
     names: BTreeSet<String>,
     /// It may also read what it does not name.
@@ -116,7 +117,7 @@ fn expand_bind(call: &mut CallExpr) -> Option<Expr> {
     })
 }
 
-impl Reads {
+impl Inputs {
     /// Takes note of what a node reads, and returns the most that it can cost. `None` for one that berth does not run.
     fn visit(&mut self, node: &mut IdedExpr) -> Option<usize> {
         if let Expr::Call(call) = &mut node.expr
@@ -194,41 +195,36 @@ fn value_of(attribute: &Attribute) -> Value {
 
 impl<'a> Selector<'a> {
     /// `None` for an expression that berth cannot evaluate.
-    pub fn compile(expression: &str, budget: &Budget) -> Option<Self> {
-        let brackets = || expression.matches(['(', '[', '{', '?']).count();
-        if expression.len() > LONGEST || brackets() > MOST_BRACKETS || !budget.spend(100 + 4 * expression.len()) {
-            return None;
+    pub fn compile(expression: &str, budget: &Budget) -> Budgeted<Option<Self>> {
+        if expression.len() > LONGEST || expression.matches(['(', '[', '{', '?']).count() > MOST_BRACKETS {
+            return Ok(None);
         }
+        budget.spend(100 + 4 * expression.len())?;
         let parser = PrattParser::new()
             .enable_optional_syntax(true)
             .max_recursion_depth(DEEPEST)
             .max_expression_node_count(MOST_NODES);
-        let (mut program, mut reads) = (parser.parse(expression).ok()?, Reads::default());
-        let cost = reads.visit(&mut program)?;
+        let (Ok(mut program), mut reads) = (parser.parse(expression), Inputs::default()) else { return Ok(None) };
+        let Some(cost) = reads.visit(&mut program) else { return Ok(None) };
         // The one field of a device that berth does not supply.
-        if reads.names.contains("allowMultipleAllocations")
-            || !budget.spend(Pattern::STEPS_TO_COMPILE * reads.patterns.len())
-        {
-            return None;
+        if reads.names.contains("allowMultipleAllocations") {
+            return Ok(None);
         }
+        budget.spend(Pattern::STEPS_TO_COMPILE * reads.patterns.len())?;
         let compile = |text: &String| Some(Value::Opaque(Arc::new(Pattern::compile(text)?)));
-        let patterns = reads.patterns.iter().map(compile).collect::<Option<_>>()?;
-        Some(Self { program, cost, reads, patterns, outcomes: foldhash::HashMap::default() })
+        let patterns: Option<_> = reads.patterns.iter().map(compile).collect();
+        Ok(patterns.map(|patterns| Self { program, cost, reads, patterns, outcomes: foldhash::HashMap::default() }))
     }
 
-    pub fn test(&mut self, driver: &'a Text, device: &'a Device, budget: &Budget) -> Outcome {
-        if !budget.spend(2 + (device.attributes.len() + device.capacity.len()) / 2) {
-            return Outcome::Unknown;
-        }
+    pub fn test(&mut self, driver: &'a Text, device: &'a Device, budget: &Budget) -> Budgeted<Outcome> {
+        budget.spend(2 + (device.attributes.len() + device.capacity.len()) / 2)?;
         let attributes = device.attributes.iter().filter(|(key, _)| self.reads.has(driver, key));
         let capacities = device.capacity.iter().filter(|(key, _)| self.reads.has(driver, key));
         let view: View = (driver, attributes.collect(), capacities.map(|(key, each)| (key, each.value)).collect());
         if let Some(known) = self.outcomes.get(&view) {
-            return known.clone();
+            return Ok(known.clone());
         }
-        if !budget.spend(STEPS_PER_COST * self.cost + 20 * (self.reads.names.len() + view.1.len() + view.2.len())) {
-            return Outcome::Unknown;
-        }
+        budget.spend(STEPS_PER_COST * self.cost + 20 * (self.reads.names.len() + view.1.len() + view.2.len()))?;
         // In Kubernetes a domain that a device lacks is an empty map, and yet is not `in` its attributes.
         let domains = self.reads.names.iter().map(String::as_str);
         let outcome = match self.run(&view, [].into_iter()) {
@@ -236,7 +232,7 @@ impl<'a> Selector<'a> {
             outcome => outcome,
         };
         self.outcomes.insert(view, outcome.clone());
-        outcome
+        Ok(outcome)
     }
 
     fn run<'d>(
@@ -285,7 +281,8 @@ mod tests {
         let (driver, device, budget) = ("a.io".into(), serde_json::from_value(device).unwrap(), Budget::new(200_000));
         let expression = expression.replace('$', "device.attributes['a.io']");
         Selector::compile(&expression, &budget)
-            .map_or(Outcome::Unknown, |mut selector| selector.test(&driver, &device, &budget))
+            .unwrap()
+            .map_or(Outcome::Unknown, |mut selector| selector.test(&driver, &device, &budget).unwrap())
     }
 
     #[test]
@@ -312,10 +309,10 @@ mod tests {
         let device =
             |at| serde_json::from_value(json!({"attributes": {"id": {"string": format!("gpu-{at}")}}})).unwrap();
         let (driver, devices, budget) = ("a.io".into(), [0, 1].map(device), Budget::unlimited());
-        let mut selector = Selector::compile("device.attributes['a.io'].id.matches('-1$')", &budget).unwrap();
+        let mut selector = Selector::compile("device.attributes['a.io'].id.matches('-1$')", &budget).unwrap().unwrap();
         let compiled = budget.asked();
         assert_eq!(
-            devices.each_ref().map(|each| selector.test(&driver, each, &budget)),
+            devices.each_ref().map(|each| selector.test(&driver, each, &budget).unwrap()),
             [false, true].map(Outcome::Is)
         );
         assert!(compiled > Pattern::STEPS_TO_COMPILE && budget.asked() - compiled < Pattern::STEPS_TO_COMPILE);

@@ -2,8 +2,9 @@
 
 use foldhash::HashSet;
 
-use super::{Context, Filter, Persistence};
+use super::{Context, Filter, Persistence, Reads};
 use crate::model::{Code, CsiNode, Field, Kind, ObjectStore, Text, VolumeClaim};
+use crate::scheduling::Budgeted;
 use crate::scheduling::{BoundPods, NodeSet, volumes};
 
 #[derive(Clone, Copy, Debug)]
@@ -21,8 +22,9 @@ fn attachment<'a>(objects: &'a ObjectStore, claim: &'a VolumeClaim, unnamed: &'a
 }
 
 impl<'a> Filter<'a> for AttachLimit<'a> {
-    fn constraints(context: &Context<'a>) -> impl Iterator<Item = Self> {
-        context.bound_pods().filter(|_| volumes::mounts(context).next().is_some()).map(Self).into_iter()
+    fn constraints(context: &Context<'a>) -> Budgeted<impl Iterator<Item = Self>> {
+        let bound_pods = if volumes::mounts(context)?.is_empty() { None } else { context.bound_pods() };
+        Ok(bound_pods.map(Self).into_iter())
     }
 
     fn code(&self) -> Code {
@@ -37,34 +39,34 @@ impl<'a> Filter<'a> for AttachLimit<'a> {
         Persistence::Temporary
     }
 
-    fn keep_feasible(&self, context: &Context, nodes: &mut NodeSet) {
+    fn keep_feasible(&self, context: &Context, nodes: &mut NodeSet) -> Budgeted<()> {
         let objects = &context.cluster.objects;
-        let wanted: HashSet<_> = volumes::mounts(context)
-            .filter_map(|mount| attachment(objects, mount.claim?, &mount.volume.name))
-            .collect();
-        context.cluster.nodes.retain(nodes, |node| {
-            let (Some(csi), true) = (objects.get::<CsiNode>(Kind::CsiNode, "", &node.name), context.spend(8)) else {
-                return true;
-            };
+        let mounts = volumes::mounts(context)?;
+        let wanted: HashSet<_> =
+            mounts.iter().filter_map(|mount| attachment(objects, mount.claim?, &mount.volume.name)).collect();
+        context.cluster.nodes.try_retain(nodes, |node| {
+            context.spend(8)?;
+            let Some(csi) = objects.get::<CsiNode>(Kind::CsiNode, "", &node.name) else { return Ok(true) };
             let pods = self.0.load(&node.name).into_iter().flat_map(|load| &load.pods);
             let claims = pods.flat_map(|(_, class)| class.claims.iter().map(|name| (&class.namespace, name)));
+            context.spend(20 * claims.clone().count())?;
             let attached: HashSet<_> = claims
-                .take_while(|_| context.spend(20))
                 .filter_map(|(namespace, name)| {
                     attachment(objects, objects.get(Kind::VolumeClaim, namespace, name)?, name)
                 })
                 .collect();
-            csi.spec.drivers.iter().take_while(|_| context.spend(wanted.len() + attached.len())).all(|driver| {
+            context.spend(csi.spec.drivers.len() * (wanted.len() + attached.len()))?;
+            Ok(csi.spec.drivers.iter().all(|driver| {
                 let is_its = |(each, ..): &&Attachment| **each == driver.name;
                 let new = wanted.difference(&attached).filter(is_its).count();
                 new == 0
                     || driver.allocatable.count.is_none_or(|most| attached.iter().filter(is_its).count() + new <= most)
-            })
-        });
+            }))
+        })
     }
 
-    fn depends_on(&self, _: &Context) -> &'static [Kind] {
-        &[Kind::Pod, Kind::CsiNode, Kind::VolumeClaim, Kind::PersistentVolume]
+    fn reads(&self, _: &Context<'a>) -> Reads<'a> {
+        Reads::kinds(&[Kind::Pod, Kind::CsiNode, Kind::VolumeClaim, Kind::PersistentVolume]).as_a_precaution(true)
     }
 
     fn walks_nodes(&self) -> bool {

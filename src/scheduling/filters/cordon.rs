@@ -2,17 +2,18 @@
 
 use super::{Context, Filter, Persistence};
 use crate::model::{Code, Effect, Field, Taint, Text, names};
+use crate::scheduling::Budgeted;
 use crate::scheduling::NodeSet;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Cordon;
 
 impl<'a> Filter<'a> for Cordon {
-    fn constraints(context: &Context<'a>) -> impl Iterator<Item = Self> {
+    fn constraints(context: &Context<'a>) -> Budgeted<impl Iterator<Item = Self>> {
         let taint =
             Taint { key: Text::new_static(names::UNSCHEDULABLE), effect: Effect::NoSchedule, ..Taint::default() };
         let applies = context.meets_the_scheduler() && !taint.is_tolerated_by(&context.pod.spec.tolerations);
-        applies.then_some(Self).into_iter()
+        Ok(applies.then_some(Self).into_iter())
     }
 
     fn code(&self) -> Code {
@@ -27,8 +28,9 @@ impl<'a> Filter<'a> for Cordon {
         Persistence::Temporary
     }
 
-    fn keep_feasible(&self, context: &Context, nodes: &mut NodeSet) {
+    fn keep_feasible(&self, context: &Context, nodes: &mut NodeSet) -> Budgeted<()> {
         nodes.difference_with(context.cluster.nodes.cordoned());
+        Ok(())
     }
 }
 

@@ -1,7 +1,8 @@
 //! The DynamicResources filter. A pool may bring any device, so every pool passes.
 
-use super::{Context, Filter, Persistence};
-use crate::model::{Code, Family, Field, Kind};
+use super::{Context, Filter, Persistence, Reads};
+use crate::model::{Code, Family, Field};
+use crate::scheduling::Budgeted;
 use crate::scheduling::devices::{self, Missing, Search, Supply};
 use crate::scheduling::{Doubt, NodeSet, Verdict};
 
@@ -15,14 +16,10 @@ pub enum Devices<'a> {
 }
 
 impl<'a> Filter<'a> for Devices<'a> {
-    fn constraints(context: &Context<'a>) -> impl Iterator<Item = Self> {
-        let missing = devices::claims(context).find_map(|(_, claim)| match claim {
-            Ok(claim) if claim.status.allocation.is_some() => None,
-            Ok(claim) => devices::missing_class(context, claim),
-            Err(missing) => Some(missing),
-        });
-        let searches = devices::are_wanted(context).then_some([Self::Exist, Self::AreFree]);
-        missing.map(Self::Missing).into_iter().chain(searches.into_iter().flatten())
+    fn constraints(context: &Context<'a>) -> Budgeted<impl Iterator<Item = Self>> {
+        let missing = devices::first_missing(context)?.map(Self::Missing);
+        let searches: &[Self] = if devices::are_wanted(context)? { &[Self::Exist, Self::AreFree] } else { &[] };
+        Ok(missing.into_iter().chain(searches.iter().copied()))
     }
 
     fn code(&self) -> Code {
@@ -41,24 +38,25 @@ impl<'a> Filter<'a> for Devices<'a> {
         if matches!(self, Self::Exist) { Persistence::Lasting } else { Persistence::Temporary }
     }
 
-    fn keep_feasible(&self, context: &Context, nodes: &mut NodeSet) {
+    fn keep_feasible(&self, context: &Context, nodes: &mut NodeSet) -> Budgeted<()> {
         match self {
-            Self::Exist => *nodes = Search::new(context).suitable(nodes),
+            Self::Exist => *nodes = Search::new(context).suitable(nodes)?,
             Self::Missing(_) => nodes.clear(),
-            Self::AreFree => *nodes = Search::new(context).serving(Supply::Free, nodes),
+            Self::AreFree => *nodes = Search::new(context).serving(Supply::Free, nodes)?,
         }
+        Ok(())
     }
 
-    fn depends_on(&self, _: &Context) -> &'static [Kind] {
-        Family::Devices.kinds()
+    fn reads(&self, _: &Context<'a>) -> Reads<'a> {
+        Reads::kinds(Family::Devices.kinds())
     }
 
     /// An error on one device can stop the scheduler although another would do.
-    fn doubt(&self, context: &Context, verdict: Verdict, suitable: &NodeSet) -> Option<Doubt> {
+    fn doubt(&self, context: &Context, verdict: Verdict, suitable: &NodeSet) -> Budgeted<Option<Doubt>> {
         if !matches!(self, Self::Exist) || verdict == Verdict::Never {
-            return None;
+            return Ok(None);
         }
-        Search::trouble_on(context, suitable).map(|trouble| Doubt::Devices(Box::new(trouble)))
+        Ok(Search::trouble_on(context, suitable)?.map(|trouble| Doubt::Devices(Box::new(trouble))))
     }
 
     fn walks_nodes(&self) -> bool {

@@ -1,7 +1,8 @@
 //! The temporary part of the NodeResourcesFit filter: what other pods have requested.
 
-use super::{Context, Filter, Persistence};
+use super::{Context, Filter, Persistence, Reads};
 use crate::model::{Code, Field, Kind, Text};
+use crate::scheduling::Budgeted;
 use crate::scheduling::{BoundPods, Cluster, IndexedNode, NodeSet, devices, free_room};
 
 #[derive(Clone, Copy, Debug)]
@@ -29,11 +30,11 @@ impl FreeResource<'_> {
 }
 
 impl<'a> Filter<'a> for FreeResource<'a> {
-    fn constraints(context: &Context<'a>) -> impl Iterator<Item = Self> {
+    fn constraints(context: &Context<'a>) -> Budgeted<impl Iterator<Item = Self>> {
         let requests = &context.demand.requests;
-        context.bound_pods().into_iter().flat_map(move |bound_pods| {
+        Ok(context.bound_pods().into_iter().flat_map(move |bound_pods| {
             requests.iter().map(move |(resource, amount)| Self { bound_pods, resource, amount: *amount })
-        })
+        }))
     }
 
     fn code(&self) -> Code {
@@ -48,24 +49,23 @@ impl<'a> Filter<'a> for FreeResource<'a> {
         Persistence::Temporary
     }
 
-    fn keep_feasible(&self, context: &Context, nodes: &mut NodeSet) {
-        if !context.spend(6 * nodes.count_ones(..)) {
-            return;
-        }
-        let has_a_class = devices::class_serving(context, self.resource).is_some();
-        if let Some(by_slot) = self.by_slot(context.cluster).filter(|_| !has_a_class) {
+    fn keep_feasible(&self, context: &Context, nodes: &mut NodeSet) -> Budgeted<()> {
+        context.spend(6 * nodes.count_ones(..))?;
+        let has_a_class = devices::class_serving(context, self.resource)?.is_some();
+        if !has_a_class && let Some(by_slot) = self.by_slot(context.cluster) {
             let is_full = |slot: &usize| by_slot.get(*slot).copied().flatten().is_some_and(|free| free < self.amount);
             nodes.clone().ones().filter(is_full).for_each(|slot| nodes.remove(slot));
-            return;
+            return Ok(());
         }
         context.cluster.nodes.retain(nodes, |node| {
             self.free_on(node).is_none_or(|free| self.amount <= free)
                 || (has_a_class && !node.has_a_plugin_for(self.resource))
         });
+        Ok(())
     }
 
-    fn depends_on(&self, _: &Context) -> &'static [Kind] {
-        &[Kind::Pod]
+    fn reads(&self, _: &Context<'a>) -> Reads<'a> {
+        Reads::kinds(&[Kind::Pod]).as_a_precaution(self.resource == "pods")
     }
 
     fn walks_nodes(&self) -> bool {

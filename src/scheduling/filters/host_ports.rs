@@ -1,7 +1,8 @@
 //! The NodePorts filter.
 
-use super::{Context, Filter, Persistence};
+use super::{Context, Filter, Persistence, Reads};
 use crate::model::{Code, Field, Kind};
+use crate::scheduling::Budgeted;
 use crate::scheduling::{BoundPods, HostPort, NodeSet};
 
 #[derive(Clone, Copy, Debug)]
@@ -11,12 +12,12 @@ pub struct FreeHostPort<'a> {
 }
 
 impl<'a> Filter<'a> for FreeHostPort<'a> {
-    fn constraints(context: &Context<'a>) -> impl Iterator<Item = Self> {
+    fn constraints(context: &Context<'a>) -> Budgeted<impl Iterator<Item = Self>> {
         let ports = &context.demand.ports;
-        context
+        Ok(context
             .bound_pods()
             .into_iter()
-            .flat_map(move |bound_pods| ports.iter().map(move |port| Self { bound_pods, port }))
+            .flat_map(move |bound_pods| ports.iter().map(move |port| Self { bound_pods, port })))
     }
 
     fn code(&self) -> Code {
@@ -31,15 +32,16 @@ impl<'a> Filter<'a> for FreeHostPort<'a> {
         Persistence::Temporary
     }
 
-    fn keep_feasible(&self, context: &Context, nodes: &mut NodeSet) {
-        context.cluster.nodes.retain(nodes, |node| {
+    fn keep_feasible(&self, context: &Context, nodes: &mut NodeSet) -> Budgeted<()> {
+        context.cluster.nodes.try_retain(nodes, |node| {
             let held = self.bound_pods.load(&node.name).map_or(&[][..], |load| &load.ports);
-            context.spend(4 + held.len() / 4) && !held.iter().any(|held| self.port.clashes_with(held))
-        });
+            context.spend(4 + held.len() / 4)?;
+            Ok(!held.iter().any(|held| self.port.clashes_with(held)))
+        })
     }
 
-    fn depends_on(&self, _: &Context) -> &'static [Kind] {
-        &[Kind::Pod]
+    fn reads(&self, _: &Context<'a>) -> Reads<'a> {
+        Reads::kinds(&[Kind::Pod])
     }
 
     fn walks_nodes(&self) -> bool {

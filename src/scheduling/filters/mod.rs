@@ -13,6 +13,7 @@ pub mod node_selector;
 pub mod node_size;
 pub mod pod_affinity;
 pub mod pod_anti_affinity;
+mod reads;
 pub mod taints;
 #[cfg(test)]
 mod testing;
@@ -22,8 +23,11 @@ pub mod volume_binding;
 pub mod volume_claims;
 pub mod volume_topology;
 
+pub use reads::{PodRule, Reads};
+
 use super::{BoundPods, Budget, Cluster, Demand, Doubt, NewNode, NodeSet, Pool, Verdict};
-use crate::model::{Code, Field, Kind, Pod};
+use crate::model::{Code, Field, Pod};
+use crate::scheduling::{Budgeted, try_all, try_find};
 
 /// Whether a node that fails a constraint fails it for good.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,7 +41,7 @@ pub enum Persistence {
 /// A value of a filter's type is one constraint: one thing that one pod asks of a node.
 pub trait Filter<'a>: Copy {
     /// What the pod asks of this filter, in the order that it is written.
-    fn constraints(context: &Context<'a>) -> impl Iterator<Item = Self>;
+    fn constraints(context: &Context<'a>) -> Budgeted<impl Iterator<Item = Self>>;
 
     fn code(&self) -> Code;
 
@@ -47,22 +51,22 @@ pub trait Filter<'a>: Copy {
     fn persistence(&self) -> Persistence;
 
     /// Takes out of `nodes` those that fail. A few operations on whole sets are paid for already. Anything more is
-    /// paid for by [`Context::spend`] first, and left undone if that refuses.
-    fn keep_feasible(&self, context: &Context, nodes: &mut NodeSet);
+    /// paid for by [`Context::spend`] first.
+    fn keep_feasible(&self, context: &Context, nodes: &mut NodeSet) -> Budgeted<()>;
 
     /// Whether a node that a pool would add could pass. Narrows `node` to what it would then have to be.
-    fn allows_new(&self, _context: &Context, _node: &mut NewNode) -> bool {
-        true
+    fn allows_new(&self, _context: &Context, _node: &mut NewNode) -> Budgeted<bool> {
+        Ok(true)
     }
 
-    /// The watched kinds that it reads, beside the nodes.
-    fn depends_on(&self, _context: &Context) -> &'static [Kind] {
-        &[]
+    /// What it reads beside the nodes. Doubt about a stale cache, `notChecked` and `whatif --each` follow from this.
+    fn reads(&self, _context: &Context<'a>) -> Reads<'a> {
+        Reads::kinds(&[])
     }
 
     /// Why berth cannot vouch for a verdict that this had a part in. `suitable` pass every lasting constraint.
-    fn doubt(&self, _context: &Context, _verdict: Verdict, _suitable: &NodeSet) -> Option<Doubt> {
-        None
+    fn doubt(&self, _context: &Context, _verdict: Verdict, _suitable: &NodeSet) -> Budgeted<Option<Doubt>> {
+        Ok(None)
     }
 
     /// Whether it looks at each node in turn, rather than at the index. Such a filter belongs at the end of the list.
@@ -81,16 +85,19 @@ macro_rules! filters {
 
         impl<'a> Context<'a> {
             /// Every constraint of the pod, in the order of the list.
-            pub fn constraints(&self) -> Vec<Constraint<'a>> {
+            pub fn constraints(&self) -> Budgeted<Vec<Constraint<'a>>> {
                 let mut all = Vec::with_capacity(16);
-                $(all.extend(<$filter>::constraints(self).take_while(|_| self.spend(4)).map(Constraint::$name));)*
-                all
+                $(for constraint in <$filter>::constraints(self)? {
+                    self.spend(4)?;
+                    all.push(Constraint::$name(constraint));
+                })*
+                Ok(all)
             }
         }
 
         impl<'a> Filter<'a> for Constraint<'a> {
-            fn constraints(context: &Context<'a>) -> impl Iterator<Item = Self> {
-                context.constraints().into_iter()
+            fn constraints(context: &Context<'a>) -> Budgeted<impl Iterator<Item = Self>> {
+                Ok(context.constraints()?.into_iter())
             }
 
             fn code(&self) -> Code {
@@ -105,19 +112,19 @@ macro_rules! filters {
                 match self { $(Self::$name(filter) => filter.persistence(),)* }
             }
 
-            fn keep_feasible(&self, context: &Context, nodes: &mut NodeSet) {
+            fn keep_feasible(&self, context: &Context, nodes: &mut NodeSet) -> Budgeted<()> {
                 match self { $(Self::$name(filter) => filter.keep_feasible(context, nodes),)* }
             }
 
-            fn allows_new(&self, context: &Context, node: &mut NewNode) -> bool {
+            fn allows_new(&self, context: &Context, node: &mut NewNode) -> Budgeted<bool> {
                 match self { $(Self::$name(filter) => filter.allows_new(context, node),)* }
             }
 
-            fn depends_on(&self, context: &Context) -> &'static [Kind] {
-                match self { $(Self::$name(filter) => filter.depends_on(context),)* }
+            fn reads(&self, context: &Context<'a>) -> Reads<'a> {
+                match self { $(Self::$name(filter) => filter.reads(context),)* }
             }
 
-            fn doubt(&self, context: &Context, verdict: Verdict, suitable: &NodeSet) -> Option<Doubt> {
+            fn doubt(&self, context: &Context, verdict: Verdict, suitable: &NodeSet) -> Budgeted<Option<Doubt>> {
                 match self { $(Self::$name(filter) => filter.doubt(context, verdict, suitable),)* }
             }
 
@@ -174,15 +181,19 @@ impl<'a> Context<'a> {
         Self { cluster, pod, demand, terms: Terms::All, budget }
     }
 
-    #[must_use]
-    pub fn spend(&self, steps: usize) -> bool {
+    pub fn spend(&self, steps: usize) -> Budgeted<()> {
         self.budget.spend(steps)
     }
 
-    pub fn constraints_that_are(&self, persistence: Persistence) -> Vec<Constraint<'a>> {
-        let mut constraints = self.constraints();
+    pub fn constraints_that_are(&self, persistence: Persistence) -> Budgeted<Vec<Constraint<'a>>> {
+        let mut constraints = self.constraints()?;
         constraints.retain(|constraint| constraint.persistence() == persistence);
-        constraints
+        Ok(constraints)
+    }
+
+    /// The pod's own rules that make one node depend on the pods of others.
+    pub fn pod_rules(&self) -> Budgeted<Vec<PodRule<'a>>> {
+        Ok(self.constraints()?.iter().flat_map(|constraint| constraint.reads(self).pod_rules).collect())
     }
 
     /// A pod with `nodeName` skips the scheduler, and meets only the kubelet's few checks.
@@ -200,38 +211,39 @@ impl<'a> Context<'a> {
         &self,
         constraints: impl IntoIterator<Item = F>,
         nodes: &mut NodeSet,
-    ) -> Option<F> {
+    ) -> Budgeted<Option<F>> {
         if nodes.is_clear() {
-            return None;
+            return Ok(None);
         }
-        let mut affordable = constraints.into_iter().take_while(|_| self.spend(self.cluster.nodes.set_steps()));
-        affordable.find(|constraint| {
-            constraint.keep_feasible(self, nodes);
-            nodes.is_clear()
+        try_find(constraints, |constraint| {
+            self.spend(self.cluster.nodes.set_steps())?;
+            constraint.keep_feasible(self, nodes)?;
+            Ok(nodes.is_clear())
         })
     }
 
     /// Those of `nodes` that pass all of `constraints`.
-    pub fn feasible<'f, F: Filter<'f>>(&self, constraints: impl IntoIterator<Item = F>, nodes: &NodeSet) -> NodeSet {
+    pub fn feasible<'f, F: Filter<'f>>(
+        &self,
+        constraints: impl IntoIterator<Item = F>,
+        nodes: &NodeSet,
+    ) -> Budgeted<NodeSet> {
         let mut nodes = nodes.clone();
-        self.narrow(constraints, &mut nodes);
-        nodes
+        self.narrow(constraints, &mut nodes)?;
+        Ok(nodes)
     }
 
     /// Those of `nodes` that pass one whole filter.
-    pub fn feasible_by<F: Filter<'a>>(&self, nodes: &NodeSet) -> NodeSet {
-        self.feasible(F::constraints(self), nodes)
-    }
-
-    /// A pool that could add a node for the pod.
-    pub fn pool_that_could_grow(&self) -> Option<&'a Pool> {
-        let constraints = if self.cluster.pools.is_empty() { Vec::new() } else { self.constraints() };
-        self.cluster.pools.iter().map(AsRef::as_ref).find(|pool| self.pool_allows(pool, &constraints))
+    pub fn feasible_by<F: Filter<'a>>(&self, nodes: &NodeSet) -> Budgeted<NodeSet> {
+        self.feasible(F::constraints(self)?, nodes)
     }
 
     /// Whether one new node of a pool could pass all of `constraints` at once.
-    pub fn pool_allows(&self, pool: &Pool, constraints: &[Constraint]) -> bool {
+    pub fn pool_allows(&self, pool: &Pool, constraints: &[Constraint]) -> Budgeted<bool> {
         let mut node = NewNode::of(pool, &self.cluster.nodes, self.budget);
-        constraints.iter().all(|constraint| self.spend(2) && constraint.allows_new(self, &mut node))
+        try_all(constraints, |constraint| {
+            self.spend(2)?;
+            constraint.allows_new(self, &mut node)
+        })
     }
 }

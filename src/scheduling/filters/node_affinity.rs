@@ -2,6 +2,7 @@
 
 use super::{Context, Filter, Persistence, Terms};
 use crate::model::{Code, Field, Operator, Requirement, Term, Text, names};
+use crate::scheduling::{Budgeted, try_all, try_any};
 use crate::scheduling::{NewNode, NodeIndex, NodeSet};
 
 /// Where in the required node affinity a requirement stands.
@@ -27,7 +28,7 @@ pub enum NodeAffinity<'a> {
 }
 
 impl<'a> Filter<'a> for NodeAffinity<'a> {
-    fn constraints(context: &Context<'a>) -> impl Iterator<Item = Self> {
+    fn constraints(context: &Context<'a>) -> Budgeted<impl Iterator<Item = Self>> {
         let spec = &context.pod.spec;
         let mut counted = spec.stated_terms().filter(|(at, _)| match context.terms {
             Terms::All => true,
@@ -39,7 +40,7 @@ impl<'a> Filter<'a> for NodeAffinity<'a> {
             (Some(only), None, _) => (Some(only), None),
             _ => (None, spec.terms()),
         };
-        only.into_iter().flat_map(|(at, term)| Self::of_term(at, term)).chain(several.map(Self::AnyTerm))
+        Ok(only.into_iter().flat_map(|(at, term)| Self::of_term(at, term)).chain(several.map(Self::AnyTerm)))
     }
 
     fn code(&self) -> Code {
@@ -57,23 +58,25 @@ impl<'a> Filter<'a> for NodeAffinity<'a> {
         Persistence::Lasting
     }
 
-    fn keep_feasible(&self, context: &Context, nodes: &mut NodeSet) {
+    fn keep_feasible(&self, context: &Context, nodes: &mut NodeSet) -> Budgeted<()> {
         let index = &context.cluster.nodes;
         match *self {
             Self::Requirement(Position { list: List::MatchExpressions, .. }, expression) => {
-                keep_expression(context, expression, nodes)
+                keep_expression(context, expression, nodes)?
             }
             Self::Requirement(Position { list: List::MatchFields, .. }, field) => keep_field(index, field, nodes),
-            Self::AnyTerm(terms) => *nodes = matching_any(context, terms, nodes),
+            Self::AnyTerm(terms) => *nodes = matching_any(context, terms, nodes)?,
         }
+        Ok(())
     }
 
-    fn allows_new(&self, context: &Context, node: &mut NewNode) -> bool {
+    fn allows_new(&self, context: &Context, node: &mut NewNode) -> Budgeted<bool> {
         let weight = match self {
             Self::Requirement(_, requirement) => requirement.values.len(),
             Self::AnyTerm(terms) => terms.iter().map(Term::weight).sum(),
         };
-        context.spend(2 * weight) && self.narrow(node)
+        context.spend(2 * weight)?;
+        self.narrow(node)
     }
 }
 
@@ -89,18 +92,18 @@ impl Position {
 
 impl<'a> NodeAffinity<'a> {
     /// No autoscaler makes a node of a given name or hostname.
-    fn narrow(self, node: &mut NewNode) -> bool {
+    fn narrow(self, node: &mut NewNode) -> Budgeted<bool> {
         match self {
             Self::Requirement(Position { list: List::MatchFields, .. }, field) => {
-                field.operator == Operator::NotIn && field_value(field).is_some()
+                Ok(field.operator == Operator::NotIn && field_value(field).is_some())
             }
             Self::Requirement(_, expression) => {
                 let names_a_host = expression.key == names::HOSTNAME && expression.operator == Operator::In;
-                !names_a_host && node.narrow(&expression.key, |values| values.require(expression))
+                Ok(!names_a_host && node.narrow(&expression.key, |values| values.require(expression))?)
             }
-            Self::AnyTerm(terms) => stated(terms).take_while(|_| !node.budget.is_spent()).any(|(at, term)| {
+            Self::AnyTerm(terms) => try_any(stated(terms), |(at, term)| {
                 let mut node = node.branch();
-                Self::of_term(at, term).all(|requirement| requirement.narrow(&mut node))
+                try_all(Self::of_term(*at, term), |requirement| requirement.narrow(&mut node))
             }),
         }
     }
@@ -120,43 +123,43 @@ fn stated(terms: &[Term]) -> impl Iterator<Item = (usize, &Term)> {
 }
 
 /// A pin or a fence ends every term with the same expression, which is looked up once.
-fn matching_any(context: &Context, terms: &[Term], nodes: &NodeSet) -> NodeSet {
+fn matching_any(context: &Context, terms: &[Term], nodes: &NodeSet) -> Budgeted<NodeSet> {
     let index = &context.cluster.nodes;
     let mut matched = index.none();
     let (mut ending, mut pass_ending) = (None, nodes.clone());
-    for (at, term) in stated(terms).take_while(|_| context.spend(index.set_steps())) {
+    for (at, term) in stated(terms) {
         let last = term.match_expressions.last();
+        context.spend(index.set_steps() + last.map_or(0, |last| last.values.len() / 4))?;
         let is_last = |requirement: &NodeAffinity| {
             matches!(requirement, NodeAffinity::Requirement(Position { list: List::MatchExpressions, at, .. }, _)
                 if at + 1 == term.match_expressions.len())
         };
         let requirements = NodeAffinity::of_term(at, term);
-        if context.spend(last.map_or(0, |last| last.values.len() / 4)) && last != ending {
-            (ending, pass_ending) = (last, context.feasible(requirements.clone().filter(is_last), nodes));
+        if last != ending {
+            (ending, pass_ending) = (last, context.feasible(requirements.clone().filter(is_last), nodes)?);
         }
-        matched.union_with(&context.feasible(requirements.filter(|requirement| !is_last(requirement)), &pass_ending));
+        matched.union_with(&context.feasible(requirements.filter(|requirement| !is_last(requirement)), &pass_ending)?);
     }
-    matched
+    Ok(matched)
 }
 
-fn keep_expression(context: &Context, requirement: &Requirement, nodes: &mut NodeSet) {
+fn keep_expression(context: &Context, requirement: &Requirement, nodes: &mut NodeSet) -> Budgeted<()> {
     let index = &context.cluster.nodes;
     if !requirement.is_well_formed() {
-        return nodes.clear();
+        nodes.clear();
+        return Ok(());
     }
     let Some(column) = index.label(&requirement.key) else {
         if !requirement.matches(None) {
             nodes.clear();
         }
-        return;
+        return Ok(());
     };
     let steps = match requirement.operator {
         Operator::Gt | Operator::Lt => column.ranking().steps() + index.set_steps(),
         _ => column.steps_for(&requirement.values),
     };
-    if !context.spend(steps) {
-        return;
-    }
+    context.spend(steps)?;
     match (&requirement.operator, requirement.bound()) {
         (Operator::In, _) => index.keep_labelled(&requirement.key, &requirement.values, nodes),
         (Operator::NotIn, _) => requirement.values.iter().for_each(|value| column.remove_from(value, nodes)),
@@ -166,6 +169,7 @@ fn keep_expression(context: &Context, requirement: &Requirement, nodes: &mut Nod
         (Operator::Lt, Some(bound)) => column.ranking().keep_below(bound, nodes),
         _ => nodes.clear(),
     }
+    Ok(())
 }
 
 /// The node name in one of a term's `matchFields`, unless the scheduler would refuse to read it.

@@ -2,15 +2,16 @@
 
 use super::{Context, Filter, Persistence};
 use crate::model::{Code, Field, Text};
+use crate::scheduling::Budgeted;
 use crate::scheduling::{NewNode, NodeSet};
 
 #[derive(Clone, Copy, Debug)]
 pub struct NodeName<'a>(pub &'a Text);
 
 impl<'a> Filter<'a> for NodeName<'a> {
-    fn constraints(context: &Context<'a>) -> impl Iterator<Item = Self> {
+    fn constraints(context: &Context<'a>) -> Budgeted<impl Iterator<Item = Self>> {
         let name = &context.pod.spec.node_name;
-        (!name.is_empty()).then_some(Self(name)).into_iter()
+        Ok((!name.is_empty()).then_some(Self(name)).into_iter())
     }
 
     fn code(&self) -> Code {
@@ -25,13 +26,14 @@ impl<'a> Filter<'a> for NodeName<'a> {
         Persistence::Lasting
     }
 
-    fn keep_feasible(&self, context: &Context, nodes: &mut NodeSet) {
+    fn keep_feasible(&self, context: &Context, nodes: &mut NodeSet) -> Budgeted<()> {
         nodes.intersect_with(&context.cluster.nodes.named([self.0]));
+        Ok(())
     }
 
     /// No autoscaler makes a node of a given name.
-    fn allows_new(&self, _: &Context, _: &mut NewNode) -> bool {
-        false
+    fn allows_new(&self, _: &Context, _: &mut NewNode) -> Budgeted<bool> {
+        Ok(false)
     }
 }
 

@@ -2,6 +2,7 @@
 
 use super::{Context, Filter, Persistence};
 use crate::model::{Code, Field, Text, names};
+use crate::scheduling::Budgeted;
 use crate::scheduling::{NewNode, NodeSet};
 
 #[derive(Clone, Copy, Debug)]
@@ -11,8 +12,8 @@ pub struct NodeSelector<'a> {
 }
 
 impl<'a> Filter<'a> for NodeSelector<'a> {
-    fn constraints(context: &Context<'a>) -> impl Iterator<Item = Self> {
-        context.pod.spec.node_selector.iter().map(|(key, value)| Self { key, value })
+    fn constraints(context: &Context<'a>) -> Budgeted<impl Iterator<Item = Self>> {
+        Ok(context.pod.spec.node_selector.iter().map(|(key, value)| Self { key, value }))
     }
 
     fn code(&self) -> Code {
@@ -27,14 +28,15 @@ impl<'a> Filter<'a> for NodeSelector<'a> {
         Persistence::Lasting
     }
 
-    fn keep_feasible(&self, context: &Context, nodes: &mut NodeSet) {
+    fn keep_feasible(&self, context: &Context, nodes: &mut NodeSet) -> Budgeted<()> {
         context.cluster.nodes.keep_labelled(self.key, std::slice::from_ref(self.value), nodes);
+        Ok(())
     }
 
     /// No autoscaler makes a node of a given hostname.
-    fn allows_new(&self, _: &Context, node: &mut NewNode) -> bool {
-        self.key != names::HOSTNAME
-            && node.narrow(self.key, |values| values.keep_only(std::slice::from_ref(self.value)))
+    fn allows_new(&self, _: &Context, node: &mut NewNode) -> Budgeted<bool> {
+        Ok(self.key != names::HOSTNAME
+            && node.narrow(self.key, |values| values.keep_only(std::slice::from_ref(self.value)))?)
     }
 }
 

@@ -1,8 +1,9 @@
 //! The lasting part of the NodeResourcesFit filter: a request above a node's allocatable. The size of a pool's nodes
 //! is not known, so every pool passes.
 
-use super::{Context, Filter, Persistence};
+use super::{Context, Filter, Persistence, Reads};
 use crate::model::{Code, Field, Kind, Text, names};
+use crate::scheduling::Budgeted;
 use crate::scheduling::{NodeSet, devices};
 
 #[derive(Clone, Copy, Debug)]
@@ -12,9 +13,9 @@ pub struct NodeSize<'a> {
 }
 
 impl<'a> Filter<'a> for NodeSize<'a> {
-    fn constraints(context: &Context<'a>) -> impl Iterator<Item = Self> {
+    fn constraints(context: &Context<'a>) -> Budgeted<impl Iterator<Item = Self>> {
         let requests = context.demand.requests.iter().map(|(resource, amount)| Self { resource, amount: *amount });
-        context.meets_the_scheduler().then_some(requests).into_iter().flatten()
+        Ok(context.meets_the_scheduler().then_some(requests).into_iter().flatten())
     }
 
     fn code(&self) -> Code {
@@ -29,21 +30,26 @@ impl<'a> Filter<'a> for NodeSize<'a> {
         Persistence::Lasting
     }
 
-    fn keep_feasible(&self, context: &Context, nodes: &mut NodeSet) {
+    fn keep_feasible(&self, context: &Context, nodes: &mut NodeSet) -> Budgeted<()> {
         let index = &context.cluster.nodes;
-        if !context.spend(index.size_steps(self.resource)) {
-            return;
+        context.spend(index.size_steps(self.resource))?;
+        if devices::class_serving(context, self.resource)?.is_none() {
+            index.drop_smaller(self.resource, self.amount, nodes);
+            return Ok(());
         }
-        let mut by_devices = devices::class_serving(context, self.resource).map(|_| nodes.clone());
-        if let Some(by_devices) = &mut by_devices {
-            by_devices.difference_with(&index.with_a_plugin_for(self.resource));
-        }
+        let mut by_devices = nodes.clone();
+        by_devices.difference_with(&index.with_a_plugin_for(self.resource));
         index.drop_smaller(self.resource, self.amount, nodes);
-        by_devices.inspect(|by_devices| nodes.union_with(by_devices));
+        nodes.union_with(&by_devices);
+        Ok(())
     }
 
-    fn depends_on(&self, _: &Context) -> &'static [Kind] {
-        if names::is_extended_resource(self.resource) { &[Kind::DeviceClass] } else { &[] }
+    fn reads(&self, context: &Context<'a>) -> Reads<'a> {
+        if !names::is_extended_resource(self.resource) {
+            return Reads::kinds(&[]);
+        }
+        let index = &context.cluster.nodes;
+        Reads::kinds(&[Kind::DeviceClass]).as_a_precaution(index.lists(self.resource, index.all()))
     }
 }
 

@@ -1,7 +1,8 @@
 //! Required pod affinity, which is half of the InterPodAffinity filter.
 
-use super::{Context, Filter, Persistence};
-use crate::model::{Code, Field, Kind};
+use super::{Context, Filter, Persistence, PodRule, Reads};
+use crate::model::{Code, Field};
+use crate::scheduling::Budgeted;
 use crate::scheduling::{BoundPods, NodeSet, pod_terms};
 
 /// For every term, the node must be in a domain with a pod that matches all the terms.
@@ -9,9 +10,9 @@ use crate::scheduling::{BoundPods, NodeSet, pod_terms};
 pub struct PodAffinity<'a>(&'a BoundPods);
 
 impl<'a> Filter<'a> for PodAffinity<'a> {
-    fn constraints(context: &Context<'a>) -> impl Iterator<Item = Self> {
+    fn constraints(context: &Context<'a>) -> Budgeted<impl Iterator<Item = Self>> {
         let bound_pods = if context.pod.spec.pod_affinity().is_empty() { None } else { context.bound_pods() };
-        bound_pods.map(Self).into_iter()
+        Ok(bound_pods.map(Self).into_iter())
     }
 
     fn code(&self) -> Code {
@@ -26,13 +27,14 @@ impl<'a> Filter<'a> for PodAffinity<'a> {
         Persistence::Temporary
     }
 
-    fn keep_feasible(&self, context: &Context, nodes: &mut NodeSet) {
+    fn keep_feasible(&self, context: &Context, nodes: &mut NodeSet) -> Budgeted<()> {
         let (cluster, pod) = (context.cluster, context.pod);
         let terms = pod.spec.pod_affinity();
-        let hosts = pod_terms::hosts(context, self.0, terms);
+        let hosts = pod_terms::hosts(context, self.0, terms)?;
         let (mut near, mut any_match) = (nodes.clone(), false);
-        for term in terms.iter().take_while(|term| context.spend(term.weight())) {
-            let domains = pod_terms::domains(context, &term.topology_key, hosts.iter().copied());
+        for term in terms {
+            context.spend(term.weight())?;
+            let domains = pod_terms::domains(context, &term.topology_key, hosts.iter().copied())?;
             any_match |= !domains.is_clear();
             near.intersect_with(&domains);
         }
@@ -40,10 +42,12 @@ impl<'a> Filter<'a> for PodAffinity<'a> {
         if any_match || !terms.iter().all(|term| pod_terms::matches_sibling(cluster, pod, term, &pod.metadata.labels)) {
             *nodes = near;
         }
+        Ok(())
     }
 
-    fn depends_on(&self, context: &Context) -> &'static [Kind] {
-        pod_terms::depends_on(context.pod.spec.pod_affinity())
+    fn reads(&self, context: &Context<'a>) -> Reads<'a> {
+        let terms = context.pod.spec.pod_affinity();
+        Reads::kinds(pod_terms::kinds_read(terms)).by_rules(terms.iter().map(PodRule::Affinity))
     }
 }
 

@@ -2,17 +2,18 @@
 
 use std::collections::BTreeSet;
 
-use super::{Context, Filter, Persistence};
-use crate::model::{Code, Field, Kind, Text};
-use crate::scheduling::{BoundPods, Budget, Class, NodeSet, pod_terms};
+use super::{Context, Filter, Persistence, PodRule, Reads};
+use crate::model::{Code, Field, Text};
+use crate::scheduling::Budgeted;
+use crate::scheduling::{BoundPods, Class, NodeSet, pod_terms};
 
 /// The node must not be in a domain with a pod that this one avoids, or that avoids this one.
 #[derive(Clone, Copy, Debug)]
 pub struct PodAntiAffinity<'a>(&'a BoundPods);
 
 impl<'a> Filter<'a> for PodAntiAffinity<'a> {
-    fn constraints(context: &Context<'a>) -> impl Iterator<Item = Self> {
-        context.bound_pods().map(Self).into_iter()
+    fn constraints(context: &Context<'a>) -> Budgeted<impl Iterator<Item = Self>> {
+        Ok(context.bound_pods().map(Self).into_iter())
     }
 
     fn code(&self) -> Code {
@@ -27,40 +28,52 @@ impl<'a> Filter<'a> for PodAntiAffinity<'a> {
         Persistence::Temporary
     }
 
-    fn keep_feasible(&self, context: &Context, nodes: &mut NodeSet) {
+    fn keep_feasible(&self, context: &Context, nodes: &mut NodeSet) -> Budgeted<()> {
         let (cluster, pod) = (context.cluster, context.pod);
-        for term in pod.spec.pod_anti_affinity().iter().take_while(|term| context.spend(term.weight())) {
-            let hosts = pod_terms::hosts(context, self.0, std::slice::from_ref(term));
-            nodes.difference_with(&pod_terms::domains(context, &term.topology_key, hosts));
+        for term in pod.spec.pod_anti_affinity() {
+            context.spend(term.weight())?;
+            let hosts = pod_terms::hosts(context, self.0, std::slice::from_ref(term))?;
+            nodes.difference_with(&pod_terms::domains(context, &term.topology_key, hosts)?);
         }
-        drop_avoiding(context, self.0.avoiding_at_home(&pod.metadata.namespace), nodes);
+        drop_avoiding(context, self.0.avoiding_at_home(&pod.metadata.namespace), nodes)?;
         // What other tenants have stored must not cost this pod its verdict, so past their share it is passed over.
-        if self.0.avoiding_widely().next().is_some() && !context.budget.is_spent() {
-            let share = Budget::for_other_tenants(cluster);
-            drop_avoiding(&Context { budget: &share, ..*context }, self.0.avoiding_widely(), nodes);
-            context.budget.take_on(&share);
+        if self.0.avoiding_widely().next().is_some() {
+            let share = cluster.review_budget().fifth();
+            let _ = drop_avoiding(&Context { budget: &share, ..*context }, self.0.avoiding_widely(), nodes);
+            context.budget.take_on(&share)?;
         }
+        Ok(())
     }
 
-    fn depends_on(&self, context: &Context) -> &'static [Kind] {
-        pod_terms::depends_on(context.pod.spec.pod_anti_affinity())
+    fn reads(&self, context: &Context<'a>) -> Reads<'a> {
+        let terms = context.pod.spec.pod_anti_affinity();
+        Reads::kinds(pod_terms::kinds_read(terms))
+            .as_a_precaution(terms.is_empty())
+            .by_rules(terms.iter().map(PodRule::AntiAffinity))
     }
 }
 
 /// Takes out of `nodes` the domains of the bound pods whose anti-affinity matches the new pod.
-fn drop_avoiding<'p>(context: &Context, classes: impl Iterator<Item = (&'p Class, &'p [Text])>, nodes: &mut NodeSet) {
+fn drop_avoiding<'p>(
+    context: &Context,
+    classes: impl Iterator<Item = (&'p Class, &'p [Text])>,
+    nodes: &mut NodeSet,
+) -> Budgeted<()> {
     let new = &context.pod.metadata;
-    for (class, hosts) in classes.take_while(|_| context.spend(2)) {
+    for (class, hosts) in classes {
+        context.spend(2)?;
         let mut keys = BTreeSet::new();
-        for term in class.anti_affinity.iter().take_while(|term| context.spend(term.weight())) {
+        for term in &class.anti_affinity {
+            context.spend(term.weight())?;
             if pod_terms::looks_into(context.cluster, term, &class.namespace, &new.namespace)
                 && term.label_selector.as_ref().is_some_and(|selector| selector.matches(&new.labels))
                 && keys.insert(&term.topology_key)
             {
-                nodes.difference_with(&pod_terms::domains(context, &term.topology_key, hosts));
+                nodes.difference_with(&pod_terms::domains(context, &term.topology_key, hosts)?);
             }
         }
     }
+    Ok(())
 }
 
 #[cfg(test)]

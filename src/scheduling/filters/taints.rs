@@ -1,7 +1,8 @@
 //! The TaintToleration filter.
 
-use super::{Context, Filter, Persistence};
-use crate::model::{Code, Effect, Field, Kind, Taint, Toleration, TolerationOperator};
+use super::{Context, Filter, Persistence, Reads};
+use crate::model::{Code, Effect, Field, Taint, Toleration, TolerationOperator};
+use crate::scheduling::{Budgeted, try_find};
 use crate::scheduling::{Column, NewNode, NodeSet, Pool, TaintKey};
 
 /// The pod must tolerate whatever taint a node has under one key and effect.
@@ -9,15 +10,15 @@ use crate::scheduling::{Column, NewNode, NodeSet, Pool, TaintKey};
 pub struct TaintToleration<'a>(pub &'a TaintKey);
 
 impl<'a> Filter<'a> for TaintToleration<'a> {
-    fn constraints(context: &Context<'a>) -> impl Iterator<Item = Self> {
+    fn constraints(context: &Context<'a>) -> Budgeted<impl Iterator<Item = Self>> {
         // The kubelet ignores NoSchedule.
         let is_scheduled = context.meets_the_scheduler();
-        context
+        Ok(context
             .cluster
             .taint_keys
             .iter()
             .filter(move |taint| is_scheduled || taint.effect == Effect::NoExecute)
-            .map(Self)
+            .map(Self))
     }
 
     fn code(&self) -> Code {
@@ -38,55 +39,59 @@ impl<'a> Filter<'a> for TaintToleration<'a> {
         self.0.persistence
     }
 
-    fn keep_feasible(&self, context: &Context, nodes: &mut NodeSet) {
+    fn keep_feasible(&self, context: &Context, nodes: &mut NodeSet) -> Budgeted<()> {
         for column in &self.0.columns {
-            if let Some(untolerated) = self.untolerated(context, column) {
+            if let Some(untolerated) = self.untolerated(context, column)? {
                 nodes.difference_with(&untolerated);
             }
         }
+        Ok(())
     }
 
-    fn allows_new(&self, context: &Context, node: &mut NewNode) -> bool {
-        self.0.persistence == Persistence::Temporary || self.untolerated_in(context, node.pool).is_none()
+    fn allows_new(&self, context: &Context, node: &mut NewNode) -> Budgeted<bool> {
+        Ok(self.0.persistence == Persistence::Temporary || self.untolerated_in(context, node.pool)?.is_none())
     }
 
     /// A pool's start-up taints are temporary.
-    fn depends_on(&self, _: &Context) -> &'static [Kind] {
-        match self.0.persistence {
+    fn reads(&self, _: &Context<'a>) -> Reads<'a> {
+        Reads::kinds(match self.0.persistence {
             Persistence::Lasting => Pool::STARTUP_KINDS,
             Persistence::Temporary => &[],
-        }
+        })
     }
 }
 
 impl TaintToleration<'_> {
     /// The nodes of one of its columns whose taint is not tolerated. `None` when that is none of them for certain.
-    pub fn untolerated(&self, context: &Context, column: &Column) -> Option<NodeSet> {
+    pub fn untolerated(&self, context: &Context, column: &Column) -> Budgeted<Option<NodeSet>> {
         let tolerations = &context.pod.spec.tolerations;
-        if !context.spend(tolerations.len()) {
-            return None;
-        }
+        context.spend(tolerations.len())?;
         let relevant = tolerations.iter().filter(|toleration| toleration.applies_to(&self.0.key, &self.0.effect));
         if relevant.clone().any(|toleration| toleration.operator == TolerationOperator::Exists) {
-            return None;
+            return Ok(None);
         }
         let mut nodes = column.all.clone();
         let comparisons = relevant.clone().filter(|toleration| toleration.compares());
-        for comparison in comparisons.take_while(|_| context.spend(3 * column.steps_for_all())) {
+        for comparison in comparisons {
+            context.spend(3 * column.steps_for_all())?;
             let accepted = column.values().filter(|(value, _)| comparison.accepts_value(value));
             accepted.for_each(|(_, members)| members.remove_from(&mut nodes));
         }
         let values = relevant.filter_map(Toleration::named_value);
-        for value in values.take_while(|value| context.spend(column.steps_for(std::slice::from_ref(value)))) {
+        for value in values {
+            context.spend(column.steps_for(std::slice::from_ref(value)))?;
             column.remove_from(value, &mut nodes);
         }
-        Some(nodes)
+        Ok(Some(nodes))
     }
 
-    pub fn untolerated_in<'p>(&self, context: &Context, pool: &'p Pool) -> Option<&'p Taint> {
+    pub fn untolerated_in<'p>(&self, context: &Context, pool: &'p Pool) -> Budgeted<Option<&'p Taint>> {
         let tolerations = &context.pod.spec.tolerations;
-        let mut taints = pool.taints.iter().filter(|taint| taint.key == self.0.key && taint.effect == self.0.effect);
-        taints.find(|taint| context.spend(tolerations.len()) && !taint.is_tolerated_by(tolerations))
+        let taints = pool.taints.iter().filter(|taint| taint.key == self.0.key && taint.effect == self.0.effect);
+        try_find(taints, |taint| {
+            context.spend(tolerations.len())?;
+            Ok(!taint.is_tolerated_by(tolerations))
+        })
     }
 }
 

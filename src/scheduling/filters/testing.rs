@@ -52,8 +52,8 @@ pub fn feasible(cluster: &Cluster, code: Code, spec: Value) -> String {
     let demand = Demand::of(&pod.spec);
     let budget = Budget::unlimited();
     let context = Context::new(cluster, &pod, &demand, &budget);
-    let constraints = context.constraints().into_iter().filter(|constraint| constraint.code() == code);
-    let nodes = context.feasible(constraints, cluster.nodes.all());
+    let constraints = context.constraints().unwrap().into_iter().filter(|constraint| constraint.code() == code);
+    let nodes = context.feasible(constraints, cluster.nodes.all()).unwrap();
     cluster.nodes.each(&nodes).map(|node| node.name.as_str()).collect::<Vec<_>>().join(" ")
 }
 
@@ -65,7 +65,7 @@ pub fn pool_allows(labels: &str, taints: &[&str], spec: Value) -> bool {
     let (pod, demand) = (pod(APP, spec), Demand::default());
     let budget = Budget::unlimited();
     let context = Context::new(&cluster, &pod, &demand, &budget);
-    context.pool_allows(&pool, &context.constraints())
+    context.pool_allows(&pool, &context.constraints().unwrap()).unwrap()
 }
 
 /// A spec with these terms, each written `disk In a,b; gpu Exists`.

@@ -3,6 +3,7 @@
 
 use super::{Context, Filter, Persistence};
 use crate::model::{Code, Field, Text};
+use crate::scheduling::Budgeted;
 use crate::scheduling::{NewNode, NodeSet, platform_keys};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,14 +19,14 @@ pub struct TopologyKey<'a> {
 }
 
 impl<'a> Filter<'a> for TopologyKey<'a> {
-    fn constraints(context: &Context<'a>) -> impl Iterator<Item = Self> {
+    fn constraints(context: &Context<'a>) -> Budgeted<impl Iterator<Item = Self>> {
         let spec = &context.pod.spec;
         let affinity = spec.pod_affinity().iter().enumerate();
         let affinity =
             affinity.map(|(at, term)| Self { field: TopologyField::PodAffinity(at), key: &term.topology_key });
         let spread = spec.topology_spread_constraints.iter().enumerate().filter(|(_, spread)| spread.is_required());
         let spread = spread.map(|(at, spread)| Self { field: TopologyField::Spread(at), key: &spread.topology_key });
-        context.meets_the_scheduler().then_some(affinity.chain(spread)).into_iter().flatten()
+        Ok(context.meets_the_scheduler().then_some(affinity.chain(spread)).into_iter().flatten())
     }
 
     fn code(&self) -> Code {
@@ -40,27 +41,33 @@ impl<'a> Filter<'a> for TopologyKey<'a> {
         Persistence::Lasting
     }
 
-    fn keep_feasible(&self, context: &Context, nodes: &mut NodeSet) {
+    fn keep_feasible(&self, context: &Context, nodes: &mut NodeSet) -> Budgeted<()> {
         match context.cluster.nodes.label(self.key) {
             Some(column) => nodes.intersect_with(&column.all),
             None => nodes.clear(),
         }
+        Ok(())
     }
 
     /// Whoever declares a pool seldom lists a CSI driver's zone, and there may be no node to learn it from.
-    fn allows_new(&self, _: &Context, node: &mut NewNode) -> bool {
-        platform_keys::is_provider_label(self.key) || node.narrow(self.key, |values| values.keep_present())
+    fn allows_new(&self, _: &Context, node: &mut NewNode) -> Budgeted<bool> {
+        Ok(platform_keys::is_provider_label(self.key) || node.narrow(self.key, |values| values.keep_present())?)
     }
 }
 
 impl TopologyField {
-    pub fn field(self) -> Field {
-        Field::at(match self {
+    /// The JSON Pointer of the term or the constraint that has the key.
+    pub fn holder(self) -> String {
+        match self {
             Self::PodAffinity(at) => {
-                format!("/spec/affinity/podAffinity/requiredDuringSchedulingIgnoredDuringExecution/{at}/topologyKey")
+                format!("/spec/affinity/podAffinity/requiredDuringSchedulingIgnoredDuringExecution/{at}")
             }
-            Self::Spread(at) => format!("/spec/topologySpreadConstraints/{at}/topologyKey"),
-        })
+            Self::Spread(at) => format!("/spec/topologySpreadConstraints/{at}"),
+        }
+    }
+
+    pub fn field(self) -> Field {
+        Field::at(self.holder()).child("topologyKey")
     }
 }
 

@@ -6,8 +6,9 @@ use super::node_affinity::NodeAffinity;
 use super::node_selector::NodeSelector;
 use super::taints::TaintToleration;
 use super::topology_key::{TopologyField, TopologyKey};
-use super::{Context, Filter, Persistence};
+use super::{Context, Filter, Persistence, PodRule, Reads};
 use crate::model::{Code, Field, Kind, Labels, NodeInclusionPolicy, Spread, Text};
+use crate::scheduling::Budgeted;
 use crate::scheduling::{BoundPods, Column, NodeSet, pod_terms};
 
 /// The pod must not raise any DoNotSchedule constraint's skew above its limit.
@@ -37,18 +38,17 @@ impl Skew<'_> {
 }
 
 impl TopologySpread<'_> {
-    pub fn each_skew<'c>(&self, context: &Context<'c>, mut visit: impl FnMut(Skew<'c>)) {
+    pub fn each_skew<'c>(&self, context: &Context<'c>, mut visit: impl FnMut(Skew<'c>)) -> Budgeted<()> {
         let all = context.cluster.nodes.all();
         // Only nodes that have every constraint's key are counted for any of them.
-        let keys = TopologyKey::constraints(context).filter(|key| matches!(key.field, TopologyField::Spread(_)));
-        let keyed = context.feasible(keys, all);
-        let selected = context.feasible_by::<NodeAffinity>(&context.feasible_by::<NodeSelector>(all));
-        let tolerated = context.feasible_by::<TaintToleration>(all);
+        let keys = TopologyKey::constraints(context)?.filter(|key| matches!(key.field, TopologyField::Spread(_)));
+        let keyed = context.feasible(keys, all)?;
+        let selected = context.feasible_by::<NodeAffinity>(&context.feasible_by::<NodeSelector>(all)?)?;
+        let tolerated = context.feasible_by::<TaintToleration>(all)?;
 
         let required = context.pod.spec.topology_spread_constraints.iter().filter(|spread| spread.is_required());
-        for spread in
-            required.take_while(|spread| context.spend(spread.weight() + 3 * context.cluster.nodes.set_steps()))
-        {
+        for spread in required {
+            context.spend(spread.weight() + 3 * context.cluster.nodes.set_steps())?;
             let mut counted = keyed.clone();
             if spread.node_affinity_policy != NodeInclusionPolicy::Ignore {
                 counted.intersect_with(&selected);
@@ -56,16 +56,19 @@ impl TopologySpread<'_> {
             if spread.node_taints_policy == NodeInclusionPolicy::Honor {
                 counted.intersect_with(&tolerated);
             }
-            skew(context, self.0, spread, counted).into_iter().for_each(&mut visit);
+            if let Some(skew) = skew(context, self.0, spread, counted)? {
+                visit(skew);
+            }
         }
+        Ok(())
     }
 }
 
 impl<'a> Filter<'a> for TopologySpread<'a> {
-    fn constraints(context: &Context<'a>) -> impl Iterator<Item = Self> {
+    fn constraints(context: &Context<'a>) -> Budgeted<impl Iterator<Item = Self>> {
         let applies = context.pod.spec.topology_spread_constraints.iter().any(Spread::is_required);
         let bound_pods = if applies { context.bound_pods() } else { None };
-        bound_pods.map(Self).into_iter()
+        Ok(bound_pods.map(Self).into_iter())
     }
 
     fn code(&self) -> Code {
@@ -80,46 +83,53 @@ impl<'a> Filter<'a> for TopologySpread<'a> {
         Persistence::Temporary
     }
 
-    fn keep_feasible(&self, context: &Context, nodes: &mut NodeSet) {
-        self.each_skew(context, |skew| skew.drop_crowded(nodes));
+    fn keep_feasible(&self, context: &Context, nodes: &mut NodeSet) -> Budgeted<()> {
+        self.each_skew(context, |skew| skew.drop_crowded(nodes))
     }
 
-    fn depends_on(&self, _: &Context) -> &'static [Kind] {
-        &[Kind::Pod]
+    fn reads(&self, context: &Context<'a>) -> Reads<'a> {
+        let required = context.pod.spec.topology_spread_constraints.iter().filter(|spread| spread.is_required());
+        Reads::kinds(&[Kind::Pod]).by_rules(required.map(PodRule::Spread))
     }
 }
 
-fn skew<'a>(context: &Context<'a>, bound_pods: &BoundPods, spread: &'a Spread, counted: NodeSet) -> Option<Skew<'a>> {
+fn skew<'a>(
+    context: &Context<'a>,
+    bound_pods: &BoundPods,
+    spread: &'a Spread,
+    counted: NodeSet,
+) -> Budgeted<Option<Skew<'a>>> {
     let (index, pod) = (&context.cluster.nodes, context.pod);
     let own = &pod.metadata.labels;
-    let (selector, column) = (spread.label_selector.as_ref()?, index.label(&spread.topology_key)?);
+    let (Some(selector), Some(column)) = (&spread.label_selector, index.label(&spread.topology_key)) else {
+        return Ok(None);
+    };
     // The scheduler counts no pod for a selector that is empty once `matchLabelKeys` is merged in.
     if selector.is_empty() && spread.match_label_keys.iter().all(|key| own.get(key).is_none()) {
-        return None;
+        return Ok(None);
     }
     let selects =
         |labels: &Labels| selector.matches(labels) && pod_terms::shares_values(&spread.match_label_keys, own, labels);
     let weight = spread.weight();
-    let classes = bound_pods.classes(&pod.metadata.namespace).take_while(|_| context.spend(weight));
-    let hosts = classes.filter(|(class, _)| !class.terminating && selects(&class.labels)).flat_map(|(_, hosts)| hosts);
     let mut counts = HashMap::<&Text, i64>::default();
-    for slot in hosts
-        .take_while(|_| context.spend(12))
-        .filter_map(|name| index.slot(name))
-        .filter(|slot| counted.contains(*slot))
-    {
-        if let Some(domain) = index.at(slot).and_then(|node| node.labels.get(&spread.topology_key)) {
-            *counts.entry(domain).or_default() += 1;
+    for (class, hosts) in bound_pods.classes(&pod.metadata.namespace) {
+        context.spend(weight)?;
+        if class.terminating || !selects(&class.labels) {
+            continue;
+        }
+        context.spend(12 * hosts.len())?;
+        for slot in hosts.iter().filter_map(|name| index.slot(name)).filter(|slot| counted.contains(*slot)) {
+            if let Some(domain) = index.at(slot).and_then(|node| node.labels.get(&spread.topology_key)) {
+                *counts.entry(domain).or_default() += 1;
+            }
         }
     }
-    if !context.spend(column.steps_for_all()) {
-        return None;
-    }
+    context.spend(column.steps_for_all())?;
     // One domain more than those with pods is enough to know that the emptiest has none.
     let domains = column.values().filter(|(_, members)| members.meets(&counted)).take(counts.len() + 1).count();
     let has_empty_domain = domains > counts.len() || (domains as i64) < spread.min_domains.unwrap_or(1);
     let emptiest = if has_empty_domain { 0 } else { counts.values().copied().min().unwrap_or(0) };
-    Some(Skew { spread, column, counted, counts, emptiest, selects_itself: selects(own) })
+    Ok(Some(Skew { spread, column, counted, counts, emptiest, selects_itself: selects(own) }))
 }
 
 #[cfg(test)]

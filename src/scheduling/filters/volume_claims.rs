@@ -1,9 +1,10 @@
 //! What keeps a pod off every node for now: a claim that is not ready, or that one other pod has to itself.
 
-use super::{Context, Filter, Persistence};
+use super::{Context, Filter, Persistence, Reads};
 use crate::model::{Code, Family, Field, Kind, Text};
 use crate::scheduling::NodeSet;
 use crate::scheduling::volumes::{self, Binding, Mount, NotReady};
+use crate::scheduling::{Budgeted, try_find};
 
 #[derive(Clone, Copy, Debug)]
 pub enum UnusableClaim<'a> {
@@ -13,24 +14,34 @@ pub enum UnusableClaim<'a> {
 }
 
 /// A StatefulSet's pod takes the place of the one that has its claim.
-fn sole_user<'a>(context: &Context<'a>, mount: &Mount) -> Option<&'a Text> {
-    let claim = mount.claim.filter(|claim| claim.spec.access_modes.iter().any(|mode| mode == "ReadWriteOncePod"))?;
-    let (pod, bound_pods) = (&context.pod.metadata, context.bound_pods()?);
+fn sole_user<'a>(context: &Context<'a>, mount: &Mount) -> Budgeted<Option<&'a Text>> {
+    let (pod, Some(claim), Some(bound_pods)) = (&context.pod.metadata, mount.claim, context.bound_pods()) else {
+        return Ok(None);
+    };
+    if !claim.spec.access_modes.iter().any(|mode| mode == "ReadWriteOncePod") {
+        return Ok(None);
+    }
     let is_replaced = |controller: Option<&_>| {
         pod.is_controlled_by("StatefulSet") && !context.pod.is_stored() && controller == pod.controller()
     };
-    let mut classes = bound_pods.classes(&pod.namespace).take_while(|(class, _)| context.spend(2 + class.claims.len()));
-    let (class, nodes) = classes
-        .find(|(class, _)| class.claims.contains(&claim.metadata.name) && !is_replaced(class.controller.as_ref()))?;
-    bound_pods.name_of(class, nodes.first()?)
+    let user = try_find(bound_pods.classes(&pod.namespace), |(class, _)| {
+        context.spend(2 + class.claims.len())?;
+        Ok(class.claims.contains(&claim.metadata.name) && !is_replaced(class.controller.as_ref()))
+    })?;
+    Ok(user.and_then(|(class, nodes)| bound_pods.name_of(class, nodes.first()?)))
 }
 
 impl<'a> Filter<'a> for UnusableClaim<'a> {
-    fn constraints(context: &Context<'a>) -> impl Iterator<Item = Self> {
-        volumes::mounts(context).filter_map(|mount| match mount.binding {
-            Binding::NotReady(why) => Some(Self::NotReady(mount, why)),
-            _ => Some(Self::InUse(mount, sole_user(context, &mount)?)),
-        })
+    fn constraints(context: &Context<'a>) -> Budgeted<impl Iterator<Item = Self>> {
+        let mut unusable = Vec::new();
+        for mount in volumes::mounts(context)? {
+            if let Binding::NotReady(why) = mount.binding {
+                unusable.push(Self::NotReady(mount, why));
+            } else if let Some(user) = sole_user(context, &mount)? {
+                unusable.push(Self::InUse(mount, user));
+            }
+        }
+        Ok(unusable.into_iter())
     }
 
     fn code(&self) -> Code {
@@ -48,14 +59,15 @@ impl<'a> Filter<'a> for UnusableClaim<'a> {
         Persistence::Temporary
     }
 
-    fn keep_feasible(&self, _: &Context, nodes: &mut NodeSet) {
+    fn keep_feasible(&self, _: &Context, nodes: &mut NodeSet) -> Budgeted<()> {
         nodes.clear();
+        Ok(())
     }
 
-    fn depends_on(&self, _: &Context) -> &'static [Kind] {
-        match self {
+    fn reads(&self, _: &Context<'a>) -> Reads<'a> {
+        Reads::kinds(match self {
             Self::NotReady(..) => Family::Volumes.kinds(),
             Self::InUse(..) => &[Kind::Pod],
-        }
+        })
     }
 }

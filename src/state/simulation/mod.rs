@@ -1,0 +1,211 @@
+//! A copy of the cluster to try changes on. Every command removes pods, changes nodes, places many pods and asks
+//! whether a pool may grow through this, so that none can do half of one of those.
+
+mod placer;
+mod reservation;
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+
+pub use placer::{Choice, Placer};
+
+use super::cached::CachedObject;
+use super::snapshot::Snapshot;
+use crate::model::{Kind, Namespace, Pod, Requirement, ResourceClaim, Term, Text, Workload};
+use crate::scheduling::{Budget, Budgeted, Cluster, Context, Demand, Growth, IndexedNode, NodeSet, PodRule};
+
+/// Which pods to remove.
+#[derive(Clone, Copy)]
+pub enum Pods<'a> {
+    One(&'a Pod),
+    OwnedBy(&'a Workload),
+}
+
+/// How it went with one pod that wants a node.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Attempt {
+    Placed,
+    /// It has no node, and the arrival of another pod could give it one.
+    Waits,
+    Unplaced,
+}
+
+/// For each pod of a namespace, the ResourceClaims that were made for it.
+type MadeClaims = HashMap<Text, Vec<Text>>;
+
+#[derive(Clone)]
+pub struct Simulation {
+    snapshot: Snapshot,
+    /// By namespace, from the first time that a pod leaves one.
+    made_claims: HashMap<Text, Arc<MadeClaims>>,
+    /// No pool can bring back a domain that is lost, so a new node must pass this.
+    outside_the_loss: Option<Requirement>,
+    /// As in kube-scheduler, each search starts after the last node that was picked.
+    next_slot: usize,
+}
+
+impl Simulation {
+    pub fn of(snapshot: &Snapshot) -> Self {
+        Self { snapshot: snapshot.clone(), made_claims: HashMap::default(), outside_the_loss: None, next_slot: 0 }
+    }
+
+    pub fn snapshot(&self) -> &Snapshot {
+        &self.snapshot
+    }
+
+    pub fn cluster(&self) -> &Cluster {
+        &self.snapshot.cluster
+    }
+
+    /// Puts each in the place of the node of its name.
+    pub fn change_nodes(&mut self, nodes: impl IntoIterator<Item = IndexedNode>) {
+        self.snapshot = self.snapshot.with(nodes.into_iter().map(|node| CachedObject::Node(Arc::new(node))));
+    }
+
+    pub fn change_namespaces(&mut self, namespaces: impl IntoIterator<Item = Namespace>) {
+        self.snapshot = self.snapshot.with(namespaces.into_iter().map(|each| CachedObject::Namespace(Arc::new(each))));
+    }
+
+    pub fn remove_nodes(&mut self, nodes: &[&IndexedNode]) {
+        for node in nodes {
+            self.snapshot.remove(&CachedObject::Node(Arc::new(IndexedNode::clone(node))));
+        }
+        self.snapshot.refresh();
+    }
+
+    /// From now on, a pool can add only nodes that pass this.
+    pub fn confine_new_nodes(&mut self, requirement: Requirement) {
+        self.outside_the_loss = Some(requirement);
+    }
+
+    /// Gives up hope of a node from an autoscaler whose pools berth cannot see.
+    pub fn with_only_known_pools(mut self) -> Self {
+        self.snapshot.cluster.autoscalers = 0;
+        self
+    }
+
+    /// Where berth does not know the pods, takes the nodes to be empty, so that those it places count.
+    pub fn with_pods_known(mut self) -> Self {
+        self.snapshot.cluster.bound_pods.get_or_insert_default();
+        self
+    }
+
+    /// Takes pods off their nodes, and with them their resources, ports, volumes and devices. Returns the node that each
+    /// was on.
+    pub fn remove(&mut self, pods: Pods, budget: &Budget) -> Budgeted<Vec<Text>> {
+        let (namespace, nodes) = match pods {
+            Pods::One(pod) => (&pod.metadata.namespace, vec![pod.spec.node_name.clone()]),
+            Pods::OwnedBy(workload) => (&workload.metadata.namespace, self.hosts_of(workload, budget)?),
+        };
+        let (mut names, mut vacated) = (Vec::new(), Vec::new());
+        for node in nodes {
+            let load = self.cluster().bound_pods.as_ref().and_then(|pods| pods.load(&node));
+            budget.spend(20 + load.map_or(0, |load| load.pods.len() / 4))?;
+            let left = self.snapshot.cluster.unbind_on(&node, namespace, |name, class| match pods {
+                Pods::One(pod) => *name == pod.metadata.name,
+                Pods::OwnedBy(workload) => class.is_of(workload),
+            });
+            vacated.extend(std::iter::repeat_n(node, left.len()));
+            names.extend(left);
+        }
+        if names.is_empty() {
+            return Ok(vacated);
+        }
+        let made = self.made_claims(namespace, budget)?;
+        let mut claims: Vec<_> = names.iter().filter_map(|pod| made.get(pod)).flatten().collect();
+        if let Pods::One(pod) = pods {
+            claims.extend(pod.status.resource_claim_statuses.iter().map(|status| &status.resource_claim_name));
+        }
+        for claim in claims {
+            self.snapshot.cluster.objects.remove(Kind::ResourceClaim, namespace, claim);
+        }
+        Ok(vacated)
+    }
+
+    fn hosts_of(&self, workload: &Workload, budget: &Budget) -> Budgeted<Vec<Text>> {
+        let mut hosts = Vec::new();
+        for (class, nodes) in
+            self.cluster().bound_pods.iter().flat_map(|pods| pods.classes(&workload.metadata.namespace))
+        {
+            budget.spend(3)?;
+            if class.is_of(workload) {
+                budget.spend(nodes.len())?;
+                hosts.extend(nodes.iter().rev().cloned());
+            }
+        }
+        if !hosts.is_empty() {
+            // The first change copies the table of the nodes' loads.
+            budget.spend(2 * self.cluster().nodes.len())?;
+        }
+        Ok(hosts)
+    }
+
+    fn made_claims(&mut self, namespace: &Text, budget: &Budget) -> Budgeted<Arc<MadeClaims>> {
+        if let Some(known) = self.made_claims.get(namespace) {
+            return Ok(known.clone());
+        }
+        let mut made = MadeClaims::default();
+        for claim in self.cluster().objects.list::<ResourceClaim>(Kind::ResourceClaim, namespace) {
+            budget.spend(4)?;
+            if let Some(pod) = claim.metadata.controller().filter(|owner| owner.kind == "Pod") {
+                made.entry(pod.name.clone()).or_default().push(claim.metadata.name.clone());
+            }
+        }
+        Ok(self.made_claims.entry(namespace.clone()).or_insert(Arc::new(made)).clone())
+    }
+
+    /// Prepares to place pods of one template, on some of `nodes`.
+    pub fn placer(&self, pod: Pod, nodes: &NodeSet, choice: Choice, budget: &Budget) -> Budgeted<Placer> {
+        Placer::new(self.cluster(), pod, nodes, choice, budget)
+    }
+
+    /// Binds one more of a placer's pods, and returns its node's slot. `None` where no node is left.
+    pub fn place(&mut self, placer: &mut Placer, name: Text, budget: &Budget) -> Budgeted<Option<usize>> {
+        let slot = placer.place(&mut self.snapshot.cluster, name, self.next_slot, budget)?;
+        self.next_slot = slot.map_or(self.next_slot, |slot| slot + 1);
+        Ok(slot)
+    }
+
+    /// Tries each in turn. As the scheduler does, it tries those that wait again after another has arrived, until
+    /// nothing moves. Returns those that are left, in their order.
+    pub fn place_until_settled<T, E>(
+        &mut self,
+        pods: Vec<T>,
+        mut attempt: impl FnMut(&mut Self, &T) -> Result<Attempt, E>,
+    ) -> Result<Vec<T>, E> {
+        let mut left: Vec<_> = pods.into_iter().map(|pod| (pod, Attempt::Waits)).collect();
+        loop {
+            let before = left.len();
+            for (pod, last) in left.iter_mut().filter(|(_, last)| *last == Attempt::Waits) {
+                *last = attempt(self, pod)?;
+            }
+            left.retain(|(_, last)| *last != Attempt::Placed);
+            if left.len() == before {
+                return Ok(left.into_iter().map(|(pod, _)| pod).collect());
+            }
+        }
+    }
+
+    /// What to make of a pod that has found no node.
+    pub fn without_a_node(&self, pod: &Pod, budget: &Budget) -> Budgeted<Attempt> {
+        let needs_others = Context::new(self.cluster(), pod, &Demand::default(), budget)
+            .pod_rules()?
+            .iter()
+            .any(PodRule::needs_other_pods);
+        Ok(if needs_others { Attempt::Waits } else { Attempt::Unplaced })
+    }
+
+    /// Where a new node for a pod could come from.
+    pub fn growth(&self, pod: &Pod, budget: &Budget) -> Budgeted<Option<Growth>> {
+        let (demand, mut pod) = (Demand::within(&pod.spec, budget)?, Cow::Borrowed(pod));
+        if let Some(requirement) = &self.outside_the_loss {
+            match pod.to_mut().spec.terms_mut() {
+                terms if terms.is_empty() => terms.push(Term::of(requirement.clone())),
+                terms => terms.iter_mut().for_each(|term| term.match_expressions.push(requirement.clone())),
+            }
+        }
+        Growth::for_pod(&Context::new(self.cluster(), &pod, &demand, budget))
+    }
+}

@@ -1,0 +1,154 @@
+//! Placing pods one after another, each through every filter, so that the next finds its room taken.
+
+use std::sync::Arc;
+
+use super::reservation;
+use crate::model::{Pod, Text};
+use crate::scheduling::{
+    BoundPod, Budget, Budgeted, Cluster, Constraint, Context, Demand, Filter, IndexedNode, Interner, NodeSet,
+    Persistence, replicas,
+};
+
+/// How many feasible nodes [`Choice::Emptiest`] compares.
+const COMPARED: usize = 16;
+
+/// Which of the feasible nodes a pod gets.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Choice {
+    /// For where the order makes no difference.
+    Next,
+    /// The least allocated of the next few, as kube-scheduler's default scoring would have it.
+    Emptiest,
+}
+
+/// Pods of one template. Between two of them nothing else may be placed, or taken off a node that they could use.
+pub struct Placer {
+    pod: Pod,
+    demand: Demand,
+    choice: Choice,
+    /// The nodes that pass the lasting constraints. Room only shrinks, so one that is found full is dropped for good.
+    open: NodeSet,
+    /// The nodes that pass the other constraints too, while a sibling cannot change that.
+    allowed: Option<NodeSet>,
+    /// The last of them to be placed.
+    last: Option<BoundPod>,
+    interner: Interner,
+}
+
+impl Placer {
+    pub(super) fn new(
+        cluster: &Cluster,
+        pod: Pod,
+        within: &NodeSet,
+        choice: Choice,
+        budget: &Budget,
+    ) -> Budgeted<Self> {
+        let demand = Demand::within(&pod.spec, budget)?;
+        let context = Context::new(cluster, &pod, &demand, budget);
+        let open = context.feasible(context.constraints_that_are(Persistence::Lasting)?, within)?;
+        Ok(Self { pod, demand, choice, open, allowed: None, last: None, interner: Interner::default() })
+    }
+
+    pub fn leave_out(&mut self, slot: usize) {
+        self.open.remove(slot);
+    }
+
+    /// Whether a node that has taken one of these would take any number, as one of no known size does.
+    pub fn has_no_limit_on(&self, node: &IndexedNode) -> bool {
+        let is_unlimited = |(resource, _): (&Text, _)| node.offers(resource).is_none();
+        self.allowed.is_some() && self.demand.ports.is_empty() && self.demand.requests.iter().all(is_unlimited)
+    }
+
+    /// The search starts at `first_slot`.
+    pub(super) fn place(
+        &mut self,
+        cluster: &mut Cluster,
+        name: Text,
+        first_slot: usize,
+        budget: &Budget,
+    ) -> Budgeted<Option<usize>> {
+        cluster.bound_pods.get_or_insert_default();
+        let Some(slot) = self.pick(cluster, first_slot, budget)? else { return Ok(None) };
+        let node = cluster.nodes.at(slot).map(|node| node.name.clone()).unwrap_or_default();
+        let context = Context::new(cluster, &self.pod, &self.demand, budget);
+        let has_claims = reservation::has_claims(&context)?;
+        let reserved = if has_claims { reservation::of(&context, &name, slot)? } else { Vec::new() };
+        let bound = match &self.last {
+            Some(last) if !has_claims => Some(last.sibling(name, &node)),
+            _ => {
+                budget.spend(20 * (self.pod.spec.weight() + self.pod.metadata.labels.len()))?;
+                let mut pod = self.pod.clone();
+                (pod.metadata.name, pod.spec.node_name) = (name, node);
+                BoundPod::of(&pod, &mut self.interner)
+            }
+        };
+        let Some(bound) = bound else { return Ok(None) };
+        budget.spend(bound.steps() + 50 * reserved.len())?;
+        for object in reserved {
+            cluster.objects.insert(Arc::new(object));
+        }
+        cluster.bind(&bound);
+        self.last = Some(bound);
+        Ok(Some(slot))
+    }
+
+    /// The open nodes that pass every constraint that does not walk them.
+    fn candidates(&self, context: &Context, constraints: &[Constraint], has_claims: bool) -> Budgeted<NodeSet> {
+        if let Some(allowed) = &self.allowed {
+            return Ok(allowed & &self.open);
+        }
+        // A claim that a sibling has bound narrows the lasting constraints too.
+        let may_have_changed =
+            |each: &Constraint| !each.walks_nodes() && (has_claims || each.persistence() == Persistence::Temporary);
+        context.feasible(constraints.iter().copied().filter(may_have_changed), &self.open)
+    }
+
+    fn pick(&mut self, cluster: &Cluster, first_slot: usize, budget: &Budget) -> Budgeted<Option<usize>> {
+        if self.open.is_clear() {
+            return Ok(None);
+        }
+        let context = Context::new(cluster, &self.pod, &self.demand, budget);
+        let (constraints, has_claims) = (context.constraints()?, reservation::has_claims(&context)?);
+        let candidates = self.candidates(&context, &constraints, has_claims)?;
+        if self.last.is_none() && !has_claims && replicas::among_siblings(&context)?.is_empty() {
+            self.allowed = Some(candidates.clone());
+        }
+        let later = candidates.ones().filter(|slot| *slot >= first_slot);
+        let mut untried = later.chain(candidates.ones().take_while(|slot| *slot < first_slot));
+        for size in [if self.choice == Choice::Next { 1 } else { COMPARED }, 64, 512, usize::MAX] {
+            let order: Vec<_> = untried.by_ref().take(size).collect();
+            if order.is_empty() {
+                break;
+            }
+            budget.spend(cluster.nodes.set_steps() + order.len())?;
+            let mut sample = cluster.nodes.none();
+            sample.extend(order.iter().copied());
+            context.narrow(constraints.iter().copied().filter(Constraint::walks_nodes), &mut sample)?;
+            order.iter().filter(|slot| !sample.contains(**slot)).for_each(|slot| self.open.remove(*slot));
+            let mut feasible = order.into_iter().filter(|slot| sample.contains(*slot));
+            let picked = match self.choice {
+                Choice::Next => feasible.next(),
+                Choice::Emptiest => {
+                    budget.spend(10 * sample.count_ones(..).min(COMPARED))?;
+                    feasible.take(COMPARED).min_by_key(|slot| allocation(&context, *slot))
+                }
+            };
+            if picked.is_some() {
+                return Ok(picked);
+            }
+        }
+        Ok(None)
+    }
+}
+
+/// How much of a node's CPU and memory would be requested with the pod on it, in thousandths, and then its pods.
+fn allocation(context: &Context, slot: usize) -> (i128, i128) {
+    let Some(node) = context.cluster.nodes.at(slot) else { return (0, 0) };
+    let load = context.cluster.bound_pods.as_ref().and_then(|pods| pods.load(&node.name));
+    let requested = |resource| load.map_or(0, |load| load.requested(resource));
+    let share = |resource| {
+        let wanted = requested(resource) + i128::from(context.demand.requests.get(resource).copied().unwrap_or(0));
+        (1000 * wanted).checked_div(node.offers(resource)?.into())
+    };
+    (["cpu", "memory"].into_iter().filter_map(share).sum(), requested("pods"))
+}
