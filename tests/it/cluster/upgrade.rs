@@ -1,4 +1,4 @@
-//! Upgrading from the objects that 0.1.0 installed. With `BERTH_RELEASED=path/to/berth`, that build is the old replica.
+//! Upgrading from the objects that 0.2.0 installed. With `BERTH_RELEASED=path/to/berth`, that build is the old replica.
 
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
@@ -15,12 +15,12 @@ use crate::support::plane::Plane;
 use crate::support::process::Server;
 use crate::support::*;
 
-const RELEASE: &str = "tests/data/release-0.1.0";
+const RELEASE: &str = "tests/data/release-0.2.0";
 /// As the old replica writes it, and as the new one does.
 const FENCES: [&str; 2] = ["dedicated NotIn team-a,team-b", "dedicated DoesNotExist"];
 const SECRET: &str = "/api/v1/namespaces/berth-system/secrets/berth-tls";
 
-/// The data of `berth-tls` as 0.1.0 wrote it ten days ago. It is made here, since a fixture would expire.
+/// The data of `berth-tls` as 0.1.0 or 0.2.0 wrote it ten days ago. It is made here, since a fixture would expire.
 fn released_secret() -> Value {
     let lasting = |days, name: &str, names: Vec<String>| {
         let mut params = CertificateParams::new(names).unwrap();
@@ -79,7 +79,7 @@ impl Installer {
             Self::Kubectl => plane.run("kubectl", "apply -f -", &rendered).exits(0),
             Self::Helm => {
                 // Helm stores the objects and the values, which is all that an upgrade reads of the old chart.
-                plane.folder.write("old/Chart.yaml", "{apiVersion: v2, name: berth, version: 0.1.0}");
+                plane.folder.write("old/Chart.yaml", "{apiVersion: v2, name: berth, version: 0.2.0}");
                 plane.folder.write("old/install.yaml", rendered);
                 plane.folder.write("old/templates/all.yaml", r#"{{ .Files.Get "install.yaml" }}"#);
                 plane.add([namespace("berth-system")
@@ -106,6 +106,26 @@ impl Installer {
         }
         .exits(0);
     }
+}
+
+#[test]
+fn the_policy_and_the_secret_that_the_first_release_stored_still_open() {
+    let plane = Plane::start("");
+    plane.add(tenants().into_iter().chain([namespace("monitoring")]));
+    plane.install();
+    let released = "create --dry-run=client -f tests/data/release-0.1.0/install.yaml -o jsonpath={.data.policy\\.yaml}";
+    let policy = plane.run("kubectl", released, "").exits(0).out;
+    let config_map = "/api/v1/namespaces/berth-system/configmaps/berth-policy";
+    plane.admin().patch(config_map, &json!({"data": {"policy.yaml": policy}})).accepted();
+    let secret = released_secret();
+    plane.admin().patch(SECRET, &json!({"data": secret})).accepted();
+
+    let _server = plane.serve(&[]);
+    assert_eq!(plane.admin().get(SECRET)["data"], secret);
+    assert_has(plane.berth("snapshot").exits(0).out, "example.com/warming-up");
+    // Only that policy makes `monitoring` a guest.
+    plane.admin().dry_run(&pod("monitoring").tolerates("dedicated=team-a")).accepted();
+    plane.admin().dry_run(&pod("blog").tolerates("dedicated=team-a")).refused(403, "may not use");
 }
 
 #[test]

@@ -1,0 +1,1302 @@
+---
+# The highest value open to users. Some clusters allow the system classes only in namespaces with a quota for them.
+apiVersion: scheduling.k8s.io/v1
+kind: PriorityClass
+metadata:
+  name: berth
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/version: "0.2.0"
+value: 1000000000
+description: For berth's own pods, since no tenant's pod can be created without them.
+---
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: "berth-system"
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/version: "0.2.0"
+    pod-security.kubernetes.io/enforce: restricted
+    pod-security.kubernetes.io/audit: restricted
+    pod-security.kubernetes.io/warn: restricted
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: berth
+  namespace: "berth-system"
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/version: "0.2.0"
+spec:
+  maxUnavailable: 1
+  # A replica that serves nothing must not hold up a drain.
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: berth
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: berth
+  namespace: "berth-system"
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/version: "0.2.0"
+---
+# berth fills this in. It is shipped so that an uninstall removes it, and with no data so that an upgrade keeps it.
+apiVersion: v1
+kind: Secret
+metadata:
+  name: berth-tls
+  namespace: "berth-system"
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/version: "0.2.0"
+type: Opaque
+---
+# berth reloads this live. The webhook registrations and the namespace guard are rendered from the same values, so
+# change it through the chart.
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: berth-policy
+  namespace: "berth-system"
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/version: "0.2.0"
+data:
+  policy.yaml: |
+    apiVersion: berth.dev/v1
+    kind: Policy
+    deny:
+    - never
+    - workloads
+    exemptNamespaces:
+    - kube-system
+    - kube-node-lease
+    - berth-system
+    - calico-system
+    - calico-apiserver
+    - tigera-operator
+    - cilium
+    - kube-flannel
+    - kube-ovn
+    - cert-manager
+    - karpenter
+    - cluster-autoscaler
+    - gpu-operator
+    - nvidia-device-plugin
+    - longhorn-system
+    - rook-ceph
+    - openebs
+    - local-path-storage
+    - vmware-system-csi
+    - gke-managed-system
+    - gke-gmp-system
+    - gmp-system
+    - amazon-cloudwatch
+    - aks-command
+    groups:
+      team-a:
+        guests:
+        - monitoring
+      team-b:
+        placement: preferred
+        tolerations:
+        - key: spot
+          operator: Exists
+    hardwareTolerations: false
+    key: dedicated
+    legacyAnnotations: false
+    mode: enforce
+    passingTaints:
+    - example.com/warming-up
+    pools:
+    - labels:
+        pool: gpu
+      name: gpu
+    poolsComplete: false
+    schedulers:
+    - default-scheduler
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: berth
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/version: "0.2.0"
+rules:
+  - apiGroups: [""]
+    resources: [nodes, namespaces]
+    verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [limitranges]
+    verbs: [list, watch]
+  # cluster-autoscaler writes this in its own namespace, whichever that is.
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [cluster-autoscaler-status]
+    verbs: [list, watch]
+  - apiGroups: [node.k8s.io]
+    resources: [runtimeclasses]
+    verbs: [list, watch]
+  - apiGroups: [karpenter.sh]
+    resources: [nodepools]
+    verbs: [list, watch]
+  - apiGroups: [cluster.x-k8s.io]
+    resources: [machinedeployments, machinesets, machinepools]
+    verbs: [list, watch]
+  - apiGroups: [machine.openshift.io]
+    resources: [machinesets]
+    verbs: [list, watch]
+  # To keep caBundle current.
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+    resourceNames: [berth]
+    verbs: [get, patch]
+---
+# Bound to nobody. Lets its holder move namespaces into and out of every group; to grant one group, copy it and add
+# resourceNames. Bind it by a ClusterRoleBinding.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: berth-use-any-group
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/version: "0.2.0"
+rules:
+  - apiGroups: [berth.dev]
+    resources: [groups]
+    verbs: [use]
+---
+# Bound to nobody. Lets its holder set a namespace's mode and create exempt namespaces, and either lifts isolation.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: berth-configure
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/version: "0.2.0"
+rules:
+  - apiGroups: [berth.dev]
+    resources: [policies]
+    verbs: [configure]
+---
+# Bound to nobody. What the berth commands read.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: berth-reader
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/version: "0.2.0"
+rules:
+  - apiGroups: [""]
+    resources: [nodes, namespaces, limitranges, pods, replicationcontrollers]
+    verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [berth-policy, cluster-autoscaler-status]
+    verbs: [get, list, watch]
+  - apiGroups: [apps]
+    resources: [deployments, statefulsets, daemonsets, replicasets]
+    verbs: [get, list, watch]
+  - apiGroups: [batch]
+    resources: [jobs, cronjobs]
+    verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [persistentvolumeclaims, persistentvolumes, resourcequotas]
+    verbs: [get, list, watch]
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [get, list, watch]
+  - apiGroups: [storage.k8s.io]
+    resources: [storageclasses, csidrivers, csinodes, csistoragecapacities]
+    verbs: [get, list, watch]
+  - apiGroups: [resource.k8s.io]
+    resources: [deviceclasses, resourceslices, resourceclaims, resourceclaimtemplates]
+    verbs: [get, list, watch]
+  - apiGroups: [node.k8s.io]
+    resources: [runtimeclasses]
+    verbs: [get, list, watch]
+  - apiGroups: [karpenter.sh]
+    resources: [nodepools]
+    verbs: [get, list, watch]
+  - apiGroups: [cluster.x-k8s.io]
+    resources: [machinedeployments, machinesets, machinepools]
+    verbs: [get, list, watch]
+  - apiGroups: [machine.openshift.io]
+    resources: [machinesets]
+    verbs: [get, list, watch]
+  - apiGroups: ["apps.kruise.io"]
+    resources: ["clonesets","statefulsets","daemonsets","broadcastjobs","advancedcronjobs","uniteddeployments"]
+    verbs: [get, list, watch]
+  - apiGroups: ["argoproj.io"]
+    resources: ["rollouts","workflows","cronworkflows","workflowtemplates","clusterworkflowtemplates"]
+    verbs: [get, list, watch]
+  - apiGroups: ["batch.volcano.sh"]
+    resources: ["jobs","cronjobs"]
+    verbs: [get, list, watch]
+  - apiGroups: ["jobset.x-k8s.io"]
+    resources: ["jobsets"]
+    verbs: [get, list, watch]
+  - apiGroups: ["kafka.strimzi.io"]
+    resources: ["kafkas","kafkanodepools","kafkaconnects","kafkamirrormaker2s","kafkabridges"]
+    verbs: [get, list, watch]
+  - apiGroups: ["keda.sh"]
+    resources: ["scaledjobs"]
+    verbs: [get, list, watch]
+  - apiGroups: ["kubeflow.org"]
+    resources: ["pytorchjobs","tfjobs","xgboostjobs","paddlejobs","jaxjobs","mpijobs"]
+    verbs: [get, list, watch]
+  - apiGroups: ["kubevirt.io"]
+    resources: ["virtualmachineinstances","virtualmachines","virtualmachineinstancereplicasets"]
+    verbs: [get, list, watch]
+  - apiGroups: ["leaderworkerset.x-k8s.io"]
+    resources: ["leaderworkersets"]
+    verbs: [get, list, watch]
+  - apiGroups: ["monitoring.coreos.com"]
+    resources: ["prometheuses","prometheusagents","alertmanagers","thanosrulers"]
+    verbs: [get, list, watch]
+  - apiGroups: ["postgresql.cnpg.io"]
+    resources: ["clusters","poolers"]
+    verbs: [get, list, watch]
+  - apiGroups: ["ray.io"]
+    resources: ["rayclusters","rayjobs","rayservices","raycronjobs"]
+    verbs: [get, list, watch]
+  - apiGroups: ["serving.knative.dev"]
+    resources: ["services","configurations"]
+    verbs: [get, list, watch]
+  - apiGroups: ["sparkoperator.k8s.io"]
+    resources: ["sparkapplications","scheduledsparkapplications"]
+    verbs: [get, list, watch]
+  - apiGroups: ["tekton.dev"]
+    resources: ["taskruns","pipelineruns"]
+    verbs: [get, list, watch]
+  - apiGroups: ["trainer.kubeflow.org"]
+    resources: ["trainjobs","trainingruntimes","clustertrainingruntimes"]
+    verbs: [get, list, watch]
+  - apiGroups: ["workload.codeflare.dev"]
+    resources: ["appwrappers"]
+    verbs: [get, list, watch]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+    resourceNames: [berth]
+    verbs: [get]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
+    resourceNames: [berth-namespaces, berth-pins]
+    verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: berth
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/version: "0.2.0"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: berth}
+subjects:
+  - {kind: ServiceAccount, name: berth, namespace: "berth-system"}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: berth
+  namespace: "berth-system"
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/version: "0.2.0"
+rules:
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [berth-policy]
+    verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [berth-tls]
+    verbs: [get, update]
+  # To replace that Secret if it is deleted. RBAC cannot limit create to one name.
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: berth
+  namespace: "berth-system"
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/version: "0.2.0"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: berth}
+subjects:
+  - {kind: ServiceAccount, name: berth, namespace: "berth-system"}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: berth
+  namespace: "berth-system"
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/version: "0.2.0"
+spec:
+  clusterIP: "127.1.0.10"
+  selector:
+    app.kubernetes.io/name: berth
+  ports:
+    - {name: webhook, port: 443, targetPort: webhook}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: berth
+  namespace: "berth-system"
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/version: "0.2.0"
+spec:
+  replicas: 2
+  strategy:
+    type: RollingUpdate
+    rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: berth
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: berth
+        app.kubernetes.io/version: 0.2.0
+    spec:
+      serviceAccountName: berth
+      priorityClassName: "berth"
+      # Covers the shutdown delay and the 15 s that draining may take.
+      terminationGracePeriodSeconds: 35
+      # The Service would otherwise put BERTH_PORT and the like into berth's environment.
+      enableServiceLinks: false
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile: {type: RuntimeDefault}
+      nodeSelector:
+        kubernetes.io/os: linux
+      # Replicas share a node only when there is no other that they tolerate.
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: DoNotSchedule
+          nodeTaintsPolicy: Honor
+          matchLabelKeys: [pod-template-hash]
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: berth
+        - topologyKey: topology.kubernetes.io/zone
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          nodeTaintsPolicy: Honor
+          matchLabelKeys: [pod-template-hash]
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: berth
+      containers:
+        - name: berth
+          image: "berth:0.2.0"
+          imagePullPolicy: IfNotPresent
+          args:
+            - serve
+            - --listen=0.0.0.0:10250
+            - --admin-listen=0.0.0.0:8080
+            - --require-policy
+            - --log-level=info
+            - --shutdown-delay=15s
+          env:
+            - name: BERTH_NAMESPACE
+              valueFrom:
+                fieldRef: {fieldPath: metadata.namespace}
+          ports:
+            - {name: webhook, containerPort: 10250}
+            - {name: admin, containerPort: 8080}
+          readinessProbe:
+            httpGet: {path: /readyz, port: admin}
+            periodSeconds: 2
+            timeoutSeconds: 2
+            failureThreshold: 3
+          # Patient, since a restart throws away the last known state of the cluster.
+          livenessProbe:
+            httpGet: {path: /healthz, port: admin}
+            periodSeconds: 10
+            timeoutSeconds: 5
+            failureThreshold: 6
+          resources:
+            limits:
+              memory: 384Mi
+            requests:
+              cpu: 50m
+              memory: 64Mi
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          terminationMessagePolicy: FallbackToLogsOnError
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  name: berth
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/version: "0.2.0"
+  annotations:
+    # Or AKS would exempt every namespace labelled control-plane=true, which a tenant could set.
+    admissions.enforcer/disabled: "true"
+webhooks:
+  - name: tenant-pods.berth.dev
+    failurePolicy: Fail
+    timeoutSeconds: 3
+    sideEffects: None
+    admissionReviewVersions: [v1]
+    reinvocationPolicy: IfNeeded
+    clientConfig:
+      service:
+        name: berth
+        namespace: "berth-system"
+        port: 443
+        path: /mutate/labelled
+    rules:
+      - operations: ["CREATE"]
+        apiGroups: [""]
+        apiVersions: [v1]
+        resources: ["pods"]
+        scope: Namespaced
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: ["kube-system","kube-node-lease","berth-system","calico-system","calico-apiserver","tigera-operator","cilium","kube-flannel","kube-ovn","cert-manager","karpenter","cluster-autoscaler","gpu-operator","nvidia-device-plugin","longhorn-system","rook-ceph","openebs","local-path-storage","vmware-system-csi","gke-managed-system","gke-gmp-system","gmp-system","amazon-cloudwatch","aks-command"]
+        - {key: berth.dev/mode, operator: NotIn, values: ["permissive","warn","audit"]}
+        - {key: "dedicated", operator: Exists}
+  - name: shared-pods.berth.dev
+    failurePolicy: Ignore
+    timeoutSeconds: 3
+    sideEffects: None
+    admissionReviewVersions: [v1]
+    reinvocationPolicy: IfNeeded
+    clientConfig:
+      service:
+        name: berth
+        namespace: "berth-system"
+        port: 443
+        path: /mutate/unlabelled
+    rules:
+      - operations: ["CREATE"]
+        apiGroups: [""]
+        apiVersions: [v1]
+        resources: ["pods"]
+        scope: Namespaced
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: ["kube-system","kube-node-lease","berth-system","calico-system","calico-apiserver","tigera-operator","cilium","kube-flannel","kube-ovn","cert-manager","karpenter","cluster-autoscaler","gpu-operator","nvidia-device-plugin","longhorn-system","rook-ceph","openebs","local-path-storage","vmware-system-csi","gke-managed-system","gke-gmp-system","gmp-system","amazon-cloudwatch","aks-command"]
+        - {key: berth.dev/mode, operator: NotIn, values: ["permissive","warn","audit"]}
+        - {key: "dedicated", operator: DoesNotExist}
+  - name: permissive-pods.berth.dev
+    failurePolicy: Ignore
+    timeoutSeconds: 3
+    sideEffects: None
+    admissionReviewVersions: [v1]
+    reinvocationPolicy: IfNeeded
+    clientConfig:
+      service:
+        name: berth
+        namespace: "berth-system"
+        port: 443
+        path: /mutate/permissive
+    rules:
+      - operations: ["CREATE"]
+        apiGroups: [""]
+        apiVersions: [v1]
+        resources: ["pods"]
+        scope: Namespaced
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: ["kube-system","kube-node-lease","berth-system","calico-system","calico-apiserver","tigera-operator","cilium","kube-flannel","kube-ovn","cert-manager","karpenter","cluster-autoscaler","gpu-operator","nvidia-device-plugin","longhorn-system","rook-ceph","openebs","local-path-storage","vmware-system-csi","gke-managed-system","gke-gmp-system","gmp-system","amazon-cloudwatch","aks-command"]
+        - {key: berth.dev/mode, operator: In, values: ["permissive"]}
+  - name: daemonsets.berth.dev
+    failurePolicy: Ignore
+    timeoutSeconds: 3
+    sideEffects: None
+    admissionReviewVersions: [v1]
+    reinvocationPolicy: IfNeeded
+    clientConfig:
+      service:
+        name: berth
+        namespace: "berth-system"
+        port: 443
+        path: /mutate
+    rules:
+      - operations: ["CREATE","UPDATE"]
+        apiGroups: ["apps"]
+        apiVersions: [v1]
+        resources: ["daemonsets"]
+        scope: Namespaced
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: ["kube-system","kube-node-lease","berth-system","calico-system","calico-apiserver","tigera-operator","cilium","kube-flannel","kube-ovn","cert-manager","karpenter","cluster-autoscaler","gpu-operator","nvidia-device-plugin","longhorn-system","rook-ceph","openebs","local-path-storage","vmware-system-csi","gke-managed-system","gke-gmp-system","gmp-system","amazon-cloudwatch","aks-command"]
+        - {key: berth.dev/mode, operator: NotIn, values: ["warn","audit"]}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata:
+  name: berth
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/version: "0.2.0"
+  annotations:
+    # Or AKS would exempt every namespace labelled control-plane=true, which a tenant could set.
+    admissions.enforcer/disabled: "true"
+webhooks:
+  - name: tenant-pods.berth.dev
+    failurePolicy: Fail
+    timeoutSeconds: 3
+    sideEffects: None
+    admissionReviewVersions: [v1]
+    clientConfig:
+      service:
+        name: berth
+        namespace: "berth-system"
+        port: 443
+        path: /validate/labelled
+    rules:
+      - operations: ["CREATE"]
+        apiGroups: [""]
+        apiVersions: [v1]
+        resources: ["pods"]
+        scope: Namespaced
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: ["kube-system","kube-node-lease","berth-system","calico-system","calico-apiserver","tigera-operator","cilium","kube-flannel","kube-ovn","cert-manager","karpenter","cluster-autoscaler","gpu-operator","nvidia-device-plugin","longhorn-system","rook-ceph","openebs","local-path-storage","vmware-system-csi","gke-managed-system","gke-gmp-system","gmp-system","amazon-cloudwatch","aks-command"]
+        - {key: berth.dev/mode, operator: NotIn, values: ["permissive","warn","audit"]}
+        - {key: "dedicated", operator: Exists}
+  - name: tenant-updates.berth.dev
+    failurePolicy: Fail
+    timeoutSeconds: 3
+    sideEffects: None
+    admissionReviewVersions: [v1]
+    clientConfig:
+      service:
+        name: berth
+        namespace: "berth-system"
+        port: 443
+        path: /validate/labelled
+    rules:
+      - operations: ["UPDATE"]
+        apiGroups: [""]
+        apiVersions: [v1]
+        resources: ["pods"]
+        scope: Namespaced
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: ["kube-system","kube-node-lease","berth-system","calico-system","calico-apiserver","tigera-operator","cilium","kube-flannel","kube-ovn","cert-manager","karpenter","cluster-autoscaler","gpu-operator","nvidia-device-plugin","longhorn-system","rook-ceph","openebs","local-path-storage","vmware-system-csi","gke-managed-system","gke-gmp-system","gmp-system","amazon-cloudwatch","aks-command"]
+        - {key: berth.dev/mode, operator: NotIn, values: ["permissive","warn","audit"]}
+        - {key: "dedicated", operator: Exists}
+    matchConditions:
+      - name: tolerations-changed
+        expression: |-
+          object.spec.?tolerations.orValue([]) != oldObject.spec.?tolerations.orValue([])
+  - name: tenant-bindings.berth.dev
+    failurePolicy: Fail
+    timeoutSeconds: 3
+    sideEffects: None
+    admissionReviewVersions: [v1]
+    clientConfig:
+      service:
+        name: berth
+        namespace: "berth-system"
+        port: 443
+        path: /validate/labelled
+    rules:
+      - operations: ["CREATE"]
+        apiGroups: [""]
+        apiVersions: [v1]
+        resources: ["pods/binding","bindings"]
+        scope: Namespaced
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: ["kube-system","kube-node-lease","berth-system","calico-system","calico-apiserver","tigera-operator","cilium","kube-flannel","kube-ovn","cert-manager","karpenter","cluster-autoscaler","gpu-operator","nvidia-device-plugin","longhorn-system","rook-ceph","openebs","local-path-storage","vmware-system-csi","gke-managed-system","gke-gmp-system","gmp-system","amazon-cloudwatch","aks-command"]
+        - {key: berth.dev/mode, operator: NotIn, values: ["permissive","warn","audit"]}
+        - {key: "dedicated", operator: Exists}
+    matchConditions:
+      - name: not-a-scheduler
+        expression: |-
+          !(request.userInfo.username in ["system:kube-scheduler"])
+  - name: reaching-pods.berth.dev
+    failurePolicy: Fail
+    timeoutSeconds: 3
+    sideEffects: None
+    admissionReviewVersions: [v1]
+    clientConfig:
+      service:
+        name: berth
+        namespace: "berth-system"
+        port: 443
+        path: /validate/unlabelled
+    rules:
+      - operations: ["CREATE"]
+        apiGroups: [""]
+        apiVersions: [v1]
+        resources: ["pods"]
+        scope: Namespaced
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: ["kube-system","kube-node-lease","berth-system","calico-system","calico-apiserver","tigera-operator","cilium","kube-flannel","kube-ovn","cert-manager","karpenter","cluster-autoscaler","gpu-operator","nvidia-device-plugin","longhorn-system","rook-ceph","openebs","local-path-storage","vmware-system-csi","gke-managed-system","gke-gmp-system","gmp-system","amazon-cloudwatch","aks-command"]
+        - {key: berth.dev/mode, operator: NotIn, values: ["permissive","warn","audit"]}
+        - {key: "dedicated", operator: DoesNotExist}
+    matchConditions:
+      - name: could-reach-a-group
+        expression: |-
+          object.spec.?nodeName.orValue('') != '' ||
+          has(object.spec.tolerations) && (
+            size(object.spec.tolerations) > 100 ||
+            object.spec.tolerations.exists(t,
+              t.?key.orValue('') in ["","dedicated"] && t.?effect.orValue('') != 'PreferNoSchedule'))
+  - name: ordinary-pods.berth.dev
+    failurePolicy: Ignore
+    timeoutSeconds: 3
+    sideEffects: None
+    admissionReviewVersions: [v1]
+    clientConfig:
+      service:
+        name: berth
+        namespace: "berth-system"
+        port: 443
+        path: /validate/unlabelled
+    rules:
+      - operations: ["CREATE"]
+        apiGroups: [""]
+        apiVersions: [v1]
+        resources: ["pods"]
+        scope: Namespaced
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: ["kube-system","kube-node-lease","berth-system","calico-system","calico-apiserver","tigera-operator","cilium","kube-flannel","kube-ovn","cert-manager","karpenter","cluster-autoscaler","gpu-operator","nvidia-device-plugin","longhorn-system","rook-ceph","openebs","local-path-storage","vmware-system-csi","gke-managed-system","gke-gmp-system","gmp-system","amazon-cloudwatch","aks-command"]
+        - {key: berth.dev/mode, operator: NotIn, values: ["permissive","warn","audit"]}
+        - {key: "dedicated", operator: DoesNotExist}
+    matchConditions:
+      - name: cannot-reach-a-group
+        expression: |-
+          !(object.spec.?nodeName.orValue('') != '' ||
+          has(object.spec.tolerations) && (
+            size(object.spec.tolerations) > 100 ||
+            object.spec.tolerations.exists(t,
+              t.?key.orValue('') in ["","dedicated"] && t.?effect.orValue('') != 'PreferNoSchedule')))
+  - name: reaching-updates.berth.dev
+    failurePolicy: Fail
+    timeoutSeconds: 3
+    sideEffects: None
+    admissionReviewVersions: [v1]
+    clientConfig:
+      service:
+        name: berth
+        namespace: "berth-system"
+        port: 443
+        path: /validate/unlabelled
+    rules:
+      - operations: ["UPDATE"]
+        apiGroups: [""]
+        apiVersions: [v1]
+        resources: ["pods"]
+        scope: Namespaced
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: ["kube-system","kube-node-lease","berth-system","calico-system","calico-apiserver","tigera-operator","cilium","kube-flannel","kube-ovn","cert-manager","karpenter","cluster-autoscaler","gpu-operator","nvidia-device-plugin","longhorn-system","rook-ceph","openebs","local-path-storage","vmware-system-csi","gke-managed-system","gke-gmp-system","gmp-system","amazon-cloudwatch","aks-command"]
+        - {key: berth.dev/mode, operator: NotIn, values: ["permissive","warn","audit"]}
+        - {key: "dedicated", operator: DoesNotExist}
+    matchConditions:
+      - name: tolerations-changed
+        expression: |-
+          object.spec.?tolerations.orValue([]) != oldObject.spec.?tolerations.orValue([])
+      - name: opens-a-group
+        expression: |-
+          has(object.spec.tolerations) && (
+            size(object.spec.tolerations) > 100 ||
+            size(oldObject.spec.?tolerations.orValue([])) > 100 ||
+            object.spec.tolerations.exists(t,
+              t.?key.orValue('') in ["","dedicated"] && t.?effect.orValue('') != 'PreferNoSchedule' &&
+              !oldObject.spec.?tolerations.orValue([]).exists(old,
+                old.?value == t.?value && old.?key == t.?key && old.?effect == t.?effect && old.?operator == t.?operator)))
+  - name: ordinary-updates.berth.dev
+    failurePolicy: Ignore
+    timeoutSeconds: 3
+    sideEffects: None
+    admissionReviewVersions: [v1]
+    clientConfig:
+      service:
+        name: berth
+        namespace: "berth-system"
+        port: 443
+        path: /validate/unlabelled
+    rules:
+      - operations: ["UPDATE"]
+        apiGroups: [""]
+        apiVersions: [v1]
+        resources: ["pods"]
+        scope: Namespaced
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: ["kube-system","kube-node-lease","berth-system","calico-system","calico-apiserver","tigera-operator","cilium","kube-flannel","kube-ovn","cert-manager","karpenter","cluster-autoscaler","gpu-operator","nvidia-device-plugin","longhorn-system","rook-ceph","openebs","local-path-storage","vmware-system-csi","gke-managed-system","gke-gmp-system","gmp-system","amazon-cloudwatch","aks-command"]
+        - {key: berth.dev/mode, operator: NotIn, values: ["permissive","warn","audit"]}
+        - {key: "dedicated", operator: DoesNotExist}
+    matchConditions:
+      - name: tolerations-changed
+        expression: |-
+          object.spec.?tolerations.orValue([]) != oldObject.spec.?tolerations.orValue([])
+      - name: opens-no-group
+        expression: |-
+          !(has(object.spec.tolerations) && (
+            size(object.spec.tolerations) > 100 ||
+            size(oldObject.spec.?tolerations.orValue([])) > 100 ||
+            object.spec.tolerations.exists(t,
+              t.?key.orValue('') in ["","dedicated"] && t.?effect.orValue('') != 'PreferNoSchedule' &&
+              !oldObject.spec.?tolerations.orValue([]).exists(old,
+                old.?value == t.?value && old.?key == t.?key && old.?effect == t.?effect && old.?operator == t.?operator))))
+  - name: shared-bindings.berth.dev
+    failurePolicy: Fail
+    timeoutSeconds: 3
+    sideEffects: None
+    admissionReviewVersions: [v1]
+    clientConfig:
+      service:
+        name: berth
+        namespace: "berth-system"
+        port: 443
+        path: /validate/unlabelled
+    rules:
+      - operations: ["CREATE"]
+        apiGroups: [""]
+        apiVersions: [v1]
+        resources: ["pods/binding","bindings"]
+        scope: Namespaced
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: ["kube-system","kube-node-lease","berth-system","calico-system","calico-apiserver","tigera-operator","cilium","kube-flannel","kube-ovn","cert-manager","karpenter","cluster-autoscaler","gpu-operator","nvidia-device-plugin","longhorn-system","rook-ceph","openebs","local-path-storage","vmware-system-csi","gke-managed-system","gke-gmp-system","gmp-system","amazon-cloudwatch","aks-command"]
+        - {key: berth.dev/mode, operator: NotIn, values: ["permissive","warn","audit"]}
+        - {key: "dedicated", operator: DoesNotExist}
+    matchConditions:
+      - name: not-a-scheduler
+        expression: |-
+          !(request.userInfo.username in ["system:kube-scheduler"])
+  - name: nominations.berth.dev
+    failurePolicy: Fail
+    timeoutSeconds: 3
+    sideEffects: None
+    admissionReviewVersions: [v1]
+    clientConfig:
+      service:
+        name: berth
+        namespace: "berth-system"
+        port: 443
+        path: /validate
+    rules:
+      - operations: ["UPDATE"]
+        apiGroups: [""]
+        apiVersions: [v1]
+        resources: ["pods/status"]
+        scope: Namespaced
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: ["kube-system","kube-node-lease","berth-system","calico-system","calico-apiserver","tigera-operator","cilium","kube-flannel","kube-ovn","cert-manager","karpenter","cluster-autoscaler","gpu-operator","nvidia-device-plugin","longhorn-system","rook-ceph","openebs","local-path-storage","vmware-system-csi","gke-managed-system","gke-gmp-system","gmp-system","amazon-cloudwatch","aks-command"]
+        - {key: berth.dev/mode, operator: NotIn, values: ["permissive","warn","audit"]}
+    matchConditions:
+      - name: nominates-a-node
+        expression: |-
+          !(object.?status.?nominatedNodeName.orValue('') in ['', string(oldObject.?status.?nominatedNodeName.orValue(''))])
+      - name: not-a-scheduler
+        expression: |-
+          !(request.userInfo.username in ["system:kube-scheduler"])
+  - name: scheduler-bindings.berth.dev
+    failurePolicy: Ignore
+    timeoutSeconds: 1
+    sideEffects: None
+    admissionReviewVersions: [v1]
+    clientConfig:
+      service:
+        name: berth
+        namespace: "berth-system"
+        port: 443
+        path: /validate/scheduler
+    rules:
+      - operations: ["CREATE"]
+        apiGroups: [""]
+        apiVersions: [v1]
+        resources: ["pods/binding","bindings"]
+        scope: Namespaced
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: ["kube-system","kube-node-lease","berth-system","calico-system","calico-apiserver","tigera-operator","cilium","kube-flannel","kube-ovn","cert-manager","karpenter","cluster-autoscaler","gpu-operator","nvidia-device-plugin","longhorn-system","rook-ceph","openebs","local-path-storage","vmware-system-csi","gke-managed-system","gke-gmp-system","gmp-system","amazon-cloudwatch","aks-command"]
+        - {key: berth.dev/mode, operator: NotIn, values: ["permissive","warn","audit"]}
+    matchConditions:
+      - name: a-scheduler
+        expression: |-
+          !(!(request.userInfo.username in ["system:kube-scheduler"]))
+  - name: trial-nominations.berth.dev
+    failurePolicy: Ignore
+    timeoutSeconds: 3
+    sideEffects: None
+    admissionReviewVersions: [v1]
+    clientConfig:
+      service:
+        name: berth
+        namespace: "berth-system"
+        port: 443
+        path: /validate/trial
+    rules:
+      - operations: ["UPDATE"]
+        apiGroups: [""]
+        apiVersions: [v1]
+        resources: ["pods/status"]
+        scope: Namespaced
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: ["kube-system","kube-node-lease","berth-system","calico-system","calico-apiserver","tigera-operator","cilium","kube-flannel","kube-ovn","cert-manager","karpenter","cluster-autoscaler","gpu-operator","nvidia-device-plugin","longhorn-system","rook-ceph","openebs","local-path-storage","vmware-system-csi","gke-managed-system","gke-gmp-system","gmp-system","amazon-cloudwatch","aks-command"]
+        - {key: berth.dev/mode, operator: In, values: ["permissive","warn","audit"]}
+    matchConditions:
+      - name: nominates-a-node
+        expression: |-
+          !(object.?status.?nominatedNodeName.orValue('') in ['', string(oldObject.?status.?nominatedNodeName.orValue(''))])
+      - name: not-a-scheduler
+        expression: |-
+          !(request.userInfo.username in ["system:kube-scheduler"])
+  - name: trial-pods.berth.dev
+    failurePolicy: Ignore
+    timeoutSeconds: 3
+    sideEffects: None
+    admissionReviewVersions: [v1]
+    clientConfig:
+      service:
+        name: berth
+        namespace: "berth-system"
+        port: 443
+        path: /validate/trial
+    rules:
+      - operations: ["CREATE"]
+        apiGroups: [""]
+        apiVersions: [v1]
+        resources: ["pods"]
+        scope: Namespaced
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: ["kube-system","kube-node-lease","berth-system","calico-system","calico-apiserver","tigera-operator","cilium","kube-flannel","kube-ovn","cert-manager","karpenter","cluster-autoscaler","gpu-operator","nvidia-device-plugin","longhorn-system","rook-ceph","openebs","local-path-storage","vmware-system-csi","gke-managed-system","gke-gmp-system","gmp-system","amazon-cloudwatch","aks-command"]
+        - {key: berth.dev/mode, operator: In, values: ["permissive","warn","audit"]}
+  - name: trial-updates.berth.dev
+    failurePolicy: Ignore
+    timeoutSeconds: 3
+    sideEffects: None
+    admissionReviewVersions: [v1]
+    clientConfig:
+      service:
+        name: berth
+        namespace: "berth-system"
+        port: 443
+        path: /validate/trial
+    rules:
+      - operations: ["UPDATE"]
+        apiGroups: [""]
+        apiVersions: [v1]
+        resources: ["pods"]
+        scope: Namespaced
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: ["kube-system","kube-node-lease","berth-system","calico-system","calico-apiserver","tigera-operator","cilium","kube-flannel","kube-ovn","cert-manager","karpenter","cluster-autoscaler","gpu-operator","nvidia-device-plugin","longhorn-system","rook-ceph","openebs","local-path-storage","vmware-system-csi","gke-managed-system","gke-gmp-system","gmp-system","amazon-cloudwatch","aks-command"]
+        - {key: berth.dev/mode, operator: In, values: ["permissive","warn","audit"]}
+    matchConditions:
+      - name: tolerations-changed
+        expression: |-
+          object.spec.?tolerations.orValue([]) != oldObject.spec.?tolerations.orValue([])
+  - name: trial-bindings.berth.dev
+    failurePolicy: Ignore
+    timeoutSeconds: 3
+    sideEffects: None
+    admissionReviewVersions: [v1]
+    clientConfig:
+      service:
+        name: berth
+        namespace: "berth-system"
+        port: 443
+        path: /validate/trial
+    rules:
+      - operations: ["CREATE"]
+        apiGroups: [""]
+        apiVersions: [v1]
+        resources: ["pods/binding","bindings"]
+        scope: Namespaced
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: ["kube-system","kube-node-lease","berth-system","calico-system","calico-apiserver","tigera-operator","cilium","kube-flannel","kube-ovn","cert-manager","karpenter","cluster-autoscaler","gpu-operator","nvidia-device-plugin","longhorn-system","rook-ceph","openebs","local-path-storage","vmware-system-csi","gke-managed-system","gke-gmp-system","gmp-system","amazon-cloudwatch","aks-command"]
+        - {key: berth.dev/mode, operator: In, values: ["permissive","warn","audit"]}
+    matchConditions:
+      - name: not-a-scheduler
+        expression: |-
+          !(request.userInfo.username in ["system:kube-scheduler"])
+  - name: workloads.berth.dev
+    failurePolicy: Ignore
+    timeoutSeconds: 3
+    sideEffects: None
+    admissionReviewVersions: [v1]
+    clientConfig:
+      service:
+        name: berth
+        namespace: "berth-system"
+        port: 443
+        path: /validate
+    rules:
+      - operations: ["CREATE","UPDATE"]
+        apiGroups: ["apps"]
+        apiVersions: [v1]
+        resources: ["deployments","statefulsets","daemonsets","replicasets"]
+        scope: Namespaced
+      - operations: ["CREATE","UPDATE"]
+        apiGroups: ["batch"]
+        apiVersions: [v1]
+        resources: ["jobs","cronjobs"]
+        scope: Namespaced
+      - operations: ["CREATE","UPDATE"]
+        apiGroups: [""]
+        apiVersions: [v1]
+        resources: ["replicationcontrollers"]
+        scope: Namespaced
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: ["kube-system","kube-node-lease","berth-system","calico-system","calico-apiserver","tigera-operator","cilium","kube-flannel","kube-ovn","cert-manager","karpenter","cluster-autoscaler","gpu-operator","nvidia-device-plugin","longhorn-system","rook-ceph","openebs","local-path-storage","vmware-system-csi","gke-managed-system","gke-gmp-system","gmp-system","amazon-cloudwatch","aks-command"]
+    matchConditions:
+      - name: not-a-controller
+        expression: |-
+          !(request.userInfo.username in [
+            'system:serviceaccount:kube-system:deployment-controller',
+            'system:serviceaccount:kube-system:cronjob-controller',
+            'system:kube-controller-manager'])
+  - name: custom-workloads.berth.dev
+    failurePolicy: Ignore
+    timeoutSeconds: 3
+    sideEffects: None
+    admissionReviewVersions: [v1]
+    clientConfig:
+      service:
+        name: berth
+        namespace: "berth-system"
+        port: 443
+        path: /validate
+    rules:
+      - operations: ["CREATE","UPDATE"]
+        apiGroups: ["apps.kruise.io"]
+        apiVersions: ["*"]
+        resources: ["clonesets","statefulsets","daemonsets","broadcastjobs","advancedcronjobs","uniteddeployments"]
+        scope: Namespaced
+      - operations: ["CREATE","UPDATE"]
+        apiGroups: ["argoproj.io"]
+        apiVersions: ["*"]
+        resources: ["rollouts","workflows","cronworkflows","workflowtemplates","clusterworkflowtemplates"]
+        scope: Namespaced
+      - operations: ["CREATE","UPDATE"]
+        apiGroups: ["batch.volcano.sh"]
+        apiVersions: ["*"]
+        resources: ["jobs","cronjobs"]
+        scope: Namespaced
+      - operations: ["CREATE","UPDATE"]
+        apiGroups: ["jobset.x-k8s.io"]
+        apiVersions: ["*"]
+        resources: ["jobsets"]
+        scope: Namespaced
+      - operations: ["CREATE","UPDATE"]
+        apiGroups: ["kafka.strimzi.io"]
+        apiVersions: ["*"]
+        resources: ["kafkas","kafkanodepools","kafkaconnects","kafkamirrormaker2s","kafkabridges"]
+        scope: Namespaced
+      - operations: ["CREATE","UPDATE"]
+        apiGroups: ["keda.sh"]
+        apiVersions: ["*"]
+        resources: ["scaledjobs"]
+        scope: Namespaced
+      - operations: ["CREATE","UPDATE"]
+        apiGroups: ["kubeflow.org"]
+        apiVersions: ["*"]
+        resources: ["pytorchjobs","tfjobs","xgboostjobs","paddlejobs","jaxjobs","mpijobs"]
+        scope: Namespaced
+      - operations: ["CREATE","UPDATE"]
+        apiGroups: ["kubevirt.io"]
+        apiVersions: ["*"]
+        resources: ["virtualmachineinstances","virtualmachines","virtualmachineinstancereplicasets"]
+        scope: Namespaced
+      - operations: ["CREATE","UPDATE"]
+        apiGroups: ["leaderworkerset.x-k8s.io"]
+        apiVersions: ["*"]
+        resources: ["leaderworkersets"]
+        scope: Namespaced
+      - operations: ["CREATE","UPDATE"]
+        apiGroups: ["monitoring.coreos.com"]
+        apiVersions: ["*"]
+        resources: ["prometheuses","prometheusagents","alertmanagers","thanosrulers"]
+        scope: Namespaced
+      - operations: ["CREATE","UPDATE"]
+        apiGroups: ["postgresql.cnpg.io"]
+        apiVersions: ["*"]
+        resources: ["clusters","poolers"]
+        scope: Namespaced
+      - operations: ["CREATE","UPDATE"]
+        apiGroups: ["ray.io"]
+        apiVersions: ["*"]
+        resources: ["rayclusters","rayjobs","rayservices","raycronjobs"]
+        scope: Namespaced
+      - operations: ["CREATE","UPDATE"]
+        apiGroups: ["serving.knative.dev"]
+        apiVersions: ["*"]
+        resources: ["services","configurations"]
+        scope: Namespaced
+      - operations: ["CREATE","UPDATE"]
+        apiGroups: ["sparkoperator.k8s.io"]
+        apiVersions: ["*"]
+        resources: ["sparkapplications","scheduledsparkapplications"]
+        scope: Namespaced
+      - operations: ["CREATE","UPDATE"]
+        apiGroups: ["tekton.dev"]
+        apiVersions: ["*"]
+        resources: ["taskruns","pipelineruns"]
+        scope: Namespaced
+      - operations: ["CREATE","UPDATE"]
+        apiGroups: ["trainer.kubeflow.org"]
+        apiVersions: ["*"]
+        resources: ["trainjobs","trainingruntimes","clustertrainingruntimes"]
+        scope: Namespaced
+      - operations: ["CREATE","UPDATE"]
+        apiGroups: ["workload.codeflare.dev"]
+        apiVersions: ["*"]
+        resources: ["appwrappers"]
+        scope: Namespaced
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: ["kube-system","kube-node-lease","berth-system","calico-system","calico-apiserver","tigera-operator","cilium","kube-flannel","kube-ovn","cert-manager","karpenter","cluster-autoscaler","gpu-operator","nvidia-device-plugin","longhorn-system","rook-ceph","openebs","local-path-storage","vmware-system-csi","gke-managed-system","gke-gmp-system","gmp-system","amazon-cloudwatch","aks-command"]
+    matchConditions:
+      - name: spec-changed
+        expression: |-
+          has(object.spec) && (oldObject == null || !has(oldObject.spec) || object.spec != oldObject.spec)
+---
+# A namespace's name and labels decide which nodes its pods may use, so changing them takes a verb of its own. The
+# API server checks this itself, and so it holds while berth is down.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: berth-namespaces
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/version: "0.2.0"
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    # The defaults are spelled out, or every apply would report a change.
+    matchPolicy: Equivalent
+    namespaceSelector: {}
+    objectSelector: {}
+    resourceRules:
+      # Both subresources can write labels and annotations too.
+      - operations: [CREATE, UPDATE]
+        apiGroups: [""]
+        apiVersions: [v1]
+        resources: [namespaces, namespaces/status, namespaces/finalize]
+        scope: "*"
+  variables:
+    - name: labels
+      expression: "object.metadata.?labels.orValue({})"
+    - name: oldLabels
+      expression: "oldObject == null ? {} : oldObject.metadata.?labels.orValue({})"
+    # Compared as optionals, so that an empty value differs from no label.
+    - name: regrouped
+      expression: "variables.labels[?'dedicated'] != variables.oldLabels[?'dedicated']"
+    # The object's name, because the request has none under generateName.
+    - name: name
+      expression: "string(object.metadata.name)"
+    # From the policy. `berth doctor` compares these with it.
+    - name: exemptNames
+      expression: "\"^(kube-system|kube-node-lease|berth-system|calico-system|calico-apiserver|tigera-operator|cilium|kube-flannel|kube-ovn|cert-manager|karpenter|cluster-autoscaler|gpu-operator|nvidia-device-plugin|longhorn-system|rook-ceph|openebs|local-path-storage|vmware-system-csi|gke-managed-system|gke-gmp-system|gmp-system|amazon-cloudwatch|aks-command)$\""
+    - name: guests
+      expression: "{\"team-a\":\"^(monitoring)$\"}"
+    - name: guestsOfAll
+      expression: "\"^()$\""
+    - name: exactNames
+      expression: "{}"
+    - name: names
+      expression: "{}"
+    - name: selectors
+      expression: "{}"
+    - name: byExactName
+      expression: "[]"
+    - name: byName
+      expression: "[]"
+    - name: isExempt
+      expression: "variables.name.matches(variables.exemptNames)"
+    - name: hosts
+      expression: "[\"team-a\"].filter(group, variables.name.matches(variables.guests[group]))"
+    # The groups that claim it, its home first. An empty label names no group, so only a grant on all groups covers it.
+    - name: claims
+      expression: |-
+        ('dedicated' in variables.labels ? [string(variables.labels['dedicated'])] : []) +
+        (variables.isExempt ? [] : variables.byExactName + variables.byName)
+    - name: oldClaims
+      expression: |-
+        oldObject == null ? [] :
+        ('dedicated' in variables.oldLabels ? [string(variables.oldLabels['dedicated'])] : []) +
+        (variables.isExempt ? [] : variables.byExactName + variables.byName)
+    # Each is a list of no group or one.
+    - name: home
+      expression: |-
+        size(variables.claims) > 0 ? [string(variables.claims[0])] :
+        []
+    - name: oldHome
+      expression: |-
+        size(variables.oldClaims) > 0 ? [string(variables.oldClaims[0])] :
+        []
+    - name: moves
+      expression: "variables.regrouped || variables.home != variables.oldHome"
+    - name: joins
+      expression: "variables.moves ? variables.home : []"
+    - name: leaves
+      expression: "variables.moves ? variables.oldHome : []"
+    # A claim that is not the strongest today would take effect when that one goes.
+    - name: others
+      expression: |-
+        (variables.claims.filter(group, !(group in variables.oldClaims)) + (oldObject == null ? variables.hosts : []))
+          .filter(group, !(group in variables.joins))
+    - name: mayUseAll
+      expression: "authorizer.group('berth.dev').resource('groups').check('use').allowed()"
+    - name: mayConfigure
+      expression: "authorizer.group('berth.dev').resource('policies').check('configure').allowed()"
+  validations:
+    # A message names only a group that the namespace is in, or that the user wrote. Any other may be a stranger's.
+    - expression: |-
+        variables.joins.all(name, authorizer.group('berth.dev').resource('groups').name(name).check('use').allowed())
+      messageExpression: |-
+        variables.labels[?'dedicated'] != optional.of(variables.joins[0]) ?
+          'its name or labels put the namespace into a group, which needs the verb "use" on that one of groups.berth.dev' :
+        variables.joins[0] == '' ?
+          'the label dedicated with an empty value needs the verb "use" on all groups.berth.dev' :
+          'moving a namespace into the group ' + variables.joins[0] +
+          (variables.regrouped ? ' (label dedicated)' : ' (by its name or labels)') +
+          ' needs the verb "use" on groups.berth.dev/' + variables.joins[0]
+      reason: Forbidden
+    - expression: |-
+        variables.leaves.all(name, authorizer.group('berth.dev').resource('groups').name(name).check('use').allowed())
+      messageExpression: |-
+        variables.leaves[0] == '' ?
+          'the label dedicated with an empty value needs the verb "use" on all groups.berth.dev' :
+          'moving a namespace out of the group ' + variables.leaves[0] +
+          (variables.regrouped ? ' (label dedicated)' : ' (by its name or labels)') +
+          ' needs the verb "use" on groups.berth.dev/' + variables.leaves[0]
+      reason: Forbidden
+    - expression: |-
+        size(variables.others) <= 0 ||
+        authorizer.group('berth.dev').resource('groups').name(variables.others[0]).check('use').allowed()
+      message: a group lists this namespace as a member or a guest, which needs the verb "use" on that one of groups.berth.dev
+      reason: Forbidden
+    - expression: |-
+        size(variables.others) <= 1 ||
+        authorizer.group('berth.dev').resource('groups').name(variables.others[1]).check('use').allowed()
+      message: a group lists this namespace as a member or a guest, which needs the verb "use" on that one of groups.berth.dev
+      reason: Forbidden
+    - expression: |-
+        size(variables.others) <= 2 ||
+        authorizer.group('berth.dev').resource('groups').name(variables.others[2]).check('use').allowed()
+      message: a group lists this namespace as a member or a guest, which needs the verb "use" on that one of groups.berth.dev
+      reason: Forbidden
+    - expression: |-
+        size(variables.others) <= 3 ||
+        authorizer.group('berth.dev').resource('groups').name(variables.others[3]).check('use').allowed()
+      message: a group lists this namespace as a member or a guest, which needs the verb "use" on that one of groups.berth.dev
+      reason: Forbidden
+    - expression: |-
+        size(variables.others) <= 4 ||
+        authorizer.group('berth.dev').resource('groups').name(variables.others[4]).check('use').allowed()
+      message: a group lists this namespace as a member or a guest, which needs the verb "use" on that one of groups.berth.dev
+      reason: Forbidden
+    - expression: |-
+        size(variables.others) <= 5 ||
+        authorizer.group('berth.dev').resource('groups').name(variables.others[5]).check('use').allowed()
+      message: a group lists this namespace as a member or a guest, which needs the verb "use" on that one of groups.berth.dev
+      reason: Forbidden
+    - expression: |-
+        size(variables.others) <= 6 ||
+        authorizer.group('berth.dev').resource('groups').name(variables.others[6]).check('use').allowed()
+      message: a group lists this namespace as a member or a guest, which needs the verb "use" on that one of groups.berth.dev
+      reason: Forbidden
+    - expression: |-
+        size(variables.others) <= 7 ||
+        authorizer.group('berth.dev').resource('groups').name(variables.others[7]).check('use').allowed()
+      message: a group lists this namespace as a member or a guest, which needs the verb "use" on that one of groups.berth.dev
+      reason: Forbidden
+    - expression: "size(variables.others) <= 8 || variables.mayUseAll"
+      message: so many groups list this namespace that this needs the verb "use" on all groups.berth.dev
+      reason: Forbidden
+    - expression: |-
+        variables.labels[?'berth.dev/mode'] == variables.oldLabels[?'berth.dev/mode'] || variables.mayConfigure
+      message: changing the label berth.dev/mode needs the verb "configure" on policies.berth.dev
+      reason: Forbidden
+    # Operators in exempt namespaces create other exempt namespaces, and are beyond berth's reach already.
+    - expression: |-
+        oldObject != null || !variables.isExempt ||
+        request.userInfo.username.startsWith('system:serviceaccount:') &&
+          request.userInfo.username.split(':')[2].matches(variables.exemptNames) ||
+        variables.mayConfigure
+      messageExpression: |-
+        'the namespace ' + object.metadata.name +
+        ' is exempt from berth, so creating it needs the verb "configure" on policies.berth.dev'
+      reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: berth-namespaces
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/version: "0.2.0"
+spec:
+  policyName: berth-namespaces
+  validationActions: [Deny]
