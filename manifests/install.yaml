@@ -101,6 +101,7 @@ data:
     - amazon-cloudwatch
     - aks-command
     groups: {}
+    guests: []
     hardwareTolerations: false
     key: dedicated
     legacyAnnotations: false
@@ -111,6 +112,7 @@ data:
     repairNodes: true
     schedulers:
     - default-scheduler
+    workloadKinds: []
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

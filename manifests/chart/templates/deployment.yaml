@@ -92,6 +92,7 @@ spec:
             {{- if .Values.watchPods }}
             - --watch-pods
             {{- end }}
+            {{- /* `helm upgrade --reuse-values` from 0.2.0 gives no `metrics`. */}}
             {{- if (.Values.metrics).groupLabels }}
             - --metrics-group-labels
             {{- end }}

@@ -14,7 +14,7 @@ The one overlap: no selector can leave out the namespaces that have all of sever
 the pods of those are sent twice, which gives the same answer.
 */ -}}
 {{- define "berth.webhooks" -}}
-{{- $native := .root.Values.nativePinning | default false -}}
+{{- $native := .root.Values.nativePinning -}}
 {{- $byDefault := not (empty .root.Values.policy.defaultGroup) -}}
 {{- $ordinary := ternary "Fail" "Ignore" $byDefault -}}
 {{- $unpinned := ternary "is-not-pinned" "" $native -}}
@@ -61,7 +61,7 @@ validate:
   - {name: trusted-shared-bindings, rules: bindings, namespaces: unlabelled, down: Ignore, when: [trusted-binder, {{ $shared }}]}
   - {name: nominations,      rules: statuses,   namespaces: enforcing,  down: Fail, when: [untrusted-nomination]}
   - {name: trusted-nominations, rules: statuses, namespaces: enforcing, down: Ignore, when: [trusted-nomination]}
-  {{- if ne (toString .root.Values.checkSchedulerBindings) "false" }}
+  {{- if .root.Values.checkSchedulerBindings }}
   - {name: scheduler-bindings, rules: bindings, namespaces: enforcing,  down: Ignore, when: [a-scheduler], path: scheduler, seconds: 1}
   {{- end }}
   - {name: trial-nominations, rules: statuses,  namespaces: trial,      down: Ignore, when: [nominates-a-node]}
