@@ -56,9 +56,10 @@ certs: ## Write a local CA and serving pair to certs/
 	certs/generate
 
 # The schema is written only once it is whole, so that a failed build does not empty it.
-manifests: ## Regenerate manifests/install.yaml and manifests/policy.schema.json
-	scripts/render-install
+manifests: ## Regenerate manifests/policy.schema.json, the chart's schema of the policy, and manifests/install.yaml
 	schema=$$(cargo run --locked --quiet -- policy-schema); printf '%s\n' "$$schema" >manifests/policy.schema.json
+	tools=$$(scripts/fetch-tools lint); PATH="$$tools:$$PATH" scripts/render-schema
+	scripts/render-install
 
 image: ## Build the container image, named by IMAGE, with docker, podman or buildah
 	$(or $(BUILDER),$(error make image needs docker, podman or buildah)) build --tag $(IMAGE) .
@@ -81,6 +82,7 @@ lint-packaging: ## Check the scripts, the workflows, the Rego, the chart, instal
 	  "$$opa" fmt --fail --list benches/berth/berth.rego; \
 	  helm lint $(HELM_LINT_FLAGS) manifests/chart; \
 	  for values in manifests/platforms/*.yaml manifests/tests/*.values.yaml; do helm lint $(HELM_LINT_FLAGS) --values "$$values" manifests/chart; done; \
+	  scripts/render-schema --check; \
 	  scripts/render-install --check; \
 	  scripts/check-dashboard; \
 	  promtool check rules manifests/chart/alerts.yaml; \

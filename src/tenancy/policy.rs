@@ -42,6 +42,19 @@ const EXEMPT_BY_DEFAULT: &[&str] = &[
     "aks-command",
 ];
 
+// What `Policy::check` asks of each text, for the JSON Schema. Helm reads these as RE2, and editors as ECMA 262.
+const KEY: &str = r"^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$";
+const VALUE: &str = r"^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$";
+const GROUP: &str = r"^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$";
+const NAMESPACE: &str = r"^[a-z0-9*]([-a-z0-9*]{0,61}[a-z0-9*])?$";
+/// A key, in which `*` may stand for the last character or else for the first.
+const PASSING_TAINT: &str = concat!(
+    r"^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?",
+    r"(\*|[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9*])?)$",
+    r"|^\*[-A-Za-z0-9_.]{0,61}[A-Za-z0-9]$",
+    r"|^\*([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$",
+);
+
 /// berth's policy. Every field is optional.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase", expecting = "a mapping")]
@@ -49,35 +62,43 @@ pub struct Policy {
     api_version: ApiVersion,
     kind: PolicyKind,
     /// The key of the node label, node taint and namespace label that make a group.
+    #[schemars(regex(pattern = KEY))]
     pub key: Text,
     /// The mode of a namespace that has no `berth.dev/mode` label.
     pub mode: Mode,
     /// What is denied beside breaches of isolation.
     pub deny: Vec<Deny>,
     /// Namespaces that berth leaves alone. Here and in each list of namespaces, `*` stands for any text.
+    #[schemars(inner(regex(pattern = NAMESPACE)))]
     pub exempt_namespaces: Vec<Text>,
     /// Added to `exemptNamespaces`, so that its default need not be repeated.
     #[serde(deserialize_with = "nullable", skip_serializing_if = "Vec::is_empty")]
+    #[schemars(with = "Option<Vec<Text>>", inner(regex(pattern = NAMESPACE)))]
     pub extra_exempt_namespaces: Vec<Text>,
     /// Namespaces that are guests of every group.
     #[serde(deserialize_with = "nullable", skip_serializing_if = "Vec::is_empty")]
+    #[schemars(with = "Option<Vec<Text>>", inner(regex(pattern = NAMESPACE)))]
     pub guests: Vec<Text>,
     /// The schedulers that filter as kube-scheduler does. Pods of any other are only warned about.
     pub schedulers: Vec<Text>,
     /// Keys of taints that go away by themselves. A key may begin or end with `*`.
     #[serde(deserialize_with = "nullable")]
+    #[schemars(with = "Option<Vec<Text>>", inner(regex(pattern = PASSING_TAINT)))]
     pub passing_taints: Vec<Text>,
     /// Tolerate the NoSchedule taint named after each extended resource that a pod requests.
     pub hardware_tolerations: bool,
     /// Honour the `scheduler.alpha.kubernetes.io` namespace annotations.
     pub legacy_annotations: bool,
     /// The group of a namespace that no other group claims.
+    #[schemars(regex(pattern = GROUP))]
     pub default_group: Option<Text>,
     /// Settings by group. A group named here is guarded even if no namespace belongs to it.
     #[serde(deserialize_with = "nullable")]
+    #[schemars(with = "Option<BTreeMap<Text, Option<Group>>>", extend("propertyNames" = {"pattern": GROUP}))]
     pub groups: BTreeMap<Text, Option<Group>>,
     /// Node pools that can grow from nothing.
     #[serde(deserialize_with = "nullable")]
+    #[schemars(with = "Option<Vec<DeclaredPool>>")]
     pub pools: Vec<DeclaredPool>,
     /// No autoscaler can add a node unlike those that exist and the pools that berth knows.
     pub pools_complete: bool,
@@ -85,6 +106,7 @@ pub struct Policy {
     pub repair_nodes: bool,
     /// Custom resources that make pods, beside those that berth knows.
     #[serde(deserialize_with = "nullable", skip_serializing_if = "Vec::is_empty")]
+    #[schemars(with = "Option<Vec<DeclaredKind>>")]
     pub workload_kinds: Vec<DeclaredKind>,
 }
 
@@ -119,19 +141,24 @@ pub enum Deny {
 pub struct Group {
     /// The label of the group's nodes.
     #[serde(deserialize_with = "nullable", skip_serializing_if = "is_default")]
+    #[schemars(with = "Option<GroupNodes>")]
     pub nodes: GroupNodes,
     /// The taint of the group's nodes.
     #[serde(deserialize_with = "nullable", skip_serializing_if = "is_default")]
+    #[schemars(with = "Option<GroupTaint>")]
     pub taint: GroupTaint,
     /// The namespaces that belong to the group without having its label.
     #[serde(deserialize_with = "nullable", skip_serializing_if = "is_default")]
+    #[schemars(with = "Option<GroupNamespaces>")]
     pub namespaces: GroupNamespaces,
     pub placement: GroupPlacement,
     /// Namespaces whose pods may use the group's nodes by tolerating its taint.
     #[serde(deserialize_with = "nullable")]
+    #[schemars(with = "Option<Vec<Text>>", inner(regex(pattern = NAMESPACE)))]
     pub guests: Vec<Text>,
     /// Added to the group's pods beside the toleration of its taint.
     #[serde(deserialize_with = "nullable")]
+    #[schemars(with = "Option<Vec<Toleration>>")]
     pub tolerations: Vec<Toleration>,
     /// An autoscaler adds the group's nodes on demand.
     pub scales_from_zero: bool,
@@ -141,8 +168,10 @@ pub struct Group {
 #[serde(default, deny_unknown_fields, expecting = "a mapping")]
 pub struct GroupNodes {
     /// By default, the policy's key.
+    #[schemars(regex(pattern = KEY))]
     pub key: Option<Text>,
     /// A node with any of these is the group's. By default, the group's name.
+    #[schemars(length(min = 1), inner(regex(pattern = VALUE)))]
     pub values: Option<Vec<Text>>,
 }
 
@@ -150,8 +179,10 @@ pub struct GroupNodes {
 #[serde(default, deny_unknown_fields, expecting = "a mapping")]
 pub struct GroupTaint {
     /// By default, the policy's key.
+    #[schemars(regex(pattern = KEY))]
     pub key: Option<Text>,
     /// By default, the group's name. Write "" for a taint with no value.
+    #[schemars(regex(pattern = VALUE))]
     pub value: Option<Text>,
 }
 
@@ -160,9 +191,12 @@ pub struct GroupTaint {
 pub struct GroupNamespaces {
     /// A namespace with any of these names.
     #[serde(deserialize_with = "nullable")]
+    #[schemars(with = "Option<Vec<Text>>", inner(regex(pattern = NAMESPACE)))]
     pub names: Vec<Text>,
     /// A namespace with all of these labels.
     #[serde(deserialize_with = "nullable")]
+    #[schemars(with = "Option<BTreeMap<Text, Text>>")]
+    #[schemars(extend("propertyNames" = {"pattern": KEY}, "additionalProperties" = {"type": "string", "pattern": VALUE}))]
     pub labels: BTreeMap<Text, Text>,
 }
 
@@ -182,11 +216,15 @@ pub struct DeclaredPool {
     pub name: Text,
     /// The labels that every node of the pool has.
     #[serde(default, deserialize_with = "nullable")]
+    #[schemars(with = "Option<BTreeMap<Text, Text>>")]
+    #[schemars(extend("propertyNames" = {"pattern": KEY}, "additionalProperties" = {"type": "string", "pattern": VALUE}))]
     pub labels: BTreeMap<Text, Text>,
     /// Keys of labels that its nodes have with a value that varies, such as a GPU's model.
     #[serde(default, deserialize_with = "nullable")]
+    #[schemars(with = "Option<Vec<Text>>", inner(regex(pattern = KEY)))]
     pub any_value: Vec<Text>,
     #[serde(default, deserialize_with = "nullable")]
+    #[schemars(with = "Option<Vec<Taint>>")]
     pub taints: Vec<Taint>,
 }
 
@@ -194,8 +232,10 @@ pub struct DeclaredPool {
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a mapping")]
 pub struct Taint {
+    #[schemars(regex(pattern = KEY))]
     pub key: Text,
     #[serde(default)]
+    #[schemars(regex(pattern = VALUE))]
     pub value: Text,
     pub effect: KnownEffect,
 }
@@ -204,8 +244,10 @@ pub struct Taint {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase", expecting = "a mapping")]
 pub struct Toleration {
+    #[schemars(regex(pattern = format!("^$|{KEY}")))]
     pub key: Text,
     pub operator: Option<KnownOperator>,
+    #[schemars(regex(pattern = format!("{VALUE}|^-[0-9]+$")))]
     pub value: Text,
     pub effect: Option<KnownEffect>,
     pub toleration_seconds: Option<i64>,

@@ -58,9 +58,8 @@ By group, for those that have one:
   {{- if or $group.tolerations (eq ($group.placement | default "required") "preferred") }}
     {{- $_ := set $marks $name list }}
   {{- else if or $group.nodes $group.taint }}
-    {{- $taint := list (list (($group.taint).key | default $key)) (list (dig "value" $name ($group.taint | default dict))) }}
-    {{- $label := list (list (($group.nodes).key | default $key)) (($group.nodes).values | default (list $name)) }}
-    {{- $_ := set $marks $name (concat $taint $label) }}
+    {{- $own := include "berth.marks" (dict "key" $key "name" $name "group" $group) | fromJson }}
+    {{- $_ := set $marks $name (list (list $own.taintKey) (list $own.taintValue) (list $own.labelKey) $own.labelValues) }}
   {{- end }}
   {{- if eq (($group.nodes).key | default $key) $key }}
     {{- $notPlain = concat $notPlain (without (($group.nodes).values | default list) $name) }}

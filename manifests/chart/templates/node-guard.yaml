@@ -3,10 +3,10 @@
 {{- $own := list -}}
 {{- range $name, $group := $policy.groups }}
 {{- if or ($group).nodes ($group).taint }}
-{{- $taint := $group.taint | default dict }}{{ $nodes := $group.nodes | default dict }}
+{{- $marks := include "berth.marks" (dict "key" $policy.key "name" $name "group" $group) | fromJson }}
 {{- $own = append $own (dict
-  "taintKeys" (list ($taint.key | default $policy.key)) "taintValues" (list (dig "value" $name $taint))
-  "labelKeys" (list ($nodes.key | default $policy.key)) "labelValues" (get $nodes "values" | default (list $name))) }}
+  "taintKeys" (list $marks.taintKey) "taintValues" (list $marks.taintValue)
+  "labelKeys" (list $marks.labelKey) "labelValues" $marks.labelValues) }}
 {{- end }}
 {{- end -}}
 # RBAC cannot limit a patch to some fields. This holds berth's own account to what berth does on a node: it keeps its

@@ -1,4 +1,5 @@
-{{- $policy := omit .Values.policy "extraExemptNamespaces" -}}
+{{- include "berth.checkPolicy" .Values.policy -}}
+{{- $policy := omit .Values.policy "apiVersion" "kind" "extraExemptNamespaces" -}}
 {{- $_ := set $policy "exemptNamespaces" (include "berth.exemptNamespaces" . | fromJsonArray) -}}
 # berth reloads this live. The webhook registrations and the namespace guard are rendered from the same values, so
 # change it through the chart.

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use crate::support::command::{ROOT, Ran, run};
+use crate::support::command::{Folder, ROOT, Ran, run};
 use crate::support::plane::{Plane, tool};
 use crate::support::*;
 
@@ -54,4 +54,134 @@ fn a_network_policy_that_allows_everyone_is_refused() {
     assert_eq!(rendered.matches("    - ports: [{port:").count(), 1, "the admin port is open to nobody");
     let unscraped = with(json!([control_plane])).with(json!({"serviceMonitor": {"enabled": true}}));
     assert_has(render(unscraped).exits(1).err, "metricsFrom is empty");
+}
+
+/// What the chart and berth each make of a policy. `LONG` in it stands for too long a prefix of a key.
+fn chart_and_berth(policy: &str) -> (Ran, Ran) {
+    let values = format!("image: {{repository: berth}}\npolicy: {}", policy.replace("LONG", &"a".repeat(254)));
+    let folder = Folder::new([]);
+    let mut helm = Command::new(tool("helm"));
+    helm.args(["template", "berth", "manifests/chart", "--kube-version=1.34.0", "--namespace=berth-system", "-f"]);
+    helm.arg(folder.write("values.yaml", values)).current_dir(ROOT);
+    (run(&mut helm, b""), folder.run("snapshot --policy values.yaml"))
+}
+
+#[test]
+fn the_chart_installs_each_policy_that_berth_accepts_as_berth_reads_it() {
+    for policy in [
+        "{}",
+        "{apiVersion: berth.dev/v1, kind: Policy, deny: [never, never], schedulers: ['']}",
+        "{guests: null, extraExemptNamespaces: null, passingTaints: null, groups: null, pools: null, workloadKinds: null}",
+        "{key: example.com/Team_1, defaultGroup: A.b, guests: ['*', 'a-*-b'], exemptNamespaces: []}",
+        "{passingTaints: ['*', 'a.b/*', 'a-*', '*-a', '*.b/c', '*/c', a.b/c]}",
+        "{groups: {a: null, b: {nodes: null, taint: null, namespaces: null, guests: null, tolerations: null}}}",
+        "{groups: {a: {nodes: {key: null, values: null}, taint: {key: t, value: null}, namespaces: {names: null, labels: null}}}}",
+        "{groups: {'1e3': {nodes: {values: ['', 'yes', '0o7', '1_0']}, taint: {value: ''}, namespaces: {labels: {a: ''}}}}}",
+        "{groups: {a: {tolerations: [{operator: Exists}, {key: k, operator: Gt, value: '-5'}, {key: k, operator: null}]}}}",
+        "{groups: {a: {tolerations: [{key: k, effect: NoExecute, tolerationSeconds: 3600000}, {key: k, tolerationSeconds: null}]}}}",
+        "{groups: {a: {tolerations: [{key: dedicated, value: a}, {key: dedicated, value: c}]}, b: {taint: {value: a}}}}",
+        "{pools: [{name: '', labels: null, anyValue: null, taints: null}, {name: a b, taints: [{key: k, effect: NoExecute}]}]}",
+        "{workloadKinds: [{group: a, kind: A, resource: as, podSets: []}, {group: b, kind: A, resource: as, podSets: []}]}",
+        "{workloadKinds: [{group: a.b, kind: A1, resource: a-s, podSets: [{template: ., fields: null, each: a.b-c}]}]}",
+    ] {
+        let (chart, berth) = chart_and_berth(policy);
+        assert_eq!((chart.code, berth.code), (0, 0), "{policy}\n{}\n{}", chart.err, berth.err);
+        let installed = Folder::new([]).berth("snapshot --cluster -", chart.out).exits(0).json();
+        assert_eq!(installed["policy"], berth.json()["policy"], "{policy}");
+    }
+}
+
+#[test]
+fn the_charts_schema_refuses_the_field_that_berth_refuses() {
+    for (policy, field, reason) in [
+        ("{grups: {}}", "grups", "did you mean `groups`"),
+        ("{mode: Warn}", "policy/mode", "did you mean `warn`"),
+        ("{deny: [nevr]}", "deny/0", "did you mean `never`"),
+        ("{repairNodes: null}", "repairNodes", "expected a boolean"),
+        ("{key: a b}", "policy/key", "not a valid label key"),
+        ("{key: LONG/a}", "at most 253 characters", "not a valid label key"),
+        ("{exemptNamespaces: ['kube-?']}", "exemptNamespaces/0", "not a valid namespace name"),
+        ("{extraExemptNamespaces: [a-]}", "extraExemptNamespaces/0", "not a valid namespace name"),
+        ("{guests: [A]}", "guests/0", "not a valid namespace name"),
+        ("{passingTaints: ['a=b:NoSchedule']}", "passingTaints/0", "write the key alone"),
+        ("{passingTaints: ['*a*']}", "passingTaints/0", "write the key alone"),
+        ("{defaultGroup: ''}", "policy/defaultGroup", "not a valid group name"),
+        ("{groups: {a b: {}}}", "a b", "not a valid group name"),
+        ("{groups: {a: {nodes: {key: /a}}}}", "nodes/key", "not a valid label key"),
+        ("{groups: {a: {nodes: {values: []}}}}", "nodes/values", "list a value"),
+        ("{groups: {a: {taint: {value: -a}}}}", "taint/value", "not a valid label value"),
+        ("{groups: {a: {namespaces: {names: [a.b]}}}}", "names/0", "not a valid namespace name"),
+        ("{groups: {a: {namespaces: {labels: {a b: c}}}}}", "a b", "not a valid label key"),
+        ("{groups: {a: {namespaces: {labels: {a: b c}}}}}", "labels/a", "not a valid label value"),
+        ("{groups: {a: {tolerations: [{key: a b}]}}}", "tolerations/0/key", "not a valid label key"),
+        ("{groups: {a: {tolerations: [{key: k, value: a b}]}}}", "tolerations/0/value", "not a valid label value"),
+        ("{groups: {a: {tolerations: [{key: k, effect: ''}]}}}", "tolerations/0/effect", "NoSchedule"),
+        (
+            "{workloadKinds: [{group: a.b/v1, kind: A, resource: as, podSets: []}]}",
+            "workloadKinds/0/group",
+            "not a valid API group",
+        ),
+        (
+            "{workloadKinds: [{group: a-.b, kind: A, resource: as, podSets: []}]}",
+            "workloadKinds/0/group",
+            "not a valid API group",
+        ),
+        (
+            "{workloadKinds: [{group: a.b, kind: a, resource: as, podSets: []}]}",
+            "workloadKinds/0/kind",
+            "not a valid kind",
+        ),
+        (
+            "{workloadKinds: [{group: a.b, kind: A, resource: As, podSets: []}]}",
+            "workloadKinds/0/resource",
+            "not a valid resource",
+        ),
+        (
+            "{workloadKinds: [{group: a.b, kind: A, resource: as, podSets: [{template: null}]}]}",
+            "podSets/0",
+            "needs `template` or `fields`",
+        ),
+        (
+            "{workloadKinds: [{group: a.b, kind: A, resource: as, podSets: [{fields: a..b}]}]}",
+            "podSets/0/fields",
+            "not a valid path",
+        ),
+        ("{pools: [{name: a, labels: {a b: c}}]}", "a b", "not a valid label key"),
+        ("{pools: [{name: a, labels: {a: b c}}]}", "labels/a", "not a valid label value"),
+        ("{pools: [{name: a, anyValue: [a b]}]}", "anyValue/0", "not a valid label key"),
+        (
+            "{pools: [{name: a, taints: [{key: k, value: a b, effect: NoSchedule}]}]}",
+            "taints/0/value",
+            "not a valid label value",
+        ),
+    ] {
+        let (chart, berth) = chart_and_berth(policy);
+        assert_eq!((chart.code, berth.code), (1, 2), "{policy}\n{}\n{}", chart.err, berth.err);
+        assert_has(chart.err, field);
+        assert_has(berth.err, reason);
+    }
+}
+
+#[test]
+fn the_chart_refuses_in_berths_words_what_no_schema_can() {
+    for (policy, reason) in [
+        ("{groups: {a: {tolerations: [{value: a}]}}}", "needs `operator: Exists`"),
+        ("{groups: {a: {tolerations: [{key: k, operator: Gt, value: '01'}]}}}", "need a whole number"),
+        ("{groups: {a: {tolerations: [{key: k, operator: Lt, value: '9223372036854775808'}]}}}", "need a whole number"),
+        ("{groups: {a: {tolerations: [{key: k, operator: Exists, value: a}]}}}", "takes no value"),
+        ("{groups: {a: {tolerations: [{key: k, tolerationSeconds: 0}]}}}", "needs `effect: NoExecute`"),
+        ("{groups: {a: {tolerations: [{key: k, value: '-1'}]}}}", "not a valid label value"),
+        ("{groups: {a: {tolerations: [{key: dedicated, value: b}]}, b: null}}", "this tolerates group b"),
+        ("{groups: {a: {tolerations: [{key: t}]}, b: {taint: {key: t, value: ''}}}}", "this tolerates group b"),
+        ("{pools: [{name: a}, {name: a}]}", "two pools are called"),
+        (
+            "{workloadKinds: [{group: a, kind: A, resource: a, podSets: []}, {group: a, kind: A, resource: b, podSets: []}]}",
+            "A is declared twice",
+        ),
+    ] {
+        let (chart, berth) = chart_and_berth(policy);
+        assert_eq!((chart.code, berth.code), (1, 2), "{policy}\n{}\n{}", chart.err, berth.err);
+        assert_has(chart.err, reason);
+        assert_has(berth.err, reason);
+    }
 }
