@@ -69,6 +69,8 @@ metadata:
   labels:
     app.kubernetes.io/name: berth
     app.kubernetes.io/version: "0.3.0"
+  annotations:
+    berth.dev/policy-digest: "defaultGroup=e3b0c442,exemptNamespaces=a739a954,groups=e3b0c442,guests=e3b0c442,hardwareTolerations=fcbcf165,key=462b641b,legacyAnnotations=fcbcf165,mode=c1f1005e,repairNodes=b5bea41b,workloadKinds=e3b0c442"
 data:
   policy.yaml: |
     apiVersion: berth.dev/v1
@@ -202,6 +204,8 @@ metadata:
   labels:
     app.kubernetes.io/name: berth
     app.kubernetes.io/version: "0.3.0"
+  annotations:
+    berth.dev/policy-digest: "defaultGroup=e3b0c442,exemptNamespaces=a739a954,groups=e3b0c442,guests=e3b0c442,hardwareTolerations=fcbcf165,key=462b641b,legacyAnnotations=fcbcf165,mode=c1f1005e,repairNodes=b5bea41b,workloadKinds=e3b0c442"
 rules:
   - apiGroups: [""]
     resources: [nodes, namespaces, limitranges, pods, replicationcontrollers]
@@ -487,6 +491,7 @@ metadata:
     app.kubernetes.io/name: berth
     app.kubernetes.io/version: "0.3.0"
   annotations:
+    berth.dev/policy-digest: "defaultGroup=e3b0c442,exemptNamespaces=a739a954,groups=e3b0c442,guests=e3b0c442,hardwareTolerations=fcbcf165,key=462b641b,legacyAnnotations=fcbcf165,mode=c1f1005e,repairNodes=b5bea41b,workloadKinds=e3b0c442"
     # Or AKS would exempt every namespace labelled control-plane=true, which a tenant could set.
     admissions.enforcer/disabled: "true"
 webhooks:
@@ -768,6 +773,7 @@ metadata:
     app.kubernetes.io/name: berth
     app.kubernetes.io/version: "0.3.0"
   annotations:
+    berth.dev/policy-digest: "defaultGroup=e3b0c442,exemptNamespaces=a739a954,groups=e3b0c442,guests=e3b0c442,hardwareTolerations=fcbcf165,key=462b641b,legacyAnnotations=fcbcf165,mode=c1f1005e,repairNodes=b5bea41b,workloadKinds=e3b0c442"
     # Or AKS would exempt every namespace labelled control-plane=true, which a tenant could set.
     admissions.enforcer/disabled: "true"
 webhooks:
@@ -1523,6 +1529,8 @@ metadata:
   labels:
     app.kubernetes.io/name: berth
     app.kubernetes.io/version: "0.3.0"
+  annotations:
+    berth.dev/policy-digest: "defaultGroup=e3b0c442,exemptNamespaces=a739a954,groups=e3b0c442,guests=e3b0c442,hardwareTolerations=fcbcf165,key=462b641b,legacyAnnotations=fcbcf165,mode=c1f1005e,repairNodes=b5bea41b,workloadKinds=e3b0c442"
 spec:
   failurePolicy: Fail
   matchConstraints:
@@ -1548,7 +1556,7 @@ spec:
     # The object's name, because the request has none under generateName.
     - name: name
       expression: "string(object.metadata.name)"
-    # From the policy. `berth doctor` compares these with it.
+    # From the policy.
     - name: exemptNames
       expression: "\"^(kube-system|kube-node-lease|berth-system|calico-system|calico-apiserver|tigera-operator|cilium|kube-flannel|kube-ovn|cert-manager|karpenter|cluster-autoscaler|gpu-operator|nvidia-device-plugin|longhorn-system|rook-ceph|openebs|local-path-storage|vmware-system-csi|gke-managed-system|gke-gmp-system|gmp-system|amazon-cloudwatch|aks-command)$\""
     - name: guests
@@ -1656,6 +1664,8 @@ metadata:
   labels:
     app.kubernetes.io/name: berth
     app.kubernetes.io/version: "0.3.0"
+  annotations:
+    berth.dev/policy-digest: "defaultGroup=e3b0c442,exemptNamespaces=a739a954,groups=e3b0c442,guests=e3b0c442,hardwareTolerations=fcbcf165,key=462b641b,legacyAnnotations=fcbcf165,mode=c1f1005e,repairNodes=b5bea41b,workloadKinds=e3b0c442"
 spec:
   failurePolicy: Fail
   matchConstraints:

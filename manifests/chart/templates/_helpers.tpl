@@ -14,7 +14,7 @@ app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
 {{ concat $policy.exemptNamespaces ($policy.extraExemptNamespaces | default list) (list .Release.Namespace) | uniq | toJson }}
 {{- end }}
 
-{{/* One regular expression for a list of namespaces' names and patterns. `berth doctor` looks for this very form. */}}
+{{/* One regular expression for a list of namespaces' names and patterns. */}}
 {{- define "berth.regex" -}}
 ^({{ join "|" . | replace "*" ".*" }})$
 {{- end }}

@@ -10,6 +10,8 @@ metadata:
   name: berth-namespaces
   labels:
     {{- include "berth.labels" . | nindent 4 }}
+  annotations:
+    {{- include "berth.policyDigest" . | nindent 4 }}
 spec:
   failurePolicy: Fail
   matchConstraints:
@@ -35,7 +37,7 @@ spec:
     # The object's name, because the request has none under generateName.
     - name: name
       expression: "string(object.metadata.name)"
-    # From the policy. `berth doctor` compares these with it.
+    # From the policy.
     {{- $everywhere := $policy.guests | default list }}
     {{- range $name, $value := dict "guests" $groups.guests "guestsOfAll" (include "berth.regex" $everywhere)
           "exemptNames" (include "berth.regex" (include "berth.exemptNamespaces" . | fromJsonArray)) }}

@@ -15,6 +15,8 @@ metadata:
   name: berth-pins
   labels:
     {{- include "berth.labels" . | nindent 4 }}
+  annotations:
+    {{- include "berth.policyDigest" . | nindent 4 }}
 spec:
   # A pod that this leaves alone is still berth's to pin, and is refused if neither has.
   failurePolicy: Ignore
@@ -74,6 +76,8 @@ metadata:
   name: berth-pins
   labels:
     {{- include "berth.labels" . | nindent 4 }}
+  annotations:
+    {{- include "berth.policyDigest" . | nindent 4 }}
 spec:
   failurePolicy: Fail
   {{- include "berth.pins.match" (merge (dict "namespaces" "enforcing" "when" "is-pinned") $context) | nindent 2 }}

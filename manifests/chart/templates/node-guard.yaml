@@ -17,6 +17,8 @@ metadata:
   name: berth-nodes
   labels:
     {{- include "berth.labels" . | nindent 4 }}
+  annotations:
+    {{- include "berth.policyDigest" . | nindent 4 }}
 spec:
   failurePolicy: Fail
   matchConstraints:

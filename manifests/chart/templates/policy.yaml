@@ -10,6 +10,8 @@ metadata:
   namespace: {{ quote .Release.Namespace }}
   labels:
     {{- include "berth.labels" . | nindent 4 }}
+  annotations:
+    {{- include "berth.policyDigest" . | nindent 4 }}
 data:
   policy.yaml: |
     apiVersion: berth.dev/v1

@@ -30,6 +30,8 @@ metadata:
   name: berth-reader
   labels:
     {{- include "berth.labels" . | nindent 4 }}
+  annotations:
+    {{- include "berth.policyDigest" . | nindent 4 }}
 rules:
   - apiGroups: [""]
     resources: [nodes, namespaces, limitranges, pods, replicationcontrollers]

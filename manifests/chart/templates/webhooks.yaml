@@ -84,6 +84,7 @@ metadata:
   labels:
     {{- include "berth.labels" $ | nindent 4 }}
   annotations:
+    {{- include "berth.policyDigest" $ | nindent 4 }}
     # Or AKS would exempt every namespace labelled control-plane=true, which a tenant could set.
     admissions.enforcer/disabled: "true"
   {{- if eq $.Values.tls.source "certManager" }}

@@ -2,11 +2,13 @@
 
 mod access;
 mod agreement;
+mod digest;
 mod probes;
 mod setup;
 
 use serde::Serialize;
 
+use self::digest::PolicyDigest;
 use crate::cluster::{Api, ApiError};
 use crate::files;
 use crate::model::{Collection, Kind, POLICY_CONFIG_MAP};
@@ -75,11 +77,11 @@ pub async fn examine(api: &Api, home: &str, given: Option<Policy>, namespaces: &
         );
         Default::default()
     });
-    let webhooks = setup::registrations(api, &policy, home, &mut report).await?;
+    let digest = PolicyDigest::of(&policy, home);
+    let webhooks = setup::registrations(api, &policy, &digest, home, &mut report).await?;
     setup::certificates(api, &webhooks, home, &mut report).await;
-    setup::namespace_guard(api, &policy, &mut report).await?;
-    setup::other_guards(api, &mut report).await?;
-    setup::native_pins(api, &webhooks, &policy, &mut report).await?;
+    setup::guards(api, &digest, &mut report).await?;
+    setup::native_pins(api, &webhooks, &digest, &mut report).await?;
     access::check(api, &policy, home, &mut report).await;
     setup::autoscaler(api, &policy, home, &mut report).await;
     probes::run(api, &inventory.snapshot(policy), namespaces, home, &mut report).await?;

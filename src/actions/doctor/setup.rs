@@ -1,8 +1,10 @@
-//! The registrations, the certificates and the guard on namespace labels.
+//! The registrations, the certificates and the admission policies.
 
 use k8s_openapi::api::core::v1::Secret;
-use serde_json::Value;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use serde::Deserialize;
 
+use super::digest::{ANNOTATION, PolicyDigest};
 use super::{Report, agreement};
 use crate::cluster::certificate::{self, Certificate};
 use crate::cluster::{Api, ApiError, REGISTRATIONS, Registration, TLS_SECRET, Webhook};
@@ -10,12 +12,63 @@ use crate::model::{AUTOSCALER_STATUS, Collection, Object};
 use crate::tenancy::Policy;
 
 pub const REINSTALL: &str = "apply the chart again: helm upgrade --install, or kubectl apply -f manifests/install.yaml";
-const NATIVE_PINS: &str = "berth-pins";
-const NAMESPACE_GUARD: &str = "berth-namespaces";
+const UPGRADE: &str = "upgrade the chart to this command's version, or run the doctor of the version that is installed";
+const RENDER_AGAIN: &str = "put the policy into the chart's values, and apply the chart again";
+
+/// One of the chart's ValidatingAdmissionPolicies.
+struct Guard {
+    check: &'static str,
+    name: &'static str,
+    is_rendered_from_the_policy: bool,
+    with_it: &'static str,
+    without_it: &'static str,
+}
+
+const NAMESPACE_GUARD: Guard = Guard {
+    check: "namespace guard",
+    name: "berth-namespaces",
+    is_rendered_from_the_policy: true,
+    with_it: "group and mode labels, and the names in the policy, need their RBAC verbs",
+    without_it: "whoever may label a namespace may join any group",
+};
+const NODE_GUARD: Guard = Guard {
+    check: "node guard",
+    name: "berth-nodes",
+    is_rendered_from_the_policy: true,
+    with_it: "berth's account may change only a node's group taint and record",
+    without_it: "berth's account may change anything on a node",
+};
+const AUTOSCALER_GUARD: Guard = Guard {
+    check: "autoscaler guard",
+    name: "berth-autoscaler-status",
+    is_rendered_from_the_policy: false,
+    with_it: "only who may update nodes can pose as an autoscaler",
+    without_it: "any tenant can pose as an autoscaler",
+};
+const NATIVE_PINS: Guard = Guard {
+    check: "native pins",
+    name: "berth-pins",
+    is_rendered_from_the_policy: true,
+    with_it: "the API server checks the pins for which berth fails open",
+    without_it: "with berth down a tenant may pin a pod to any group",
+};
+
+/// What is wrong with an object that was not rendered from this policy, and the remedy.
+fn outdated(metadata: &ObjectMeta, digest: &PolicyDigest) -> Option<(String, &'static str)> {
+    let Some(annotation) = metadata.annotations.as_ref().and_then(|annotations| annotations.get(ANNOTATION)) else {
+        return Some((format!("has no annotation {ANNOTATION}, so the chart is older than this command"), UPGRADE));
+    };
+    let fields = digest.fields_unlike(annotation);
+    if fields.is_empty() {
+        return None;
+    }
+    Some((format!("was rendered from a policy that differs in `{}`", fields.join("`, `")), RENDER_AGAIN))
+}
 
 pub async fn registrations(
     api: &Api,
     policy: &Policy,
+    digest: &PolicyDigest,
     home: &str,
     report: &mut Report,
 ) -> Result<Vec<Webhook>, ApiError> {
@@ -25,23 +78,26 @@ pub async fn registrations(
     let found: [Option<Registration>; 2] = [api.get(mutating).await?, api.get(validating).await?];
     let is_native = found.iter().flatten().flat_map(|found| &found.webhooks).any(agreement::relies_on_native_pins);
     for (found, kind) in found.into_iter().zip(["mutating", "validating"]) {
-        let Some(Registration { webhooks, .. }) = found else {
+        let Some(Registration { metadata, webhooks }) = found else {
             report.fail(NAME, format!("there is no {kind} webhook configuration called berth"), REINSTALL);
             continue;
         };
-        // Under nativePinning no mutator fails closed. The validators do, for a pod that it has not patched.
+        // Under nativePinning no mutator of pods fails closed. The validators do, for a pod that it has not patched.
         let closed: Vec<_> = webhooks.iter().filter(|hook| hook.failure_policy.as_deref() != Some("Ignore")).collect();
-        let may_fail_open = kind == "mutating" && is_native;
-        match closed.iter().find_map(|hook| Some((hook, agreement::of_webhook(hook, policy, home)?))) {
-            Some((hook, how)) => report.fail(NAME, format!("the {kind} webhook {} {how}", hook.name), REINSTALL),
-            None if closed.is_empty() && !may_fail_open => report.fail(
-                NAME,
-                format!("no {kind} webhook fails closed, so isolation ends when berth is down"),
-                REINSTALL,
-            ),
-            None if let Some(group) = agreement::group_left_open(&closed, policy).filter(|_| !may_fail_open) => report
-                .fail(NAME, format!("no {kind} webhook fails closed for the `namespaces` of group {group}"), REINSTALL),
-            None => report.ok(NAME, format!("the {} {kind} webhooks agree with the policy", webhooks.len())),
+        let must_fail_closed = kind == "validating" || !is_native;
+        let edited = closed.iter().find_map(|hook| Some((&hook.name, agreement::of_webhook(hook, policy, home)?)));
+        if let Some((how, remedy)) = outdated(&metadata, digest) {
+            report.fail(NAME, format!("the {kind} webhook configuration {how}"), remedy);
+        } else if let Some((name, how)) = edited {
+            report.fail(NAME, format!("the {kind} webhook {name} {how}"), REINSTALL);
+        } else if must_fail_closed && closed.is_empty() {
+            let message = format!("no {kind} webhook fails closed, so isolation ends when berth is down");
+            report.fail(NAME, message, REINSTALL);
+        } else if must_fail_closed && let Some(group) = agreement::group_left_open(&closed, policy) {
+            let message = format!("no {kind} webhook fails closed for the `namespaces` of group {group}");
+            report.fail(NAME, message, REINSTALL);
+        } else {
+            report.ok(NAME, format!("the {} {kind} webhooks agree with the policy", webhooks.len()));
         }
         all.extend(webhooks);
     }
@@ -92,72 +148,46 @@ pub async fn certificates(api: &Api, webhooks: &[Webhook], home: &str, report: &
     }
 }
 
-/// A ValidatingAdmissionPolicy, if it has its binding too.
-async fn admission_policy(api: &Api, name: &str) -> Result<Option<Value>, ApiError> {
-    let path = |plural| format!("/apis/admissionregistration.k8s.io/v1/{plural}/{name}");
-    let binding = api.get::<Value>(&path("validatingadmissionpolicybindings")).await?;
-    Ok(api.get(&path("validatingadmissionpolicies")).await?.filter(|_| binding.is_some()))
+/// Any object, of which only the metadata is read.
+#[derive(Deserialize)]
+struct WithMetadata {
+    metadata: ObjectMeta,
+}
+
+async fn check_guard(api: &Api, guard: &Guard, digest: &PolicyDigest, report: &mut Report) -> Result<(), ApiError> {
+    let name = guard.name;
+    let path = |plural: &str| format!("/apis/admissionregistration.k8s.io/v1/{plural}/{name}");
+    let admission_policy = api.get::<WithMetadata>(&path("validatingadmissionpolicies")).await?;
+    let binding = api.get::<WithMetadata>(&path("validatingadmissionpolicybindings")).await?;
+    let (Some(admission_policy), Some(_)) = (admission_policy, binding) else {
+        report.fail(guard.check, format!("{name} or its binding is missing, so {}", guard.without_it), REINSTALL);
+        return Ok(());
+    };
+    if guard.is_rendered_from_the_policy
+        && let Some((how, remedy)) = outdated(&admission_policy.metadata, digest)
+    {
+        report.fail(guard.check, format!("{name} {how}"), remedy);
+    } else {
+        report.ok(guard.check, guard.with_it);
+    }
+    Ok(())
+}
+
+pub async fn guards(api: &Api, digest: &PolicyDigest, report: &mut Report) -> Result<(), ApiError> {
+    for guard in [NAMESPACE_GUARD, NODE_GUARD, AUTOSCALER_GUARD] {
+        check_guard(api, &guard, digest, report).await?;
+    }
+    Ok(())
 }
 
 pub async fn native_pins(
     api: &Api,
     webhooks: &[Webhook],
-    policy: &Policy,
+    digest: &PolicyDigest,
     report: &mut Report,
 ) -> Result<(), ApiError> {
-    const NAME: &str = "native pins";
-    if !webhooks.iter().any(agreement::relies_on_native_pins) {
-        return Ok(());
-    }
-    match admission_policy(api, NATIVE_PINS).await?.map(|checker| agreement::of_native_pins(&checker, policy)) {
-        None => {
-            let message = format!(
-                "{NATIVE_PINS} or its binding is missing, so with berth down a tenant may pin a pod to any group"
-            );
-            report.fail(NAME, message, REINSTALL)
-        }
-        Some(Some(group)) => report.fail(NAME, format!("they were not rendered for group {group} as it is"), REINSTALL),
-        Some(None) => report.ok(NAME, "the API server checks the pins for which berth fails open"),
-    }
-    Ok(())
-}
-
-pub async fn namespace_guard(api: &Api, policy: &Policy, report: &mut Report) -> Result<(), ApiError> {
-    const NAME: &str = "namespace guard";
-    let Some(guard) = admission_policy(api, NAMESPACE_GUARD).await? else {
-        let message =
-            format!("{NAMESPACE_GUARD} or its binding is missing, so whoever may label a namespace may join any group");
-        report.fail(NAME, message, REINSTALL);
-        return Ok(());
-    };
-    match agreement::of_guard(&guard, policy) {
-        Some(what) => {
-            report.fail(NAME, format!("it was not rendered for {what}, which anyone may then take up"), REINSTALL)
-        }
-        None => report.ok(NAME, "group and mode labels, and the names in the policy, need their RBAC verbs"),
-    }
-    Ok(())
-}
-
-pub async fn other_guards(api: &Api, report: &mut Report) -> Result<(), ApiError> {
-    for (check, name, with_it, without_it) in [
-        (
-            "node guard",
-            "berth-nodes",
-            "berth's account may change only a node's group taint and record",
-            "berth's account may change anything on a node",
-        ),
-        (
-            "autoscaler guard",
-            "berth-autoscaler-status",
-            "only who may update nodes can pose as an autoscaler",
-            "any tenant can pose as an autoscaler",
-        ),
-    ] {
-        match admission_policy(api, name).await? {
-            Some(_) => report.ok(check, with_it),
-            None => report.fail(check, format!("{name} or its binding is missing, so {without_it}"), REINSTALL),
-        }
+    if webhooks.iter().any(agreement::relies_on_native_pins) {
+        check_guard(api, &NATIVE_PINS, digest, report).await?;
     }
     Ok(())
 }

@@ -59,23 +59,70 @@ fn each_kind_of_tenant_is_pinned_while_berth_is_up_and_refused_while_it_is_down(
 #[test]
 fn doctor_finds_a_policy_that_the_registrations_and_the_guard_do_not_know() {
     let plane = adopted();
-    for (change, reason) in [
-        (json!({"extraExemptNamespaces": ["other-*"]}), "skips namespaces by other patterns"),
-        (json!({"groups": {"ml": {"taint": {"key": "other"}}}}), "is not sent the pods that tolerate the taint other"),
-        (
-            json!({"groups": {"new": {"namespaces": {"labels": {"unit": "new"}}}}}),
-            "fails closed for the `namespaces` of group new",
-        ),
-        (
-            json!({"groups": {"ml": {"namespaces": {"names": ["other"]}}}}),
-            "fails closed for the `namespaces` of group ml",
-        ),
-        (json!({"groups": {"ml": {"guests": ["other"]}}}), "not rendered for the namespaces and guests of group ml"),
-        (json!({"guests": ["other"]}), "not rendered for the policy's guests"),
-    ] {
+    let doctor = |change: Value| {
         let path = plane.folder.write("values.json", values().with(json!({"policy": change})).to_string());
-        assert_has(plane.berth(&format!("doctor -n blog --policy {path}")).exits(1).out, reason);
+        plane.berth(&format!("doctor -n blog --policy {path}")).exits(1).out
+    };
+    let queue = |pod_sets| json!([{"group": "a.b", "kind": "Queue", "resource": "queues", "podSets": pod_sets}]);
+    for (change, field) in [
+        (json!({"extraExemptNamespaces": ["other-*"]}), "exemptNamespaces"),
+        (json!({"groups": {"ml": {"taint": {"key": "other"}}}}), "groups"),
+        (json!({"groups": {"ml": {"nodes": {"values": ["other"]}}}}), "groups"),
+        (json!({"groups": {"new": {"namespaces": {"labels": {"unit": "new"}}}}}), "groups"),
+        (json!({"groups": {"ml": {"namespaces": {"names": ["other"]}}}}), "groups"),
+        (json!({"groups": {"ml": {"guests": ["other"]}}}), "groups"),
+        (json!({"guests": ["other"]}), "guests"),
+        (json!({"defaultGroup": "commons", "mode": "audit"}), "defaultGroup`, `mode"),
+        (json!({"hardwareTolerations": true, "key": "other"}), "hardwareTolerations`, `key"),
+        (json!({"legacyAnnotations": true, "repairNodes": false}), "legacyAnnotations`, `repairNodes"),
+        (json!({"workloadKinds": queue(json!([{"fields": "spec"}]))}), "workloadKinds"),
+    ] {
+        let found = doctor(change);
+        for object in [
+            "registrations: the mutating webhook configuration",
+            "registrations: the validating webhook configuration",
+            "namespace guard: berth-namespaces",
+            "node guard: berth-nodes",
+        ] {
+            assert_has(&found, &format!("FAIL {object} was rendered from a policy that differs in `{field}`\n"));
+        }
     }
+
+    // What no template reads, the order of a list and a stated default make no difference. berth is down all the same.
+    let ml = json!({"nodes": {"values": ["ml-gpu", "ml-cpu", "ml-gpu"]}, "scalesFromZero": true});
+    let groups = json!({"ml": ml, "pay": {"taint": {"key": "dedicated"}}, "plain": {"nodes": {"values": ["plain"]}}});
+    let found = doctor(json!({"deny": [], "mode": "enforce", "groups": groups, "workloadKinds": queue(json!([]))}));
+    assert_eq!(found.matches("ok   registrations").count(), 2, "{found}");
+    assert_has(found, "ok   namespace guard");
+}
+
+#[test]
+fn doctor_agrees_with_the_chart_on_every_field_and_finds_an_edit_and_an_older_chart() {
+    let plane = adopted();
+    let queue = json!({"group": "a.b", "kind": "Queue", "resource": "queues", "podSets": [{"fields": "spec"}]});
+    let groups = json!({"spilling": {"placement": "preferred"}, "bare": {"taint": {"key": "special", "value": ""}}});
+    let more = json!({"defaultGroup": "commons", "hardwareTolerations": true, "legacyAnnotations": true,
+        "repairNodes": false, "workloadKinds": [queue], "groups": groups});
+    plane.install_with(&values().with(json!({"policy": more})));
+    let doctor = || plane.berth("doctor -n blog").exits(1).out;
+    assert_eq!(doctor().matches("ok   registrations").count(), 2, "{}", doctor());
+
+    let validating = "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations/berth";
+    for (removed, group) in [("selected-", "pay"), ("named-", "ml")] {
+        let all = plane.admin().get(validating)["webhooks"].take();
+        let is_kept = |hook: &&Value| {
+            let is_for_ml = removed == "selected-" && hook["namespaceSelector"].to_string().contains(TENANT);
+            is_for_ml || !hook["name"].as_str().unwrap().starts_with(removed)
+        };
+        let kept: Vec<_> = items(&all).iter().filter(is_kept).collect();
+        plane.admin().patch(validating, &json!({"webhooks": kept})).accepted();
+        assert_has(doctor(), &format!("no validating webhook fails closed for the `namespaces` of group {group}"));
+    }
+
+    plane.run("kubectl", "annotate validatingadmissionpolicy berth-namespaces berth.dev/policy-digest-", "").exits(0);
+    let found = doctor();
+    assert_has(&found, "berth-namespaces has no annotation berth.dev/policy-digest, so the chart is older");
+    assert_has(&found, "remedy: upgrade the chart");
 }
 
 #[test]

@@ -107,6 +107,12 @@ fn with_berth_down_a_tenant_runs_on_its_own_nodes_and_no_other() {
         plane.await_placed(namespace, "web", &["b1", "b1"]);
     }
 
+    let other = plane.folder.write("other.yaml", "groups: {team-b: {placement: preferred}}");
+    assert_has(
+        plane.berth(&format!("doctor --policy {other}")).exits(1).out,
+        "FAIL native pins: berth-pins was rendered from a policy that differs in `groups`",
+    );
+
     // Without the policy that pins, a pod can come with another group's pin, and only the one that checks is left.
     plane.run("kubectl", "delete mutatingadmissionpolicybinding berth-pins", "").exits(0);
     let disguised = pod("search").named("disguised").tolerates("dedicated=team-a").requires(&["dedicated In team-a"]);
