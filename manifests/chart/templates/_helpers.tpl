@@ -42,7 +42,7 @@ By group, for those that have one:
 {{- range include "berth.exemptNamespaces" . | fromJsonArray }}
   {{- if contains "*" . }}{{ $exemptPatterns = append $exemptPatterns . }}{{ else }}{{ $exemptNames = append $exemptNames . }}{{ end }}
 {{- end }}
-{{- $taintKeys := list .Values.policy.key }}{{ $names := list }}{{ $singles := dict }}{{ $selectors := list }}
+{{- $taintKeys := list .Values.policy.key }}{{ $names := list }}
 {{- $key := .Values.policy.key }}{{ $labelKeys := list $key }}{{ $allGuests := .Values.policy.guests | default list }}
 {{- $memberNames := dict }}{{ $exactMemberNames := dict }}{{ $guests := dict }}{{ $memberLabels := dict }}{{ $marks := dict }}
 {{- $notPlain := list }}
@@ -69,24 +69,60 @@ By group, for those that have one:
   {{- end }}
   {{- with ($group.taint).key }}{{ $taintKeys = append $taintKeys . }}{{ end }}
   {{- $names = concat $names (($group.namespaces).names | default list) }}
-  {{- $labels := ($group.namespaces).labels | default dict }}
-  {{- $expressions := list }}
-  {{- range $key, $value := $labels }}
-    {{- if eq (len $labels) 1 }}
-      {{- $_ := set $singles $key (append (get $singles $key | default list) $value | uniq) }}
-    {{- else }}
-      {{- $expressions = append $expressions (dict "key" $key "operator" "In" "values" (list $value)) }}
-    {{- end }}
-  {{- end }}
-  {{- with $expressions }}{{ $selectors = append $selectors . }}{{ end }}
 {{- end }}
-{{- range $key, $values := $singles }}
-  {{- $selectors = append $selectors (list (dict "key" $key "operator" "In" "values" $values)) }}
+{{- $selectors := include "berth.selectors" $memberLabels | fromJsonArray }}{{ $singles := dict }}
+{{- range $selectors }}
+  {{- if eq (len .) 1 }}{{ $_ := set $singles (first .).key (first .).values }}{{ end }}
 {{- end }}
 {{- dict "exemptNames" $exemptNames "exemptPatterns" $exemptPatterns "taintKeys" (uniq $taintKeys) "names" $names
-         "singles" $singles "selectors" (uniq $selectors) "labelKeys" (uniq $labelKeys) "allGuests" (uniq $allGuests)
+         "singles" $singles "selectors" $selectors "labelKeys" (uniq $labelKeys) "allGuests" (uniq $allGuests)
          "memberNames" $memberNames "exactMemberNames" $exactMemberNames "guests" $guests "memberLabels" $memberLabels
          "marks" $marks "notPlain" (concat (keys $marks) $notPlain | uniq | sortAlpha) | toJson }}
+{{- end }}
+
+{{/*
+The matchExpressions that find exactly the namespaces which groups claim by labels, as a JSON list of lists. Takes those
+labels by group.
+
+Each list costs six webhooks, so groups share one if they differ only in the value of one key: {env: prod, team: a} and
+{env: prod, team: b} give `env In [prod], team In [a, b]`. That key is the one with the most values among the groups that
+have the same keys.
+*/}}
+{{- define "berth.selectors" -}}
+{{- /* For each set of keys and each key in it, the set of its values. */}}
+{{- $valuesOf := dict }}
+{{- range $labels := . }}
+  {{- $keys := keys $labels | sortAlpha | join "," }}
+  {{- range $key, $value := $labels }}
+    {{- $id := printf "%s %s" $keys $key }}
+    {{- $_ := set $valuesOf $id (set (get $valuesOf $id | default dict) $value true) }}
+  {{- end }}
+{{- end }}
+{{- /* The same, for each selector. */}}
+{{- $selectors := dict }}
+{{- range $labels := . }}
+  {{- $keys := keys $labels | sortAlpha | join "," }}
+  {{- $varying := "" }}{{ $most := 0 }}
+  {{- range $key, $_ := $labels }}
+    {{- $count := len (get $valuesOf (printf "%s %s" $keys $key)) }}
+    {{- if gt $count $most }}{{ $varying = $key }}{{ $most = $count }}{{ end }}
+  {{- end }}
+  {{- $id := printf "%s %s" $keys (toJson (omit $labels $varying)) }}
+  {{- $selector := get $selectors $id | default dict }}
+  {{- range $key, $value := $labels }}
+    {{- $_ := set $selector $key (set (get $selector $key | default dict) $value true) }}
+  {{- end }}
+  {{- $_ := set $selectors $id $selector }}
+{{- end }}
+{{- $all := list }}
+{{- range $selector := $selectors }}
+  {{- $expressions := list }}
+  {{- range $key, $values := $selector }}
+    {{- $expressions = append $expressions (dict "key" $key "operator" "In" "values" (keys $values | sortAlpha)) }}
+  {{- end }}
+  {{- $all = append $all $expressions }}
+{{- end }}
+{{- toJson $all }}
 {{- end }}
 
 {{- define "berth.image" -}}
