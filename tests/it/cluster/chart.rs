@@ -1,7 +1,8 @@
-//! The values that the chart refuses, and an install that fails.
+//! The values that the chart refuses, the most groups that it takes, and an install that fails.
 
 use std::process::Command;
 
+use super::outage::assert_fails_closed;
 use crate::support::command::{Folder, ROOT, Ran, run};
 use crate::support::plane::{Plane, tool};
 use crate::support::*;
@@ -184,4 +185,56 @@ fn the_chart_refuses_in_berths_words_what_no_schema_can() {
         assert_has(chart.err, reason);
         assert_has(berth.err, reason);
     }
+}
+
+/// Groups that each claim the namespaces with their own `team` label and with this `unit` label.
+fn groups_by_labels(count: usize, unit: fn(&str) -> &str) -> Value {
+    let group = |at| {
+        let name = format!("team-{at:04}");
+        let settings = json!({"namespaces": {"labels": {"team": name, "unit": unit(&name)}}});
+        (name, settings)
+    };
+    json!({"policy": {"groups": (0..count).map(group).collect::<serde_json::Map<_, _>>()}})
+}
+
+#[test]
+fn the_most_groups_with_selectors_of_their_own_apply_and_one_more_is_refused() {
+    let plane = Plane::start("");
+    plane.add([namespace("last").label("team", "team-0038").label("unit", "team-0038")]);
+    plane.install_with(&groups_by_labels(39, |name| name));
+    eventually("the last group fails closed", || (plane.dev().dry_run(&pod("last")).status == 500).then_some(()));
+
+    let refused = render(groups_by_labels(40, |name| name)).exits(1).err;
+    assert_has(&refused, "(40 in policy.groups): the ValidatingWebhookConfiguration berth would have");
+    assert_has(&refused, "the limit for kubectl apply is 256000. Label namespaces");
+}
+
+#[test]
+fn groups_that_differ_in_one_label_share_webhooks_that_select_no_other_namespace() {
+    let plane = Plane::start("");
+    let labelled = |name: &str, team: &str, unit: &str| namespace(name).label("team", team).label("unit", unit);
+    plane.add([
+        labelled("first", "team-0000", "sales"),
+        labelled("last", "team-0199", "sales"),
+        labelled("apart", "team-0200", "legal"),
+        labelled("other-team", "team-0200", "sales"),
+        labelled("other-unit", "team-0000", "legal"),
+    ]);
+    plane.install_with(&groups_by_labels(201, |name| if name == "team-0200" { "legal" } else { "sales" }));
+    eventually("the webhooks are in force", || (plane.dev().dry_run(&pod("first")).status == 500).then_some(()));
+    for member in ["first", "last", "apart"] {
+        assert_fails_closed(&plane.dev().dry_run(&pod(member)));
+    }
+    for shared in ["other-team", "other-unit"] {
+        plane.dev().dry_run(&pod(shared)).accepted();
+    }
+}
+
+#[test]
+fn a_policy_that_makes_too_long_an_expression_is_refused() {
+    let values: Vec<_> = (0..1700).map(|at| format!("{at:060}")).collect();
+    let refused =
+        render(json!({"policy": {"groups": {"a": {"nodes": {"key": "pool", "values": values}}}}})).exits(1).err;
+    assert_has(&refused, "the ValidatingAdmissionPolicy berth-nodes would have a CEL expression of");
+    assert_has(&refused, "the API server's limit is 100000");
 }

@@ -1,0 +1,26 @@
+{{- /*
+Renders nothing. It refuses a policy that makes an object too large to apply, since an apply that fails halfway leaves
+the objects in disagreement.
+
+kubectl apply keeps an object's JSON in an annotation, and all annotations together may have 262,144 bytes. The rest is
+left for what other tools add. Helm keeps no such annotation, but a chart cannot tell how its output will be applied.
+*/ -}}
+{{- $mostBytes := 256000 }}
+{{- $mostCharacters := 100000 }}
+{{- $advice := "Label namespaces with the group's name in place of listing them under `namespaces`, and use patterns in place of lists of names: a group that needs no settings needs no entry in policy.groups. See docs/limits.md#groups" }}
+{{- range $file := list "webhooks.yaml" "namespace-guard.yaml" "node-guard.yaml" "native-pinning.yaml" "policy.yaml" }}
+  {{- range include (printf "%s/%s" $.Template.BasePath $file) $ | splitList "\n---\n" }}
+    {{- $object := fromYaml . }}
+    {{- $tooLarge := printf "the policy is too large (%d in policy.groups): the %s %s would have" (len ($.Values.policy.groups | default dict)) $object.kind ($object.metadata).name }}
+    {{- $bytes := len (toJson $object) }}
+    {{- if gt $bytes $mostBytes }}
+      {{- fail (printf "%s %d bytes, and the limit for kubectl apply is %d. %s" $tooLarge $bytes $mostBytes $advice) }}
+    {{- end }}
+    {{- /* What grows in a webhook's conditions is repeated so often that the limit above comes first. */}}
+    {{- range concat (($object.spec).variables | default list) (($object.spec).validations | default list) }}
+      {{- if gt (len .expression) $mostCharacters }}
+        {{- fail (printf "%s a CEL expression of %d characters, and the API server's limit is %d. %s" $tooLarge (len .expression) $mostCharacters $advice) }}
+      {{- end }}
+    {{- end }}
+  {{- end }}
+{{- end }}
