@@ -5,8 +5,8 @@ COPY . .
 # An explicit target keeps the static flag away from proc macros, which must be linked dynamically.
 RUN target="$(uname -m)-unknown-linux-gnu" \
  && RUSTFLAGS='-C target-feature=+crt-static' CARGO_PROFILE_RELEASE_STRIP=symbols \
-    cargo build --release --locked --bin berth --target "$target" \
- && install -D -m 755 "target/$target/release/berth" /out/berth
+    cargo build --profile dist --locked --bin berth --target "$target" \
+ && install -D -m 755 "target/$target/dist/berth" /out/berth
 
 # To package a binary built elsewhere, put it at DIR/out/berth and pass --build-context build=DIR.
 FROM scratch

@@ -50,7 +50,7 @@ differential: ## Compare berth with the real kube-scheduler on 20,000 random pod
 	  cargo test --locked --test it cluster::differential -- --nocapture
 
 bench: ## Run the benchmarks, or those named in ONLY: decision load scale worst check dump whatif live pods bindings
-	tools=$$(scripts/fetch-tools bench); BERTH_TEST_TOOLS="$$tools" cargo bench --locked --bench berth -- $(ONLY)
+	tools=$$(scripts/fetch-tools bench); BERTH_TEST_TOOLS="$$tools" cargo bench --profile dist --locked --bench berth -- $(ONLY)
 
 certs: ## Write a local CA and serving pair to certs/
 	certs/generate
@@ -64,7 +64,7 @@ manifests: ## Regenerate manifests/policy.schema.json, the chart's schema of the
 image: ## Build the container image, named by IMAGE, with docker, podman or buildah
 	$(or $(BUILDER),$(error make image needs docker, podman or buildah)) build --tag $(IMAGE) .
 
-check-image: ## Check the image's user and size, and that it runs (needs buildah)
+check-image: ## Check the image's user, and that it runs (needs buildah)
 	scripts/check-image
 
 lint: lint-packaging lint-rust ## Run both of the following

@@ -2,10 +2,9 @@
 
 use crate::admission::{MatchedSelector, Phase, Purpose, Review};
 use crate::analysis::check;
-use crate::analysis::report::Report;
+use crate::analysis::check::report::Report;
 use crate::files::{self, ClusterFiles, Input, Reading, Source};
-use crate::state::Inventory;
-use crate::state::Snapshot;
+use crate::state::{Inventory, Snapshot};
 use crate::tenancy::DEFAULT_NAMESPACE;
 
 /// Input that berth cannot read. Its message names the cause, and the line where there is one.

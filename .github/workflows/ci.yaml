@@ -27,4 +27,6 @@ jobs:
           version=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' Cargo.toml)
           rustup toolchain install "$version" --profile minimal --component rustfmt,clippy
           rustup default "$version"
+      - name: Allow user namespaces, for the test of the in-cluster connection
+        run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - run: make ${{ matrix.targets }}

@@ -25,7 +25,7 @@ fn has_pending_pods(plane: &Plane) -> bool {
 
 /// Pods bound a second, and the milliseconds that one Binding takes while nothing else goes on.
 fn measure(berth: Berth) -> (f64, f64) {
-    let plane = Plane::start("");
+    let plane = Plane::start_with("");
     plane.add(tenants().into_iter().chain((0..NODES).map(|at| node(&format!("n{at}")))));
     plane.add((0..PODS).map(|at| pod("blog").named(&format!("p{at}"))));
     plane.install_with(&json!({"checkSchedulerBindings": berth != Berth::NotAsked}));

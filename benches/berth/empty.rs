@@ -10,7 +10,7 @@ use hyper_util::service::TowerToHyperService;
 
 use crate::support::http::Connection;
 use crate::support::identity::Identity;
-use crate::support::plane::free_port;
+use crate::support::api_server::free_port;
 use crate::support::process::{Process, eventually};
 
 /// The benchmark starts itself with this, to have the handler in a process of its own.

@@ -18,7 +18,7 @@ use crate::support::*;
 use crate::{empty, median, peak_memory, percentile};
 
 fn start() -> Plane {
-    let plane = Plane::start("");
+    let plane = Plane::start_with("");
     plane.add(STANDARD.namespaces());
     std::thread::scope(|scope| {
         for first in 0..4 {

@@ -12,7 +12,7 @@ use crate::fixtures::{Job, STANDARD, Shape};
 use crate::support::command::{BERTH, Folder, ROOT};
 use crate::support::http::{self, Connection};
 use crate::support::identity::Identity;
-use crate::support::plane::{free_port, tool};
+use crate::support::api_server::{free_port, tool};
 use crate::support::process::{Process, Server};
 use crate::support::*;
 use crate::{empty, median};

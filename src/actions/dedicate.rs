@@ -1,7 +1,7 @@
 //! Carrying out a plan to dedicate, move or release nodes and namespaces.
 
 use super::edit::{self, EditError, Run};
-use crate::analysis::dedicate::{Direction, Outcome, Plan};
+use crate::analysis::changes::dedicate::{Direction, Plan, Preview};
 use crate::cluster::Api;
 
 /// What to do about a DaemonSet that the user may not patch.
@@ -19,7 +19,7 @@ pub enum Unpatchable {
 pub async fn apply(
     api: &Api,
     plan: &Plan<'_>,
-    outcome: &Outcome<'_>,
+    outcome: &Preview<'_>,
     unpatchable: Unpatchable,
 ) -> Result<usize, EditError> {
     let mut patched = 0;

@@ -5,7 +5,8 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::probe;
-use crate::admission::{Decision, DryRun, PROBE_REACHED, Phase, PodSetRun, amendments, workload};
+use crate::admission::pod::amendments;
+use crate::admission::{Decision, DryRun, PROBE_REACHED, Phase, PodSetRun, workload};
 use crate::analysis::check::Checked;
 use crate::cluster::{Api, ApiError, Reply};
 use crate::explain::words::{inert, quote, shorten};

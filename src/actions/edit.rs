@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::analysis::daemon_sets::Repin;
-use crate::analysis::dedicate::PlanError;
+use crate::analysis::changes::dedicate::PlanError;
+use crate::analysis::stored::daemon_sets::Repin;
 use crate::cluster::{Api, ApiError};
 use crate::model::{Kind, Labels, Namespace, Node, Taint, Text, Workload};
 use crate::scheduling::IndexedNode;

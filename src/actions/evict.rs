@@ -13,11 +13,10 @@ use tokio::time::{Instant, sleep};
 use super::probe;
 use super::siblings::{self, StoredPod};
 use crate::admission::Phase;
-use crate::analysis::repair::Plan;
+use crate::analysis::changes::repair::Plan;
 use crate::cluster::{Api, ApiError};
 use crate::model::{Kind, Pod, Text};
-use crate::state::Inventory;
-use crate::state::Snapshot;
+use crate::state::{Inventory, Snapshot};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
 

@@ -1,8 +1,8 @@
 //! Carrying out a plan's taints and templates. Its evictions are [`super::evict`]'s.
 
 use super::edit::{self, EditError, Run};
-use crate::analysis::repair::Plan;
-use crate::analysis::upkeep::Upkeep;
+use crate::analysis::changes::repair::Plan;
+use crate::analysis::changes::upkeep::Upkeep;
 use crate::cluster::Api;
 use crate::state::Snapshot;
 

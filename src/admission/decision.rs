@@ -1,8 +1,7 @@
 //! What enforce mode would do, and what the namespace's mode makes of that.
 
 use crate::explain::Finding;
-use crate::model::Operation;
-use crate::model::{Code, Origins};
+use crate::model::{Code, Operation, Origins};
 use crate::scheduling::{Placement, Verdict};
 use crate::tenancy::Mode;
 

@@ -1,21 +1,9 @@
 //! The command line: arguments, and one file for each command.
 
-mod audit;
-mod check;
-mod consent;
-mod dedicate;
-mod doctor;
-mod load;
-mod manifests;
-mod nodes;
+pub mod args;
+pub mod commands;
 mod print;
 mod progress;
-mod repair;
-mod serve;
-mod snapshot;
-mod test;
-mod values;
-mod whatif;
 
 use std::io::{ErrorKind, Write};
 use std::path::Path;
@@ -23,6 +11,8 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
+use args::load;
+use commands::{audit, check, dedicate, doctor, repair, serve, snapshot, test, whatif};
 use print::{Report, ReportFormat};
 
 use crate::analysis::{Diagnostic, Level};
@@ -76,7 +66,7 @@ enum Command {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Exit {
+pub(crate) enum Exit {
     Passed = 0,
     Found = 1,
     CouldNotEvaluate = 2,
@@ -97,7 +87,7 @@ impl Exit {
 }
 
 #[derive(Debug, thiserror::Error)]
-enum Failure {
+pub(crate) enum Failure {
     /// The arguments ask for something that cannot be done.
     #[error("{0}")]
     Usage(String),
@@ -112,11 +102,11 @@ enum Failure {
     #[error(transparent)]
     Fetch(#[from] crate::cluster::FetchError),
     #[error(transparent)]
-    Reference(#[from] crate::analysis::reference::InvalidReference),
+    Reference(#[from] crate::analysis::check::reference::InvalidReference),
     #[error(transparent)]
-    Selection(#[from] crate::analysis::selection::SelectionError),
+    Selection(#[from] crate::analysis::nodes::selection::SelectionError),
     #[error(transparent)]
-    Plan(#[from] crate::analysis::dedicate::PlanError),
+    Plan(#[from] crate::analysis::changes::dedicate::PlanError),
     #[error(transparent)]
     Edit(#[from] crate::actions::edit::EditError),
     #[error(transparent)]

@@ -76,6 +76,12 @@ impl Connection {
             KubeconfigError::CurrentContextNotSet => ConfigError::NoCurrentContext(files.clone()),
             other => unusable(other),
         })?;
+        if config.root_cert.as_ref().is_some_and(Vec::is_empty) {
+            return Err(ConfigError::Unusable(
+                files,
+                "its certificate-authority holds no certificate in PEM".to_owned(),
+            ));
+        }
         let is_local = is_loopback(&config.cluster_url);
         if is_local && !states_a_proxy {
             config.proxy_url = None;

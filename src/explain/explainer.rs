@@ -2,9 +2,8 @@
 
 use super::Fix;
 use crate::model::{Kind, Labels, PodSpec, Requirement, RuntimeClass};
-use crate::scheduling::Budgeted;
 use crate::scheduling::filters::node_affinity::NodeAffinity;
-use crate::scheduling::{Constraint, Context, NodeIndex, NodeSet, Placement, Pool};
+use crate::scheduling::{Budgeted, Constraint, Context, NodeIndex, NodeSet, Placement, Pool};
 use crate::tenancy::{NamespaceAccess, Origin};
 
 const MOST_POOLS: usize = 32;

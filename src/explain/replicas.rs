@@ -5,9 +5,8 @@ use super::finding::Cause;
 use super::words::{count, quote};
 use super::{Explainer, Finding, Fix};
 use crate::model::{Code, Field, names};
-use crate::scheduling::Budgeted;
 use crate::scheduling::replicas::{self, Ceiling, Separator};
-use crate::scheduling::{Growth, NodeSet, Persistence, PodRule};
+use crate::scheduling::{Budgeted, Growth, NodeSet, Persistence, PodRule};
 
 fn field(separator: &Separator) -> Field {
     match separator {

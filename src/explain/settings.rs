@@ -1,12 +1,11 @@
 //! Where berth cannot know something of a cluster, the settings of its policy that would likely lift a denial.
 
-use super::constraints::label_key;
+use super::causes::constraints::label_key;
 use super::words::quote;
 use super::{Explainer, Finding, Fix};
 use crate::model::{Code, Effect, Taint, Toleration};
-use crate::scheduling::platform_keys::{is_provider_label, is_temporary_taint};
-use crate::scheduling::{Budgeted, try_any};
-use crate::scheduling::{Constraint, Persistence};
+use crate::scheduling::pools::platform_keys::{is_provider_label, is_temporary_taint};
+use crate::scheduling::{Budgeted, Constraint, Persistence, try_any};
 use crate::tenancy::legacy;
 
 /// Parts of the names that people give to a node's passing states.

@@ -1,14 +1,13 @@
 //! The finding for each verdict but `fits`.
 
-use super::edit::Edit;
+use super::causes::claims;
 use super::finding::Cause;
+use super::fixes::edit::Edit;
 use super::words::{count, inert, quote, shorten, some};
-use super::{Explainer, Finding, Fix, claims};
+use super::{Explainer, Finding, Fix};
 use crate::model::{Code, Field, Text};
-use crate::scheduling::Budgeted;
-use crate::scheduling::{
-    Constraint, Doubt, Filter, OverBudget, Persistence, Placement, Reason, Verdict, contradiction,
-};
+use crate::scheduling::verdict::contradiction;
+use crate::scheduling::{Budgeted, Constraint, Doubt, Filter, OverBudget, Persistence, Placement, Reason, Verdict};
 
 const NEVER: &str = "no node can ever run this pod";
 pub(super) const UNKNOWN: &str = "cannot tell whether a node can run this pod";
@@ -126,7 +125,7 @@ impl Explainer<'_> {
             Reason::Doubt(Doubt::TooCostly) => {
                 doubt(Code::TooCostly, "its constraints take more work than berth spends on one review")
             }
-            Reason::Doubt(Doubt::Devices(trouble)) => doubt(Code::UnknownDevices, &claims::trouble(trouble)),
+            Reason::Doubt(Doubt::Devices(why)) => doubt(Code::UnknownDevices, &claims::doubt(why)),
             Reason::Doubt(Doubt::Refused(message)) => {
                 doubt(Code::SchedulerRefused, "berth finds no cause, and yet the scheduler has refused it")
                     .note(format!("the scheduler says: {}", inert(&shorten(message, LONGEST_MESSAGE))))
@@ -174,7 +173,7 @@ impl Explainer<'_> {
         format!(
             "{why} nodes labelled {}: unless one is on its way, ask a cluster administrator to dedicate a node to the \
              group",
-            quote(&self.access.tenancy.marks(group).label_text())
+            quote(&self.access.tenancy.label_and_taint(group).label_text())
         )
     }
 

@@ -5,7 +5,6 @@ use super::verdict::UNKNOWN;
 use super::words::{count, quote};
 use crate::model::custom::UNLISTED;
 use crate::model::{Code, Field, Pod, Workload};
-
 use crate::tenancy::NamespaceAccess;
 
 const RENEW: &str = "restart it, so that berth patches its template: kubectl rollout restart, or `berth repair`";
@@ -80,7 +79,7 @@ pub fn unchecked(workload: &Workload) -> Option<Finding> {
         }
         (None, _) if !workload.pod_sets.is_empty() => return None,
         (None, Some(to)) => {
-            let why = format!("its template is in {} {}, which berth has not been given", to.kind.info().name, quote(&to.name));
+            let why = format!("its template is in {} {}, which berth has not been given", to.kind.info.name, quote(&to.name));
             finding(&to.field, why).note("check that object's manifest along with this one")
         }
         (None, None) => finding(&Field::at("/spec"), format!("this {kind} has no pod template where berth looks for one")),

@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::document::Document;
 use super::source::{Error, Stream};
 use super::{lists, policy, repository};
-use crate::admission::defaults::default_fields;
+use crate::admission::pod::defaults::default_fields;
 use crate::model::{Family, Field, Kind, Object, POLICY_CONFIG_MAP, Text, Typed, group_of};
 use crate::state::Inventory;
 use crate::tenancy::Policy;

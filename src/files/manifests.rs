@@ -12,8 +12,10 @@ use super::{lint, lists};
 use crate::admission::Review;
 use crate::explain::Finding;
 use crate::model::custom::DeclaredKind;
-use crate::model::limits::{self, Limit, Undecoded};
-use crate::model::{Field, Kind, Labels, Metadata, NEW_CLAIM, Object, Pod, ResourceQuota, Text, Workload, names};
+use crate::model::limits::{Limit, Undecoded};
+use crate::model::{
+    Field, Kind, Labels, Metadata, NEW_CLAIM, Object, Pod, ResourceQuota, Text, Workload, limits, names,
+};
 use crate::scheduling::Interner;
 use crate::state::{CachedObject, Snapshot};
 
@@ -119,7 +121,7 @@ impl Input {
             (kind, if kind.is_namespaced() { namespace.clone() } else { Text::default() }, name.clone())
         };
         let wanted = |workload: &Workload| {
-            workload.reference.as_ref().map(|to| key(to.kind, &workload.metadata.namespace, &to.name))
+            workload.reference.as_ref().map(|to| key(Kind::Workload(to.kind), &workload.metadata.namespace, &to.name))
         };
         let mut targets: BTreeMap<_, _> =
             self.workloads_mut().filter_map(|workload| Some((wanted(workload)?, None))).collect();

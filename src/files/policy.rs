@@ -7,7 +7,7 @@ use serde::Deserialize;
 use super::document::Document;
 use super::lists;
 use super::source::{Error, Source};
-use crate::explain::spelling;
+use crate::explain::words::spelling;
 use crate::model::{ConfigMap, Field, Kind, Object, POLICY_CONFIG_MAP, nullable};
 use crate::state::Inventory;
 use crate::tenancy::Policy;

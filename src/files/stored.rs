@@ -4,9 +4,8 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::admission::PodSetRun;
-use crate::model::Operation;
 use crate::model::custom::SCHEDULING_FIELDS;
-use crate::model::{Container, Form, Needs, PodSet, Resources};
+use crate::model::{Container, Form, Operation, PodSet, ResourceRequirements, Resources};
 
 /// Sets a field of a mapping. A `null` in the mapping's place is what Helm writes for an empty one.
 fn set(parent: &mut Value, key: &str, value: impl Serialize) {
@@ -22,7 +21,7 @@ fn slot<'a>(parent: &'a mut Value, key: &str) -> Option<&'a mut Value> {
     Some(parent.as_object_mut()?.entry(key).or_insert(Value::Null))
 }
 
-fn set_resources(holder: &mut Value, needs: &Needs) {
+fn set_resources(holder: &mut Value, needs: &ResourceRequirements) {
     let lists: [(&str, &Resources); 2] = [("limits", &needs.limits), ("requests", &needs.requests)];
     for (name, list) in lists.into_iter().filter(|(_, list)| !list.is_empty()) {
         if let Some(resources) = slot(holder, "resources") {

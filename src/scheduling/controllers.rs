@@ -4,9 +4,8 @@ use super::filters::node_affinity::NodeAffinity;
 use super::filters::node_name::NodeName;
 use super::filters::node_selector::NodeSelector;
 use super::filters::taints::TaintToleration;
-use super::{Budget, Cluster, Context, Demand, Filter, NodeSet, Persistence};
+use super::{Budget, Budgeted, Cluster, Context, Demand, Filter, NodeSet, Persistence};
 use crate::model::{Effect, Pod, Taint, Toleration};
-use crate::scheduling::Budgeted;
 
 /// The nodes that match a template's selector and required node affinity.
 pub fn selected_nodes(cluster: &Cluster, template: &Pod, budget: &Budget) -> Budgeted<NodeSet> {

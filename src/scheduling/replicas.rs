@@ -2,9 +2,9 @@
 
 use foldhash::HashSet;
 
-use super::{Context, IndexedNode, NodeSet, Placement, PodRule, pod_terms};
+use super::filters::pod_terms;
+use super::{Budgeted, Context, IndexedNode, NodeSet, Placement, PodRule};
 use crate::model::{Kind, Labels, Text, names};
-use crate::scheduling::Budgeted;
 
 /// A rule that allows one replica in each domain.
 #[derive(Clone, Debug, PartialEq, Eq)]

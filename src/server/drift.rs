@@ -4,7 +4,7 @@ use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use super::State;
-use crate::analysis::drift;
+use crate::analysis::audit::drift;
 
 const INTERVAL: Duration = Duration::from_secs(1);
 /// A pause is at least this many times as long as the count before it took.

@@ -13,10 +13,10 @@ use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::registry::Registry;
 
+use super::certificates::tls::Tls;
 use super::memory::Memory;
-use super::tls::Tls;
 use crate::admission::{Decision, Phase, Review};
-use crate::analysis::drift::Drift;
+use crate::analysis::audit::drift::Drift;
 use crate::cluster::Store;
 use crate::model::{Collection, Text};
 use crate::scheduling::Budget;

@@ -1,24 +1,16 @@
 //! The webhook server: routes, TLS, limits, metrics and shutdown.
 
-mod admin;
-mod body;
-mod callers;
 mod certificates;
 mod drift;
+pub mod http;
 mod limits;
-mod listener;
-mod live;
 mod logging;
 mod memory;
 mod metrics;
 mod node_repair;
-mod pki;
 mod refusal;
 mod reviews;
-mod routes;
 mod startup;
-mod tls;
-mod turns;
 
 use std::net::SocketAddr;
 use std::path::PathBuf;
@@ -31,10 +23,13 @@ use tokio::runtime::Handle;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
 
+pub use certificates::pki::Lifetimes;
+use certificates::tls;
+pub use certificates::tls::ClientCheck;
+use http::{admin, callers, listener, routes};
 pub use metrics::GroupLabels;
-pub use pki::Lifetimes;
+use reviews::turns;
 pub use startup::{ClusterSource, PolicyFile, run};
-pub use tls::ClientCheck;
 
 use crate::cluster::{Api, ApiError, Barrier, Store};
 
@@ -79,7 +74,7 @@ struct Live {
     barrier: Barrier,
 }
 
-struct State {
+pub(crate) struct State {
     store: Arc<Store>,
     /// Missing when the cluster comes from a file.
     live: Option<Live>,

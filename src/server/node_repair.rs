@@ -12,7 +12,7 @@ use tokio::time::sleep;
 
 use super::State;
 use crate::actions::edit::{self, Run};
-use crate::analysis::upkeep::Upkeep;
+use crate::analysis::changes::upkeep::Upkeep;
 use crate::cluster::{Api, ApiError};
 use crate::model::{Taint, Text};
 use crate::scheduling::IndexedNode;

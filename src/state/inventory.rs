@@ -77,7 +77,8 @@ impl Inventory {
         let left_out = unread.iter().filter_map(|json| self.insert_custom(json, policy).err()).collect();
         let resolved = |workload: &Workload| {
             let reference = workload.reference.as_ref()?;
-            let target = self.find(reference.kind, &workload.metadata.namespace, &reference.name)?.downcast()?;
+            let target =
+                self.find(Kind::Workload(reference.kind), &workload.metadata.namespace, &reference.name)?.downcast()?;
             let mut workload = workload.clone();
             workload.resolve(target);
             Some(Object::Workload(Box::new(workload)))

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::policy::{Group, GroupPlacement};
-use super::{MODE_LABEL, Marks, Membership, Mode, Policy, Tenancy};
+use super::{LabelAndTaint, MODE_LABEL, Membership, Mode, Policy, Tenancy};
 use crate::model::{Namespace, Text, names};
 use crate::scheduling::{IndexedNode, NodeIndex, NodeSet, Pool};
 
@@ -64,8 +64,8 @@ impl<'a> NamespaceAccess<'a> {
     }
 
     /// Those of its own group.
-    pub fn marks(&self) -> Option<Cow<'a, Marks>> {
-        self.group.map(|group| self.tenancy.marks(group))
+    pub fn label_and_taint(&self) -> Option<Cow<'a, LabelAndTaint>> {
+        self.group.map(|group| self.tenancy.label_and_taint(group))
     }
 
     /// The group to whose nodes this namespace's pods are pinned. Others may use shared nodes.
@@ -152,8 +152,8 @@ impl<'a> NamespaceAccess<'a> {
     pub fn may_see(&self, pool: &Pool) -> bool {
         let groups = &self.tenancy.groups;
         let is_home = |group| {
-            let marks = self.tenancy.marks(group);
-            pool.may_have(&marks.label_key, &marks.label_values)
+            let label_and_taint = self.tenancy.label_and_taint(group);
+            pool.may_have(&label_and_taint.label_key, &label_and_taint.label_values)
         };
         (self.pinned_to().is_none() || self.welcome().any(is_home))
             && !self.tenancy.listed_by(pool).any(|group| self.is_foreign(group))

@@ -59,7 +59,7 @@ impl NamespaceAccess<'_> {
     /// The tolerations that the namespace's group gives its pods. One that names a group which has since come to be
     /// guarded is left out, or berth would deny the pod for its own patch.
     pub fn group_tolerations(&self) -> impl Iterator<Item = Toleration> {
-        let own = self.marks().map(|marks| marks.toleration());
+        let own = self.label_and_taint().map(|label_and_taint| label_and_taint.toleration());
         let extra = self.settings.iter().flat_map(|group| &group.tolerations).map(Toleration::from);
         own.into_iter().chain(extra.filter(|toleration| !self.is_for_a_foreign_group(toleration)))
     }
@@ -90,8 +90,8 @@ impl NamespaceAccess<'_> {
                 additions.tolerations.push(toleration);
             }
         }
-        if let (Some(marks), None) = (self.marks(), self.pinned_to()) {
-            let preference = Term::of(marks.requirement());
+        if let (Some(label_and_taint), None) = (self.label_and_taint(), self.pinned_to()) {
+            let preference = Term::of(label_and_taint.requirement());
             let mut present = pod.node_affinity().into_iter().flat_map(|affinity| &affinity.preferred);
             if !present.any(|term| term.preference == preference) {
                 additions.preferred = Some(PreferredTerm { weight: PREFERENCE_WEIGHT, preference });

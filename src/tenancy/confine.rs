@@ -95,8 +95,8 @@ impl<'a> NamespaceAccess<'a> {
     ) -> Option<Vec<&'a Text>> {
         let own = self.pinned_to()?;
         let opts_into = |host: &&Text| {
-            let marks = self.tenancy.marks(host);
-            tolerations.clone().any(|toleration| marks.is_tolerated_by(toleration))
+            let label_and_taint = self.tenancy.label_and_taint(host);
+            tolerations.clone().any(|toleration| label_and_taint.is_tolerated_by(toleration))
         };
         Some([own].into_iter().chain(self.hosts().into_iter().filter(opts_into)).collect())
     }
@@ -104,11 +104,11 @@ impl<'a> NamespaceAccess<'a> {
     /// One requirement for each key that these groups' labels have.
     fn on_labels_of<'g>(&self, groups: impl IntoIterator<Item = &'g Text>, operator: Operator) -> Vec<Requirement> {
         let mut requirements = Vec::<Requirement>::new();
-        for marks in groups.into_iter().map(|group| self.tenancy.marks(group)) {
-            let values = marks.label_values.iter().cloned();
-            match requirements.iter_mut().find(|requirement| requirement.key == marks.label_key) {
+        for label_and_taint in groups.into_iter().map(|group| self.tenancy.label_and_taint(group)) {
+            let values = label_and_taint.label_values.iter().cloned();
+            match requirements.iter_mut().find(|requirement| requirement.key == label_and_taint.label_key) {
                 Some(requirement) => requirement.values.extend(values),
-                None => requirements.push(Requirement::new(&marks.label_key, operator.clone(), values)),
+                None => requirements.push(Requirement::new(&label_and_taint.label_key, operator.clone(), values)),
             }
         }
         requirements
@@ -171,7 +171,7 @@ impl<'a> NamespaceAccess<'a> {
             return Origin::Author;
         }
         let all = |test: &dyn Fn(&Text) -> bool| values.iter().all(test);
-        let own = self.pinned_to().map(|group| self.tenancy.marks(group));
+        let own = self.pinned_to().map(|group| self.tenancy.label_and_taint(group));
         let may_be_fenced = || !self.exempt && (own.is_none() || !self.foreign_rivals().is_empty());
         let starts_at_home =
             own.as_ref().is_some_and(|own| own.label_key == *key && values.starts_with(&own.label_values));

@@ -4,10 +4,9 @@ use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use super::marks::Owners;
+use super::label_and_taint::Owners;
 use super::members::Members;
-use super::open_values::OrdinaryValues;
-use super::{Marks, Membership, Policy};
+use super::{LabelAndTaint, Membership, Policy};
 use crate::model::{Labels, Namespace, Taint, Text};
 use crate::scheduling::{Cluster, IndexedNode, NodeIndex, NodeSet};
 
@@ -16,7 +15,7 @@ use crate::scheduling::{Cluster, IndexedNode, NodeIndex, NodeSet};
 pub(super) struct Groups {
     /// The policy that this was worked out from.
     policy: Arc<Policy>,
-    marks: BTreeMap<Text, Marks>,
+    label_and_taint: BTreeMap<Text, LabelAndTaint>,
     pub by_label: Owners,
     pub by_taint: Owners,
     pub members: Members,
@@ -52,10 +51,13 @@ impl Tenancy {
         }
         let mut groups = Groups { policy: policy.clone(), members: Members::of(policy), ..Groups::default() };
         for name in guarded {
-            let marks = policy.marks(name);
-            marks.label_values.iter().for_each(|value| groups.by_label.insert(&marks.label_key, value, name));
-            groups.by_taint.insert(&marks.taint_key, &marks.taint_value, name);
-            groups.marks.insert(name.clone(), marks);
+            let label_and_taint = policy.label_and_taint(name);
+            label_and_taint
+                .label_values
+                .iter()
+                .for_each(|value| groups.by_label.insert(&label_and_taint.label_key, value, name));
+            groups.by_taint.insert(&label_and_taint.taint_key, &label_and_taint.taint_value, name);
+            groups.label_and_taint.insert(name.clone(), label_and_taint);
         }
         self.groups = Arc::new(groups);
     }
@@ -65,10 +67,10 @@ impl Tenancy {
         self.ordinary_values = Arc::new(self.find_ordinary_values(cluster));
         let index = &cluster.nodes;
         let (mut guarded, mut marked_twice) = (index.none(), index.none());
-        for marks in self.groups.marks.values() {
-            let mut nodes = index.labelled(&marks.label_key, &marks.label_values);
-            for column in index.taints().iter().filter(|column| column.key == marks.taint_key) {
-                column.nodes.add_to(&marks.taint_value, &mut nodes);
+        for label_and_taint in self.groups.label_and_taint.values() {
+            let mut nodes = index.labelled(&label_and_taint.label_key, &label_and_taint.label_values);
+            for column in index.taints().iter().filter(|column| column.key == label_and_taint.taint_key) {
+                column.nodes.add_to(&label_and_taint.taint_value, &mut nodes);
             }
             marked_twice.union_with(&(&nodes & &guarded));
             guarded.union_with(&nodes);
@@ -92,15 +94,18 @@ impl Tenancy {
 
     /// The groups that a namespace, the policy or a node's record names, in order. Any other value of a key is an ordinary one.
     pub fn guarded(&self) -> impl ExactSizeIterator<Item = &Text> + Clone {
-        self.groups.marks.keys()
+        self.groups.label_and_taint.keys()
     }
 
     pub fn is_guarded(&self, group: &str) -> bool {
-        self.groups.marks.contains_key(group)
+        self.groups.label_and_taint.contains_key(group)
     }
 
-    pub fn marks(&self, group: &Text) -> Cow<'_, Marks> {
-        self.groups.marks.get(group).map_or_else(|| Cow::Owned(self.policy.marks(group)), Cow::Borrowed)
+    pub fn label_and_taint(&self, group: &Text) -> Cow<'_, LabelAndTaint> {
+        self.groups
+            .label_and_taint
+            .get(group)
+            .map_or_else(|| Cow::Owned(self.policy.label_and_taint(group)), Cow::Borrowed)
     }
 
     /// Whether some group's nodes are known by a label with this key.
@@ -116,9 +121,9 @@ impl Tenancy {
     /// The nodes that have the label of one of these groups.
     pub fn nodes_of<'a>(&self, index: &NodeIndex, groups: impl IntoIterator<Item = &'a Text>) -> NodeSet {
         let mut nodes = index.none();
-        for marks in groups.into_iter().map(|group| self.marks(group)) {
-            if let Some(column) = index.label(&marks.label_key) {
-                marks.label_values.iter().for_each(|value| column.add_to(value, &mut nodes));
+        for label_and_taint in groups.into_iter().map(|group| self.label_and_taint(group)) {
+            if let Some(column) = index.label(&label_and_taint.label_key) {
+                label_and_taint.label_values.iter().for_each(|value| column.add_to(value, &mut nodes));
             }
         }
         nodes
@@ -126,9 +131,9 @@ impl Tenancy {
 
     /// Whether a group has no node, and no pool that berth knows could add one.
     pub fn is_empty(&self, cluster: &Cluster, group: &Text) -> bool {
-        let marks = self.marks(group);
+        let label_and_taint = self.label_and_taint(group);
         self.nodes_of(&cluster.nodes, [group]).is_clear()
-            && !cluster.pools.iter().any(|pool| marks.may_be_label_of(pool))
+            && !cluster.pools.iter().any(|pool| label_and_taint.may_be_label_of(pool))
     }
 
     /// The guarded groups whose label a node has.
@@ -144,7 +149,8 @@ impl Tenancy {
 
     /// Those that only a node's taints keep it for. Groups may share a taint, and then the label says whose it is.
     pub fn only_tainted_for<'a>(&'a self, node: &'a IndexedNode) -> impl Iterator<Item = &'a Text> {
-        let is_unexplained = |taint: &&Taint| !self.labelled_for(node).any(|group| self.marks(group).is_taint(taint));
+        let is_unexplained =
+            |taint: &&Taint| !self.labelled_for(node).any(|group| self.label_and_taint(group).is_taint(taint));
         node.taints.iter().filter(is_unexplained).flat_map(|taint| self.owners_of(taint))
     }
 
@@ -172,3 +178,6 @@ impl Tenancy {
         self.groups.members.selecting(&namespace.metadata.labels).map(|(selector, _)| selector.len())
     }
 }
+
+/// For each value of the policy's key that is no guarded group's, whose nodes and pools have it. `None` stands for the shared ones.
+pub(super) type OrdinaryValues = BTreeMap<Text, BTreeSet<Option<Text>>>;

@@ -127,7 +127,11 @@ impl NamespaceAccess<'_> {
     /// again, and no shared pod would start anywhere.
     pub fn check_scheduled(&self, node: &IndexedNode) -> Result<(), Breach> {
         let mut foreign = self.tenancy.groups_of(node).filter(|group| self.is_foreign(group));
-        if foreign.any(|group| self.tenancy.marks(group).is_taint_on(node)) { Err(Breach::Scheduled) } else { Ok(()) }
+        if foreign.any(|group| self.tenancy.label_and_taint(group).is_taint_on(node)) {
+            Err(Breach::Scheduled)
+        } else {
+            Ok(())
+        }
     }
 
     fn names_no_foreign_group<'t>(

@@ -1,13 +1,11 @@
 //! The values of the policy's key that are no guarded group's. A fence lists those that its namespace may use.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
+use super::groups::OrdinaryValues;
 use super::{NamespaceAccess, Tenancy};
 use crate::model::Text;
 use crate::scheduling::{Cluster, Pool};
-
-/// For each such value, whose nodes and pools have it. `None` stands for the shared ones.
-pub(super) type OrdinaryValues = BTreeMap<Text, BTreeSet<Option<Text>>>;
 
 impl Tenancy {
     pub(super) fn find_ordinary_values(&self, cluster: &Cluster) -> OrdinaryValues {
@@ -41,8 +39,12 @@ impl NamespaceAccess<'_> {
     /// The values of the policy's key on the nodes that the namespace may use, in order.
     pub(super) fn open_values(&self) -> Vec<Text> {
         let (key, mut open) = (&self.policy().key, BTreeSet::new());
-        for marks in self.welcome().map(|group| self.tenancy.marks(group)).filter(|marks| marks.label_key == *key) {
-            open.extend(marks.label_values.iter().filter(|value| !self.is_barred_from(key, value)).cloned());
+        for label_and_taint in self
+            .welcome()
+            .map(|group| self.tenancy.label_and_taint(group))
+            .filter(|label_and_taint| label_and_taint.label_key == *key)
+        {
+            open.extend(label_and_taint.label_values.iter().filter(|value| !self.is_barred_from(key, value)).cloned());
         }
         let is_open = |group: &Option<Text>| match group {
             Some(group) => self.is_welcome_in(group),

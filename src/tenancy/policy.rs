@@ -6,7 +6,7 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Marks, Mode};
+use super::{LabelAndTaint, Mode};
 use crate::model::custom::DeclaredKind;
 use crate::model::{self, Effect, Labels, Text, is_default, names, nullable};
 use crate::scheduling::{OpenLabels, Pool};
@@ -341,10 +341,10 @@ impl Policy {
     }
 
     /// Of any group, whether or not the policy names it.
-    pub fn marks(&self, name: &Text) -> Marks {
+    pub fn label_and_taint(&self, name: &Text) -> LabelAndTaint {
         let (nodes, taint) =
             self.group(name).map(|group| (group.nodes.clone(), group.taint.clone())).unwrap_or_default();
-        Marks {
+        LabelAndTaint {
             label_key: nodes.key.unwrap_or_else(|| self.key.clone()),
             label_values: nodes.values.unwrap_or_else(|| vec![name.clone()]),
             taint_key: taint.key.unwrap_or_else(|| self.key.clone()),
@@ -359,9 +359,9 @@ impl Policy {
 
     /// Whether a group of another name has the label or the taint that this name would stand for, as after a rename.
     pub fn gives_another_group(&self, name: &Text) -> bool {
-        self.configured_groups().map(|(other, _)| self.marks(other)).any(|marks| {
-            (marks.label_key == self.key && marks.label_values.contains(name))
-                || (marks.taint_key == self.key && marks.taint_value == *name)
+        self.configured_groups().map(|(other, _)| self.label_and_taint(other)).any(|label_and_taint| {
+            (label_and_taint.label_key == self.key && label_and_taint.label_values.contains(name))
+                || (label_and_taint.taint_key == self.key && label_and_taint.taint_value == *name)
         })
     }
 
@@ -380,12 +380,15 @@ impl Policy {
         });
         let growing = self.configured_groups().filter(|(_, group)| group.scales_from_zero);
         let implied = growing.filter_map(|(name, _)| {
-            let marks = self.marks(name);
+            let label_and_taint = self.label_and_taint(name);
             let serves = |pool: &DeclaredPool| {
-                pool.labels.get(&marks.label_key).is_some_and(|value| marks.label_values.contains(value))
+                pool.labels
+                    .get(&label_and_taint.label_key)
+                    .is_some_and(|value| label_and_taint.label_values.contains(value))
             };
-            let pool = Pool::new(name.clone(), &Labels::default(), &[], vec![marks.taint()], OpenLabels::All);
-            (!self.pools.iter().any(serves)).then(|| pool.with_one_of(&marks.label_key, &marks.label_values))
+            let pool = Pool::new(name.clone(), &Labels::default(), &[], vec![label_and_taint.taint()], OpenLabels::All);
+            (!self.pools.iter().any(serves))
+                .then(|| pool.with_one_of(&label_and_taint.label_key, &label_and_taint.label_values))
         });
         declared.chain(implied).map(Arc::new)
     }

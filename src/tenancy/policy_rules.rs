@@ -57,7 +57,7 @@ fn check_toleration(path: &[&str], toleration: &Toleration) -> Result<(), Violat
     }
 }
 
-fn check_marks(name: &str, Group { nodes, taint, namespaces, .. }: &Group) -> Result<(), Violation> {
+fn check_label_and_taint(name: &str, Group { nodes, taint, namespaces, .. }: &Group) -> Result<(), Violation> {
     nodes.key.iter().try_for_each(|key| KEY.check(&["groups", name, "nodes", "key"], key))?;
     match nodes.values.as_deref() {
         Some([]) => violation(&["groups", name, "nodes", "values"], "list a value, or leave this out".to_owned())?,
@@ -97,13 +97,13 @@ impl Policy {
         self.groups.keys().try_for_each(|name| GROUP.check(&["groups", name], name))?;
         for (name, group) in self.configured_groups() {
             NAMESPACE.check_each(&["groups", name, "guests"], &group.guests)?;
-            check_marks(name, group)?;
+            check_label_and_taint(name, group)?;
             for (at, toleration) in group.tolerations.iter().enumerate() {
                 let path = ["groups", name, "tolerations", &at.to_string()];
                 check_toleration(&path, &toleration.into())?;
                 let tolerates = |other: &Text| {
-                    let marks = self.marks(other);
-                    toleration.key == marks.taint_key && toleration.value == marks.taint_value
+                    let label_and_taint = self.label_and_taint(other);
+                    toleration.key == label_and_taint.taint_key && toleration.value == label_and_taint.taint_value
                 };
                 let names_a_value = matches!(toleration.operator, None | Some(KnownOperator::Equal));
                 if names_a_value

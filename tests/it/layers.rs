@@ -172,21 +172,72 @@ fn the_check_sees_a_path_however_it_is_written() {
     }
 }
 
-#[test]
-fn the_modules_that_read_files_import_one_another_in_no_cycle() {
-    let mut modules = modules_of("files");
-    modules.remove("mod");
-    let imports = |paths: &BTreeSet<Vec<String>>| -> BTreeSet<String> {
-        paths
-            .iter()
-            .filter(|path| path.len() > 2 && path[..2] == ["crate", "files"])
-            .map(|path| path[2].clone())
-            .collect()
-    };
-    let mut left: BTreeMap<_, _> = modules.iter().map(|(name, paths)| (name.clone(), imports(paths))).collect();
-    assert!(left["lists"].is_superset(&["document", "json", "yaml"].map(str::to_owned).into()));
-    while let Some(leaf) = left.iter().find(|(_, imports)| imports.iter().all(|other| !left.contains_key(other))) {
-        left.remove(&leaf.0.clone());
+/// A module's path below `src`.
+type Module = Vec<String>;
+
+/// The table of workload kinds holds the functions that read them, and one kind can hold an object of another.
+const RECURSIVE: [&str; 2] = ["model", "workloads"];
+
+/// For each module, the items that it declares.
+fn declarations() -> BTreeMap<Module, BTreeSet<String>> {
+    let src = Path::new(ROOT).join("src");
+    let mut declared = BTreeMap::new();
+    for file in files_under(&src).into_iter().filter(|file| file.extension().unwrap() == "rs") {
+        let name = file.strip_prefix(&src).unwrap().with_extension("").display().to_string();
+        // Types that a macro declares count too, so this goes by words.
+        let code = std::fs::read_to_string(&file).unwrap();
+        let names = code.lines().filter_map(|line| {
+            let words: Vec<_> = line.split([' ', '(', '<', ':', ';']).filter(|word| !word.is_empty()).collect();
+            let is_a_type = |word: &&str| ["struct", "enum", "trait", "type"].contains(word);
+            let is_free = |word: &&str| line.starts_with("pub") && ["fn", "const", "static"].contains(word);
+            let at = words.iter().take(4).rposition(|word| is_a_type(word) || is_free(word))?;
+            Some(words.get(at + 1).filter(|_| words[0] == "pub")?.to_string())
+        });
+        declared.insert(name.split('/').filter(|step| *step != "mod").map(str::to_owned).collect(), names.collect());
     }
-    assert_eq!(left, BTreeMap::new());
+    declared
+}
+
+/// The module that declares what a path names, through any `pub use` in a folder's `mod.rs`.
+fn home_of(path: &[String], declared: &BTreeMap<Module, BTreeSet<String>>) -> Module {
+    let length = (0..=path.len()).rev().find(|length| declared.contains_key(&path[..*length])).unwrap_or(0);
+    let (module, rest) = path.split_at(length);
+    let declares_it = |(other, names): &(&Module, &BTreeSet<String>)| {
+        other.starts_with(module) && rest.first().is_some_and(|name| names.contains(name))
+    };
+    declared
+        .iter()
+        .filter(declares_it)
+        .map(|(other, _)| other.as_slice())
+        .min_by_key(|other| other.len())
+        .unwrap_or(module)
+        .to_vec()
+}
+
+#[test]
+fn the_files_and_folders_of_one_folder_import_one_another_in_no_circle() {
+    let (declared, mut imports) = (declarations(), BTreeMap::<Module, BTreeSet<Module>>::new());
+    for layer in LAYERS {
+        for (name, paths) in modules_of(layer).into_iter().filter(|(name, _)| !name.ends_with("testing")) {
+            let from: Module =
+                [layer].into_iter().chain(name.split('/').filter(|step| *step != "mod")).map(str::to_owned).collect();
+            for to in paths.iter().filter(|path| path[0] == "crate").map(|path| home_of(&path[1..], &declared)) {
+                let shared = from.iter().zip(&to).take_while(|(one, other)| one == other).count();
+                if shared < from.len().min(to.len()) && !from[..shared].starts_with(&RECURSIVE.map(str::to_owned)) {
+                    imports.entry(from[..=shared].to_vec()).or_default().insert(to[..=shared].to_vec());
+                }
+            }
+        }
+    }
+    let module = |path: &str| path.split('/').map(str::to_owned).collect::<Module>();
+    assert!(
+        imports[&module("scheduling/filters")].contains(&module("scheduling/index")),
+        "a `pub use` was not followed"
+    );
+    while let Some((leaf, _)) =
+        imports.iter().find(|(_, others)| others.iter().all(|other| !imports.contains_key(other)))
+    {
+        imports.remove(&leaf.clone());
+    }
+    assert_eq!(imports, BTreeMap::new());
 }

@@ -9,6 +9,7 @@ mod audit;
 mod claims;
 mod cluster;
 mod commands;
+mod consistency;
 mod custom_kinds;
 mod domains;
 mod drain;

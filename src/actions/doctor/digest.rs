@@ -57,18 +57,18 @@ fn hash<T: ToString>(lines: impl IntoIterator<Item = T>) -> String {
 fn group_lines(policy: &Policy) -> Vec<String> {
     let mut lines = Vec::new();
     for (name, group) in policy.configured_groups() {
-        let marks = policy.marks(name);
-        if marks.label_key != policy.key {
-            lines.push(format!("{name} nodes.key {}", marks.label_key));
+        let label_and_taint = policy.label_and_taint(name);
+        if label_and_taint.label_key != policy.key {
+            lines.push(format!("{name} nodes.key {}", label_and_taint.label_key));
         }
-        if marks.label_values.iter().any(|value| value != name) {
-            lines.extend(marks.label_values.iter().map(|value| format!("{name} nodes.values {value}")));
+        if label_and_taint.label_values.iter().any(|value| value != name) {
+            lines.extend(label_and_taint.label_values.iter().map(|value| format!("{name} nodes.values {value}")));
         }
-        if marks.taint_key != policy.key {
-            lines.push(format!("{name} taint.key {}", marks.taint_key));
+        if label_and_taint.taint_key != policy.key {
+            lines.push(format!("{name} taint.key {}", label_and_taint.taint_key));
         }
-        if marks.taint_value != *name {
-            lines.push(format!("{name} taint.value {}", marks.taint_value));
+        if label_and_taint.taint_value != *name {
+            lines.push(format!("{name} taint.value {}", label_and_taint.taint_value));
         }
         lines.extend(group.namespaces.names.iter().map(|member| format!("{name} namespaces.names {member}")));
         for (key, value) in &group.namespaces.labels {

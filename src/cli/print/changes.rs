@@ -5,15 +5,16 @@ use std::io::{self, Write};
 use super::lists::section;
 use super::{DOUBTFUL, paint};
 use crate::actions::evict::{Progress, title};
-use crate::analysis::daemon_sets::Repin;
-use crate::analysis::dedicate::{self, Direction, Outcome};
-use crate::analysis::impact::Impact;
-use crate::analysis::{Diagnostic, repair};
+use crate::analysis::Diagnostic;
+use crate::analysis::changes::dedicate::{self, Direction, Preview};
+use crate::analysis::changes::impact::Impact;
+use crate::analysis::changes::repair;
+use crate::analysis::stored::daemon_sets::Repin;
 use crate::explain::words::{count, inert, shell, some};
 use crate::model::{Pod, Text};
 use crate::scheduling::IndexedNode;
 use crate::state::Inventory;
-use crate::tenancy::{MODE_LABEL, Marks};
+use crate::tenancy::{LabelAndTaint, MODE_LABEL};
 
 fn line(out: &mut dyn Write, text: &str) -> io::Result<()> {
     writeln!(out, "{}", inert(text))
@@ -58,11 +59,15 @@ fn impact(out: &mut dyn Write, impact: &Impact) -> io::Result<()> {
 }
 
 fn node_change(plan: &dedicate::Plan, old: &IndexedNode, new: &IndexedNode) -> String {
-    let (marks @ Marks { label_key, taint_key, .. }, mut steps) = (&plan.marks, Vec::new());
+    let (label_and_taint @ LabelAndTaint { label_key, taint_key, .. }, mut steps) = (&plan.label_and_taint, Vec::new());
     if plan.direction == Direction::Release {
         for (what, had, has) in [
-            (format!("label {label_key}"), marks.is_label_in(&old.labels), marks.is_label_in(&new.labels)),
-            (format!("taint {taint_key}"), marks.is_taint_on(old), marks.is_taint_on(new)),
+            (
+                format!("label {label_key}"),
+                label_and_taint.is_label_in(&old.labels),
+                label_and_taint.is_label_in(&new.labels),
+            ),
+            (format!("taint {taint_key}"), label_and_taint.is_taint_on(old), label_and_taint.is_taint_on(new)),
         ] {
             if had {
                 steps.push(format!("{} the {what}", if has { "keep" } else { "remove" }));
@@ -72,7 +77,7 @@ fn node_change(plan: &dedicate::Plan, old: &IndexedNode, new: &IndexedNode) -> S
         steps.push(format!(
             "label {label_key}={}, taint {}",
             new.labels.value(label_key).unwrap_or_default(),
-            marks.taint()
+            label_and_taint.taint()
         ));
     }
     if steps.is_empty() {
@@ -82,8 +87,9 @@ fn node_change(plan: &dedicate::Plan, old: &IndexedNode, new: &IndexedNode) -> S
     }
 }
 
-pub fn dedication(out: &mut dyn Write, plan: &dedicate::Plan, outcome: &Outcome) -> io::Result<()> {
-    let (key, group, marks, after) = (&plan.before.policy().key, &plan.group, &plan.marks, &outcome.after);
+pub fn dedication(out: &mut dyn Write, plan: &dedicate::Plan, outcome: &Preview) -> io::Result<()> {
+    let (key, group, label_and_taint, after) =
+        (&plan.before.policy().key, &plan.group, &plan.label_and_taint, &outcome.after);
     for new in &plan.nodes {
         let old = plan.before.node(&new.name).unwrap_or(new);
         line(out, &format!("node {}: {}", new.name, node_change(plan, old, new)))?;
@@ -103,15 +109,15 @@ pub fn dedication(out: &mut dyn Write, plan: &dedicate::Plan, outcome: &Outcome)
         warn(out, &format!("group {group} will be guarded, and will have no node"))?;
     }
     if plan.direction == Direction::Release {
-        if after.policy().names(group) && plan.nodes.iter().any(|node| marks.is_label_in(&node.labels)) {
-            let label = marks.label_text();
+        if after.policy().names(group) && plan.nodes.iter().any(|node| label_and_taint.is_label_in(&node.labels)) {
+            let label = label_and_taint.label_text();
             warn(
                 out,
                 &format!("the nodes keep the label {label}, so they are the group's until it leaves the policy"),
             )?;
         }
-        if plan.nodes.iter().any(|node| marks.is_taint_on(node)) {
-            let taint = marks.taint();
+        if plan.nodes.iter().any(|node| label_and_taint.is_taint_on(node)) {
+            let taint = label_and_taint.taint();
             warn(
                 out,
                 &format!(
@@ -134,7 +140,7 @@ pub fn dedication(out: &mut dyn Write, plan: &dedicate::Plan, outcome: &Outcome)
 }
 
 /// `stuck` are the pods that `repair` would then leave where they are.
-pub fn after_a_move(out: &mut dyn Write, outcome: &Outcome, stuck: &[Diagnostic]) -> io::Result<()> {
+pub fn after_a_move(out: &mut dyn Write, outcome: &Preview, stuck: &[Diagnostic]) -> io::Result<()> {
     if !outcome.impact.misplaced.is_empty() {
         writeln!(out, "\nThe running pods stay until they are restarted, or `berth repair --evict` moves them.")?;
     }
@@ -151,7 +157,7 @@ pub fn repair(
 ) -> io::Result<()> {
     section(out, "Left as they are:", &plan.left)?;
     for (node, group) in &plan.taints {
-        line(out, &format!("node {node}: taint {}", plan.after.tenancy.marks(group).taint()))?;
+        line(out, &format!("node {node}: taint {}", plan.after.tenancy.label_and_taint(group).taint()))?;
     }
     repins(out, &plan.repins)?;
     for pod in &plan.evictions {

@@ -5,8 +5,8 @@ use std::io::{self, Write};
 use serde::Serialize;
 
 use super::{BAD, Case, DOUBTFUL, GOOD, Report, paint, passed_over, snippet};
-use crate::analysis::check::Checked;
-use crate::analysis::{Diagnostic, Level, diagnostic, report};
+use crate::analysis::check::{Checked, report};
+use crate::analysis::{Diagnostic, Level, diagnostic};
 use crate::explain::words::{count, inert, quote, some};
 use crate::files::PassedOver;
 use crate::scheduling::{Placement, Verdict};

@@ -21,7 +21,8 @@ use clap::builder::styling::{AnsiColor, Style};
 use serde::Serialize;
 
 use crate::analysis::check::Checked;
-use crate::analysis::{Diagnostic, ObjectRef, unread};
+use crate::analysis::stored::unread;
+use crate::analysis::{Diagnostic, ObjectRef};
 use crate::explain::words::inert;
 use crate::model::Family;
 

@@ -6,8 +6,9 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::{BAD, Case, GOOD, Report, paint, passed_over, snippet};
-use crate::analysis::expect::Suite;
-use crate::analysis::{Diagnostic, report};
+use crate::analysis::Diagnostic;
+use crate::analysis::check::expect::Suite;
+use crate::analysis::check::report;
 use crate::files::PassedOver;
 
 pub struct TestReport<'a> {

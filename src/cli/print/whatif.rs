@@ -4,8 +4,8 @@ use std::io::{self, Write};
 
 use super::lists::{indented, section, table};
 use super::{BAD, GOOD, paint};
-use crate::analysis::domains::{Domain, Domains};
-use crate::analysis::effects::{Effects, Eviction};
+use crate::analysis::whatif::domains::{Domain, Domains};
+use crate::analysis::whatif::effects::{Effects, Eviction};
 use crate::analysis::{Diagnostic, Replacement};
 use crate::explain::words::{self, count, inert, some};
 use crate::model::Family;

@@ -8,8 +8,8 @@ mod shape;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::explain::words::quote;
-use crate::explain::{Finding, spelling};
+use crate::explain::Finding;
+use crate::explain::words::{quote, spelling};
 use crate::model::custom::{SCHEDULING_FIELDS, UNLISTED};
 use crate::model::{Code, Field, Form, Object, Origin, Toleration, Workload};
 use shape::{Mapping, POD, Shape};

@@ -58,7 +58,11 @@ pub fn read(file: &str, text: &mut dyn BufRead, start: Position, sink: &mut Sink
 /// The value that a text is, unless it is no YAML or has items to hand over.
 pub fn one_value(mut text: &[u8], start: Position) -> Option<(Value, Places)> {
     let mut found = Vec::new();
-    read("", &mut text, start, &mut |_, value, places| Ok(found.push((value, places)))).ok()?;
+    read("", &mut text, start, &mut |_, value, places| {
+        found.push((value, places));
+        Ok(())
+    })
+    .ok()?;
     found.pop().filter(|_| found.is_empty())
 }
 

@@ -2,8 +2,7 @@
 
 use super::{Context, Filter, Persistence};
 use crate::model::{Code, Effect, Field, Taint, Text, names};
-use crate::scheduling::Budgeted;
-use crate::scheduling::NodeSet;
+use crate::scheduling::{Budgeted, NodeSet};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Cordon;

@@ -1,9 +1,9 @@
 //! The temporary part of the NodeResourcesFit filter: what other pods have requested.
 
-use super::{Context, Filter, Persistence, Reads};
+use super::{Context, Filter, Persistence, Reads, devices};
 use crate::model::{Code, Field, Kind, Text};
-use crate::scheduling::Budgeted;
-use crate::scheduling::{BoundPods, Cluster, IndexedNode, NodeSet, devices, free_room};
+use crate::scheduling::cluster::free_room;
+use crate::scheduling::{BoundPods, Budgeted, Cluster, IndexedNode, NodeSet};
 
 #[derive(Clone, Copy, Debug)]
 pub struct FreeResource<'a> {
@@ -65,7 +65,7 @@ impl<'a> Filter<'a> for FreeResource<'a> {
     }
 
     fn reads(&self, _: &Context<'a>) -> Reads<'a> {
-        Reads::kinds(&[Kind::Pod]).as_a_precaution(self.resource == "pods")
+        Reads::kinds(&[Kind::Pod]).precautionary(self.resource == "pods")
     }
 
     fn walks_nodes(&self) -> bool {

@@ -2,8 +2,7 @@
 
 use super::{Context, Filter, Persistence, Reads};
 use crate::model::{Code, Field, Kind};
-use crate::scheduling::Budgeted;
-use crate::scheduling::{BoundPods, HostPort, NodeSet};
+use crate::scheduling::{BoundPods, Budgeted, HostPort, NodeSet};
 
 #[derive(Clone, Copy, Debug)]
 pub struct FreeHostPort<'a> {

@@ -2,7 +2,6 @@
 //!
 //! The verdict, the causes, the pool check and the fix search all walk what [`Context::constraints`] returns.
 
-pub mod attach_limit;
 pub mod cordon;
 pub mod devices;
 pub mod free_resources;
@@ -13,30 +12,19 @@ pub mod node_selector;
 pub mod node_size;
 pub mod pod_affinity;
 pub mod pod_anti_affinity;
+pub mod pod_terms;
 mod reads;
 pub mod taints;
 #[cfg(test)]
 mod testing;
 pub mod topology_key;
 pub mod topology_spread;
-pub mod volume_binding;
-pub mod volume_claims;
-pub mod volume_topology;
+pub mod volumes;
 
 pub use reads::{PodRule, Reads};
 
-use super::{BoundPods, Budget, Cluster, Demand, Doubt, NewNode, NodeSet, Pool, Verdict};
+use super::{BoundPods, Budget, Budgeted, Cluster, Demand, NewNode, NodeSet, Persistence, Pool, try_all, try_find};
 use crate::model::{Code, Field, Pod};
-use crate::scheduling::{Budgeted, try_all, try_find};
-
-/// Whether a node that fails a constraint fails it for good.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Persistence {
-    /// Until someone edits the pod or the node.
-    Lasting,
-    /// Until other pods move, or the node's condition changes.
-    Temporary,
-}
 
 /// A value of a filter's type is one constraint: one thing that one pod asks of a node.
 pub trait Filter<'a>: Copy {
@@ -62,11 +50,6 @@ pub trait Filter<'a>: Copy {
     /// What it reads beside the nodes. Doubt about a stale cache, `notChecked` and `whatif --each` follow from this.
     fn reads(&self, _context: &Context<'a>) -> Reads<'a> {
         Reads::kinds(&[])
-    }
-
-    /// Why berth cannot vouch for a verdict that this had a part in. `suitable` pass every lasting constraint.
-    fn doubt(&self, _context: &Context, _verdict: Verdict, _suitable: &NodeSet) -> Budgeted<Option<Doubt>> {
-        Ok(None)
     }
 
     /// Whether it looks at each node in turn, rather than at the index. Such a filter belongs at the end of the list.
@@ -124,10 +107,6 @@ macro_rules! filters {
                 match self { $(Self::$name(filter) => filter.reads(context),)* }
             }
 
-            fn doubt(&self, context: &Context, verdict: Verdict, suitable: &NodeSet) -> Budgeted<Option<Doubt>> {
-                match self { $(Self::$name(filter) => filter.doubt(context, verdict, suitable),)* }
-            }
-
             fn walks_nodes(&self) -> bool {
                 match self { $(Self::$name(filter) => filter.walks_nodes(),)* }
             }
@@ -145,14 +124,14 @@ filters! {
     Taint(taints::TaintToleration<'a>),
     TopologyKey(topology_key::TopologyKey<'a>),
     NodeSize(node_size::NodeSize<'a>),
-    VolumeTopology(volume_topology::VolumeTopology<'a>),
-    UnusableClaim(volume_claims::UnusableClaim<'a>),
+    VolumeTopology(volumes::volume_topology::VolumeTopology<'a>),
+    UnusableClaim(volumes::volume_claims::UnusableClaim<'a>),
     PodAffinity(pod_affinity::PodAffinity<'a>),
     PodAntiAffinity(pod_anti_affinity::PodAntiAffinity<'a>),
     TopologySpread(topology_spread::TopologySpread<'a>),
-    Devices(devices::Devices<'a>),
-    VolumeBinding(volume_binding::VolumeBinding),
-    AttachLimit(attach_limit::AttachLimit<'a>),
+    Devices(devices::dynamic_resources::Devices<'a>),
+    VolumeBinding(volumes::volume_binding::VolumeBinding),
+    AttachLimit(volumes::attach_limit::AttachLimit<'a>),
     HostPort(host_ports::FreeHostPort<'a>),
     FreeResource(free_resources::FreeResource<'a>),
 }

@@ -2,8 +2,7 @@
 
 use super::{Context, Filter, Persistence, Terms};
 use crate::model::{Code, Field, Operator, Requirement, Term, Text, names};
-use crate::scheduling::{Budgeted, try_all, try_any};
-use crate::scheduling::{NewNode, NodeIndex, NodeSet};
+use crate::scheduling::{Budgeted, NewNode, NodeIndex, NodeSet, try_all, try_any};
 
 /// Where in the required node affinity a requirement stands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -2,8 +2,7 @@
 
 use super::{Context, Filter, Persistence};
 use crate::model::{Code, Field, Text};
-use crate::scheduling::Budgeted;
-use crate::scheduling::{NewNode, NodeSet};
+use crate::scheduling::{Budgeted, NewNode, NodeSet};
 
 #[derive(Clone, Copy, Debug)]
 pub struct NodeName<'a>(pub &'a Text);

@@ -1,10 +1,9 @@
 //! The lasting part of the NodeResourcesFit filter: a request above a node's allocatable. The size of a pool's nodes
 //! is not known, so every pool passes.
 
-use super::{Context, Filter, Persistence, Reads};
+use super::{Context, Filter, Persistence, Reads, devices};
 use crate::model::{Code, Field, Kind, Text, names};
-use crate::scheduling::Budgeted;
-use crate::scheduling::{NodeSet, devices};
+use crate::scheduling::{Budgeted, NodeSet};
 
 #[derive(Clone, Copy, Debug)]
 pub struct NodeSize<'a> {
@@ -49,7 +48,7 @@ impl<'a> Filter<'a> for NodeSize<'a> {
             return Reads::kinds(&[]);
         }
         let index = &context.cluster.nodes;
-        Reads::kinds(&[Kind::DeviceClass]).as_a_precaution(index.lists(self.resource, index.all()))
+        Reads::kinds(&[Kind::DeviceClass]).precautionary(index.lists(self.resource, index.all()))
     }
 }
 

@@ -1,9 +1,8 @@
 //! Required pod affinity, which is half of the InterPodAffinity filter.
 
-use super::{Context, Filter, Persistence, PodRule, Reads};
+use super::{Context, Filter, Persistence, PodRule, Reads, pod_terms};
 use crate::model::{Code, Field};
-use crate::scheduling::Budgeted;
-use crate::scheduling::{BoundPods, NodeSet, pod_terms};
+use crate::scheduling::{BoundPods, Budgeted, NodeSet};
 
 /// For every term, the node must be in a domain with a pod that matches all the terms.
 #[derive(Clone, Copy, Debug)]

@@ -2,10 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use super::{Context, Filter, Persistence, PodRule, Reads};
+use super::{Context, Filter, Persistence, PodRule, Reads, pod_terms};
 use crate::model::{Code, Field, Text};
-use crate::scheduling::Budgeted;
-use crate::scheduling::{BoundPods, Class, NodeSet, pod_terms};
+use crate::scheduling::{BoundPods, Budgeted, EquivalenceClass, NodeSet};
 
 /// The node must not be in a domain with a pod that this one avoids, or that avoids this one.
 #[derive(Clone, Copy, Debug)]
@@ -48,7 +47,7 @@ impl<'a> Filter<'a> for PodAntiAffinity<'a> {
     fn reads(&self, context: &Context<'a>) -> Reads<'a> {
         let terms = context.pod.spec.pod_anti_affinity();
         Reads::kinds(pod_terms::kinds_read(terms))
-            .as_a_precaution(terms.is_empty())
+            .precautionary(terms.is_empty())
             .by_rules(terms.iter().map(PodRule::AntiAffinity))
     }
 }
@@ -56,7 +55,7 @@ impl<'a> Filter<'a> for PodAntiAffinity<'a> {
 /// Takes out of `nodes` the domains of the bound pods whose anti-affinity matches the new pod.
 fn drop_avoiding<'p>(
     context: &Context,
-    classes: impl Iterator<Item = (&'p Class, &'p [Text])>,
+    classes: impl Iterator<Item = (&'p EquivalenceClass, &'p [Text])>,
     nodes: &mut NodeSet,
 ) -> Budgeted<()> {
     let new = &context.pod.metadata;

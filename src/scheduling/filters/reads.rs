@@ -15,7 +15,7 @@ impl<'a> Reads<'a> {
         Self { kinds, is_a_precaution: false, pod_rules: Vec::new() }
     }
 
-    pub fn as_a_precaution(self, is_a_precaution: bool) -> Self {
+    pub fn precautionary(self, is_a_precaution: bool) -> Self {
         Self { is_a_precaution, ..self }
     }
 

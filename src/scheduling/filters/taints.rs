@@ -2,8 +2,7 @@
 
 use super::{Context, Filter, Persistence, Reads};
 use crate::model::{Code, Effect, Field, Taint, Toleration, TolerationOperator};
-use crate::scheduling::{Budgeted, try_find};
-use crate::scheduling::{Column, NewNode, NodeSet, Pool, TaintKey};
+use crate::scheduling::{Budgeted, Column, NewNode, NodeSet, Pool, TaintKey, try_find};
 
 /// The pod must tolerate whatever taint a node has under one key and effect.
 #[derive(Clone, Copy, Debug)]

@@ -3,8 +3,8 @@
 
 use super::{Context, Filter, Persistence};
 use crate::model::{Code, Field, Text};
-use crate::scheduling::Budgeted;
-use crate::scheduling::{NewNode, NodeSet, platform_keys};
+use crate::scheduling::pools::platform_keys;
+use crate::scheduling::{Budgeted, NewNode, NodeSet};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum TopologyField {

@@ -6,10 +6,9 @@ use super::node_affinity::NodeAffinity;
 use super::node_selector::NodeSelector;
 use super::taints::TaintToleration;
 use super::topology_key::{TopologyField, TopologyKey};
-use super::{Context, Filter, Persistence, PodRule, Reads};
+use super::{Context, Filter, Persistence, PodRule, Reads, pod_terms};
 use crate::model::{Code, Field, Kind, Labels, NodeInclusionPolicy, Spread, Text};
-use crate::scheduling::Budgeted;
-use crate::scheduling::{BoundPods, Column, NodeSet, pod_terms};
+use crate::scheduling::{BoundPods, Budgeted, Column, NodeSet};
 
 /// The pod must not raise any DoNotSchedule constraint's skew above its limit.
 #[derive(Clone, Copy, Debug)]

@@ -4,10 +4,9 @@ use crate::model::{
     AllocatedDevices, Allocation, ClaimRef, Kind, NodeSelector, Object, Operator, PersistentVolume, Requirement,
     ResourceClaim, Term, Text, names,
 };
-use crate::scheduling::Budgeted;
-use crate::scheduling::Context;
-use crate::scheduling::devices::{self, Search};
-use crate::scheduling::filters::volume_binding;
+use crate::scheduling::filters::devices::{self, Search};
+use crate::scheduling::filters::volumes::volume_binding;
+use crate::scheduling::{Budgeted, Context};
 
 pub(super) fn has_claims(context: &Context) -> Budgeted<bool> {
     Ok(!context.pod.spec.volumes.claims.is_empty() || devices::are_wanted(context)?)

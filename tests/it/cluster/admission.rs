@@ -140,7 +140,7 @@ fn definition(group: &str, version: &str, kind: &str, scope: &str) -> Value {
 
 /// One node, and a replica that watches pods.
 fn watching() -> (Plane, Server) {
-    let plane = Plane::start("");
+    let plane = Plane::start();
     plane.add([node("n1")]);
     plane.install();
     let server = plane.serve(&[]);

@@ -11,7 +11,7 @@ fn values() -> Value {
 }
 
 fn adopted() -> Plane {
-    let plane = Plane::start("");
+    let plane = Plane::start();
     let others =
         [namespace("billing").label("unit", "pay").label("env", "prod"), namespace("sandbox").label("unit", "pay")];
     plane.add(cluster().into_iter().filter(|object| object["metadata"]["name"] != "search").chain(others));

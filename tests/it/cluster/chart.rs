@@ -21,7 +21,7 @@ fn the_image_has_no_default() {
 
 #[test]
 fn the_readmes_install_takes_itself_back_if_berth_does_not_become_ready() {
-    let plane = Plane::start("");
+    let plane = Plane::start();
     plane.add(tenants());
     let readme = std::fs::read_to_string(format!("{ROOT}/README.md")).unwrap();
     let install = readme.lines().find_map(|line| line.strip_prefix("helm ").filter(|rest| rest.starts_with("install")));
@@ -199,7 +199,7 @@ fn groups_by_labels(count: usize, unit: fn(&str) -> &str) -> Value {
 
 #[test]
 fn the_most_groups_with_selectors_of_their_own_apply_and_one_more_is_refused() {
-    let plane = Plane::start("");
+    let plane = Plane::start();
     plane.add([namespace("last").label("team", "team-0038").label("unit", "team-0038")]);
     plane.install_with(&groups_by_labels(39, |name| name));
     eventually("the last group fails closed", || (plane.dev().dry_run(&pod("last")).status == 500).then_some(()));
@@ -211,7 +211,7 @@ fn the_most_groups_with_selectors_of_their_own_apply_and_one_more_is_refused() {
 
 #[test]
 fn groups_that_differ_in_one_label_share_webhooks_that_select_no_other_namespace() {
-    let plane = Plane::start("");
+    let plane = Plane::start();
     let labelled = |name: &str, team: &str, unit: &str| namespace(name).label("team", team).label("unit", unit);
     plane.add([
         labelled("first", "team-0000", "sales"),

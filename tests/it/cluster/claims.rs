@@ -106,7 +106,7 @@ fn the_nodes_of_pods_with_volumes_and_devices_are_the_schedulers() {
     for seed in
         (setting("BERTH_DIFFERENTIAL_SEED", 0)..).take(usize::div_ceil(setting("BERTH_DIFFERENTIAL_PODS", 200), 200))
     {
-        let (plane, random) = (Plane::start(""), &mut fastrand::Rng::with_seed(seed as u64));
+        let (plane, random) = (Plane::start(), &mut fastrand::Rng::with_seed(seed as u64));
         plane.add(["shop", "blog", "search"].map(namespace));
         plane.add((0..NODES).map(|at| {
             node(&format!("n{at}")).label("zone", &format!("z{}", at % 3)).label(ZONE_LABEL, &format!("z{}", at % 3))
@@ -135,7 +135,7 @@ fn the_nodes_of_pods_with_volumes_and_devices_are_the_schedulers() {
 
 #[test]
 fn the_server_follows_claims_and_is_not_behind_them_when_it_denies() {
-    let plane = Plane::start("");
+    let plane = Plane::start();
     plane.add([namespace("blog"), node("n1").label("zone", "z1"), gpu_class()]);
     plane.install_with(&json!({"policy": {"deny": ["never", "claims"]}}));
     let _server = plane.serve(&[]);

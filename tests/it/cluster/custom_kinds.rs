@@ -14,7 +14,7 @@ fn definition(group: &str, version: &str, kind: &str) -> Value {
 
 #[test]
 fn the_webhook_warns_and_fails_open_and_the_commands_list_them() {
-    let plane = Plane::start("");
+    let plane = Plane::start();
     plane.add(tenants());
     // Not the version that berth's table has.
     plane.add([definition("ray.io", "v1alpha1", "RayCluster"), definition("example.com", "v2", "Queue")]);

@@ -5,7 +5,7 @@ use crate::support::*;
 
 #[test]
 fn a_namespace_user_hears_the_real_answers_at_their_lines_and_nothing_is_stored() {
-    let plane = Plane::start("--enable-admission-plugins=ServiceAccount");
+    let plane = Plane::start_with("--enable-admission-plugins=ServiceAccount");
     plane.add(tenants());
     plane.add(["default", "shop"].map(|namespace| object("v1", "ServiceAccount", "default").within(namespace)));
     plane.install();

@@ -111,7 +111,7 @@ fn content(pod: &Value) -> Value {
 fn verdicts_and_nodes_are_the_schedulers() {
     let setting = |name, default| std::env::var(name).map_or(default, |text| text.parse().unwrap());
     let (pods, first_seed) = (setting("BERTH_DIFFERENTIAL_PODS", 400), setting("BERTH_DIFFERENTIAL_SEED", 0));
-    let referee = Referee::start(Plane::start(""));
+    let referee = Referee::start(Plane::start());
     referee.plane.add(NAMESPACES.map(|name| namespace(name).label("env", if name == "blog" { "dev" } else { "prod" })));
     referee.plane.add([object("node.k8s.io/v1", "RuntimeClass", "heavy")
         .with(json!({"handler": "runc", "overhead": {"podFixed": {"cpu": "965m"}}}))]);

@@ -13,7 +13,7 @@ fn await_metric(server: &Server, series: &str, value: f64) {
 
 #[test]
 fn the_server_counts_what_audit_finds() {
-    let plane = Plane::start("");
+    let plane = Plane::start();
     plane.add(tenants().into_iter().chain([pod("blog").named("early").on("s1"), pod("shop").named("astray").on("s1")]));
     plane.install_with(
         &json!({"metrics": {"groupLabels": true}, "policy": {"repairNodes": false, "groups": {"spare": {"namespaces": {"names": ["search"]}}}}}),
@@ -53,7 +53,7 @@ fn the_server_counts_what_audit_finds() {
 
 #[test]
 fn two_replicas_taint_each_labelled_node_once_and_undo_still_works() {
-    let plane = Plane::start("");
+    let plane = Plane::start();
     plane.add(tenants().into_iter().chain([tenant("trial", "team-t").label("berth.dev/mode", "audit")]));
     plane.install();
     let replicas = [plane.serve(&[]), plane.replica(&[]).ready()];
@@ -102,7 +102,7 @@ fn two_replicas_taint_each_labelled_node_once_and_undo_still_works() {
 
 #[test]
 fn a_node_that_cannot_be_patched_is_tried_again_and_holds_up_no_other() {
-    let plane = Plane::start("");
+    let plane = Plane::start();
     let admission = |kind| object("admissionregistration.k8s.io/v1", kind, "frozen");
     let rule = json!({"operations": ["UPDATE"], "apiGroups": [""], "apiVersions": ["v1"], "resources": ["nodes"], "resourceNames": ["frozen"]});
     let binding = admission("ValidatingAdmissionPolicyBinding")
@@ -121,7 +121,7 @@ fn a_node_that_cannot_be_patched_is_tried_again_and_holds_up_no_other() {
 
 #[test]
 fn deleting_the_policy_opens_no_group() {
-    let plane = Plane::start("");
+    let plane = Plane::start();
     plane.add([namespace("blog"), group_node("r1", "reserved"), node("s1")]);
     let values = json!({"policy": {"groups": {"reserved": {}}}});
     plane.install_with(&values);
@@ -151,7 +151,7 @@ fn deleting_the_policy_opens_no_group() {
 
 /// Each series that a server exports, once it has done a little of everything, by its name.
 fn exported() -> BTreeMap<String, String> {
-    let plane = Plane::start("");
+    let plane = Plane::start();
     plane.add(tenants());
     plane.install();
     let server = plane.serve(&[]);

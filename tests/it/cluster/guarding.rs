@@ -27,7 +27,7 @@ fn let_the_server_catch_up(plane: &Plane, name: &str) {
 
 #[test]
 fn a_group_outlives_its_last_namespace_a_restart_and_its_first_nodes() {
-    let plane = Plane::start("");
+    let plane = Plane::start();
     plane.add(tenants());
     plane.install();
     let (server, intruder) = (plane.serve(&[]), pod("blog").tolerates("dedicated=team-a"));
@@ -61,7 +61,7 @@ fn a_group_with_no_namespace_yet_is_guarded_from_dedicate_until_undo() {
 
 #[test]
 fn undo_takes_back_what_berth_added_and_nothing_that_was_there() {
-    let plane = Plane::start("");
+    let plane = Plane::start();
     let theirs = [group_node("g1", "gpu"), node("m1").label("pool", "ml").taint("team=ml:NoSchedule")];
     let untainted = node("m2").label("pool", "ml");
     plane.add(tenants().into_iter().chain(theirs.clone()).chain([untainted.clone(), node("g2"), namespace("lab")]));
@@ -95,7 +95,7 @@ fn undo_lets_a_tenants_daemon_set_onto_every_node_that_is_open() {
 
 #[test]
 fn undo_changes_nothing_while_berth_is_down_and_then_unpins_a_template_with_no_record() {
-    let plane = Plane::start("");
+    let plane = Plane::start();
     let pinned = pod("shop").tolerates("dedicated=team-a").requires(&["dedicated In team-a"]);
     plane.add(tenants());
     plane.add([workload("DaemonSet", pinned.spec(json!({"terminationGracePeriodSeconds": 0})))]);
@@ -149,7 +149,7 @@ fn undo_stops_at_a_daemon_set_that_it_may_not_patch_unless_told_to_go_on() {
 
 #[test]
 fn the_gate_stops_where_it_may_not_read_what_a_moving_pod_needs() {
-    let plane = Plane::start("");
+    let plane = Plane::start();
     plane.add([node("n1"), node("n2"), namespace("blog"), mounting(pod("blog"), "data").on("n2")]);
     let resources = ["nodes", "namespaces", "pods", "configmaps", "limitranges", "replicationcontrollers"];
     plane.grant("core", json!({"apiGroups": [""], "resources": resources, "verbs": ["get", "list"]}));
@@ -177,7 +177,7 @@ fn an_empty_groups_pod_starts_when_a_node_comes_back() {
 
 #[test]
 fn berths_account_can_change_nothing_else_on_a_node() {
-    let plane = Plane::start("");
+    let plane = Plane::start();
     plane.add([node("n1").label("dedicated", "a").taint("other:NoExecute"), node("m1").label("pool", "ml")]);
     let groups = json!({"ml": {"nodes": {"key": "pool"}, "taint": {"key": "team", "value": ""}}});
     plane.install_with(&json!({"policy": {"groups": groups}}));
@@ -216,7 +216,7 @@ fn berths_account_can_change_nothing_else_on_a_node() {
 
 #[test]
 fn a_project_request_on_openshift_cannot_take_a_name_that_the_policy_lists() {
-    let plane = Plane::start("");
+    let plane = Plane::start();
     let members = json!({"names": ["ml-*"], "labels": {"kubernetes.io/metadata.name": "lab"}});
     plane.install_with(
         &json!({"policy": {"guests": ["logs"], "groups": {"ml": {"namespaces": members, "guests": ["watch"]}}}}),
@@ -231,7 +231,7 @@ fn a_project_request_on_openshift_cannot_take_a_name_that_the_policy_lists() {
 
 #[test]
 fn by_default_a_pin_that_cuts_a_pod_off_from_its_volume_is_told_and_a_misplaced_pod_is_counted() {
-    let plane = Plane::start("");
+    let plane = Plane::start();
     plane.add([group_node("a1", "team-a"), node("s1"), tenant("blog", "team-a"), pod("blog").named("early").on("s1")]);
     super::claims::add(&plane, claims::bound_claim("data", &format!("{HOSTNAME} In s1")));
     plane.install();

@@ -23,7 +23,7 @@ struct Reader {
 impl Reader {
     /// Four nodes in two zones, with a Deployment running in `shop`.
     fn new() -> Self {
-        let plane = Plane::start("");
+        let plane = Plane::start();
         plane
             .add([("n1", "a"), ("n2", "a"), ("n3", "b"), ("n4", "b")].map(|(name, zone)| node(name).label(ZONE, zone)));
         plane.add([

@@ -44,7 +44,7 @@ fn placement(pod: &Value) -> (Value, Vec<String>) {
 
 #[test]
 fn berth_does_what_the_built_in_plugins_do() {
-    let plane = Plane::start("--enable-admission-plugins=PodNodeSelector,PodTolerationRestriction");
+    let plane = Plane::start_with("--enable-admission-plugins=PodNodeSelector,PodTolerationRestriction");
     plane.add(namespaces());
     let world = World::with_policy("{legacyAnnotations: true, deny: []}", namespaces());
     // What a webhook is sent has the API server's default tolerations already.

@@ -1,4 +1,4 @@
-//! Tests on a real control plane. Each starts its own.
+//! Tests on a real control plane.
 
 mod admission;
 mod adoption;
@@ -31,7 +31,7 @@ use crate::support::*;
 
 /// [`tenants`] under the shipped manifests, with the scheduler, the controllers and one replica.
 fn running(arguments: &[&str]) -> (Plane, Server) {
-    let plane = Plane::start("");
+    let plane = Plane::start();
     plane.add(tenants());
     plane.install();
     let plane = plane.with_scheduler(json!({})).with_controllers();

@@ -34,7 +34,7 @@ fn make_anew(plane: &Plane, namespace: &str, app: &str) {
 
 #[test]
 fn a_running_cluster_goes_from_audit_to_enforce_and_back() {
-    let plane = Plane::start("").with_scheduler(json!({})).with_controllers();
+    let plane = Plane::start().with_scheduler(json!({})).with_controllers();
     plane.add([node("a1").label("pool", "a"), node("s1"), namespace("shop"), namespace("blog")]);
     plane.add([
         deployment(pod("shop").selects("pool", "a"), 2),

@@ -29,7 +29,7 @@ fn outcomes(plane: &Plane, pods: &[Value]) -> Vec<(u16, Value)> {
 
 #[test]
 fn the_api_server_and_the_webhook_give_the_same_pod() {
-    let plane = Plane::start(WITH_MUTATING_POLICIES);
+    let plane = Plane::start_with(WITH_MUTATING_POLICIES);
     let namespaces = [
         tenant("plain", "team-a"),
         tenant("guest", "team-a"),
@@ -98,7 +98,7 @@ fn the_api_server_and_the_webhook_give_the_same_pod() {
 
 #[test]
 fn with_berth_down_a_tenant_runs_on_its_own_nodes_and_no_other() {
-    let plane = Plane::start(WITH_MUTATING_POLICIES).with_scheduler(json!({})).with_controllers();
+    let plane = Plane::start_with(WITH_MUTATING_POLICIES).with_scheduler(json!({})).with_controllers();
     plane.add(tenants().into_iter().chain([tenant("easing", "team-b").label("berth.dev/mode", "permissive")]));
     plane.install_with(&json!({"nativePinning": true}));
     await_native_pins(&plane, "search");
@@ -134,7 +134,7 @@ fn with_berth_down_a_tenant_runs_on_its_own_nodes_and_no_other() {
 
 #[test]
 fn the_most_groups_install_and_pin_the_largest_simple_pod_and_one_more_is_refused() {
-    let plane = Plane::start(WITH_MUTATING_POLICIES);
+    let plane = Plane::start_with(WITH_MUTATING_POLICIES);
     let values = |groups, by_labels| {
         let group = |at| {
             let namespaces = if by_labels {

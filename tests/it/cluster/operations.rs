@@ -27,7 +27,7 @@ fn helm(plane: &Plane, verb: &str) -> String {
 
 /// The chart, installed by Helm, with two replicas.
 fn installed(arguments: &[&str]) -> (Plane, [Server; 2]) {
-    let plane = Plane::start("");
+    let plane = Plane::start();
     plane.add(tenants());
     helm(&plane, "install");
     // A Service's address can serve several tests at once, since each has a port of its own.
@@ -74,7 +74,7 @@ fn no_call_fails_through_restarts_and_rotations() {
 
 #[test]
 fn berth_changes_nothing_in_a_registration_but_its_bundle() {
-    let plane = Plane::start("");
+    let plane = Plane::start();
     plane.install();
     let without_bundles = || {
         let registration = plane.admin().get(VALIDATING);

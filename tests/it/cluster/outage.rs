@@ -36,7 +36,7 @@ fn unfinalize(plane: &Plane, name: &str) {
 
 /// A cluster whose berth has been up, and is down now.
 fn outage() -> Plane {
-    let plane = Plane::start("");
+    let plane = Plane::start();
     let trials = ["warn", "audit"].map(|mode| tenant(mode, "team-a").label("berth.dev/mode", mode));
     let others = [namespace("cert-manager"), old("up"), old("down"), held("blog"), held("shop")];
     plane.add(tenants().into_iter().chain(trials).chain(others));
@@ -117,7 +117,7 @@ fn doctor_finds_an_outage_and_deleting_the_registrations_ends_it() {
 
 #[test]
 fn the_registrations_follow_the_charts_policy() {
-    let plane = Plane::start("");
+    let plane = Plane::start();
     plane.add([
         namespace("blog"),
         namespace("ops"),
@@ -156,7 +156,7 @@ fn the_registrations_follow_the_charts_policy() {
 
 #[test]
 fn whoever_may_bind_in_kube_system_is_checked_in_full_and_goes_on_while_berth_is_down() {
-    let plane = Plane::start("");
+    let plane = Plane::start();
     plane.add(tenants().into_iter().chain([held("shop"), held("blog")]));
     plane.install();
     plane.let_dev_bind_in(&["shop", "blog", "kube-system"]);
@@ -174,7 +174,7 @@ fn whoever_may_bind_in_kube_system_is_checked_in_full_and_goes_on_while_berth_is
 
 #[test]
 fn with_berth_down_a_daemon_set_keeps_its_template_and_a_new_node_gets_its_agents() {
-    let plane = Plane::start("").with_scheduler(json!({})).with_controllers();
+    let plane = Plane::start().with_scheduler(json!({})).with_controllers();
     plane.add(tenants());
     plane.install();
     let server = plane.serve(&[]);
@@ -208,7 +208,7 @@ fn with_berth_down_a_daemon_set_keeps_its_template_and_a_new_node_gets_its_agent
 
 #[test]
 fn the_next_sync_mends_a_template_that_was_stored_while_berth_failed_open() {
-    let plane = Plane::start("").with_scheduler(json!({})).with_controllers();
+    let plane = Plane::start().with_scheduler(json!({})).with_controllers();
     plane.add(tenants());
     plane.install_with(&json!({"policy": {"mode": "permissive"}}));
     let server = plane.serve(&[]);

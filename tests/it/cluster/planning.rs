@@ -4,7 +4,7 @@ use crate::support::plane::Plane;
 use crate::support::*;
 
 fn start() -> Plane {
-    let plane = Plane::start("");
+    let plane = Plane::start();
     let zoned = [("n1", "a"), ("n2", "a"), ("n3", "b"), ("n4", "c")].map(|(name, zone)| node(name).label(ZONE, zone));
     plane.add(zoned.into_iter().chain([node("cp").label(ZONE, "c").taint("control:NoSchedule")]));
     plane.with_scheduler(json!({})).with_these_controllers("deployment,replicaset,daemonset,disruption")

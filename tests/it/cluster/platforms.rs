@@ -15,7 +15,7 @@ fn waits_for_the_autoscaler(plane: &Plane) -> bool {
 
 #[test]
 fn an_autoscaler_is_found_in_any_namespace_and_remembered_while_it_restarts() {
-    let mut plane = Plane::start("");
+    let mut plane = Plane::start();
     plane.add(tenants().into_iter().chain([namespace("scaling")]));
     plane.install();
     let server: Server = plane.serve(&[]);
@@ -39,7 +39,7 @@ fn an_autoscaler_is_found_in_any_namespace_and_remembered_while_it_restarts() {
 
 #[test]
 fn a_role_for_kube_system_alone_still_finds_the_autoscaler_there() {
-    let plane = Plane::start("");
+    let plane = Plane::start();
     plane.add(tenants().into_iter().chain([status("kube-system")]));
     plane.install();
     plane.revoke_from_berth("configmaps");
@@ -57,7 +57,7 @@ fn a_role_for_kube_system_alone_still_finds_the_autoscaler_there() {
 /// Each row: an add-on's namespace, a user that binds pods, and a scheduler whose pods berth may deny.
 #[test]
 fn each_platforms_values_install_and_keep_what_it_needs_running_while_berth_is_down() {
-    let plane = Plane::start("");
+    let plane = Plane::start();
     plane.add(tenants().into_iter().chain([pod("blog")]));
     for (platform, add_on, user, scheduler) in [
         ("eks", "amazon-guardduty", "eks:fargate-scheduler", "default-scheduler"),

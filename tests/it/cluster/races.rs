@@ -11,7 +11,7 @@ const CONFIRMED: &str = r#"berth_cache_confirmations_total{result="ok"}"#;
 
 /// With two replicas, a pod is patched by one view of the cluster and checked by another.
 fn two_replicas() -> (Plane, [Server; 2]) {
-    let plane = Plane::start("");
+    let plane = Plane::start();
     plane.add(tenants());
     plane.install();
     let replicas = [plane.replica(&[]), plane.replica(&[])].map(Server::ready);
@@ -45,7 +45,7 @@ fn reads_of_nodes(plane: &Plane) -> f64 {
 
 #[test]
 fn an_admitted_pod_waits_for_nothing_and_denied_pods_share_their_requests() {
-    let plane = Plane::start("");
+    let plane = Plane::start();
     plane.add(tenants());
     plane.install();
     let server = plane.serve(&[]);

@@ -79,7 +79,7 @@ fn no_pod_may_be_bound_to_a_forbidden_node() {
 }
 
 fn every_route_under_native_pinning(berth: Berth) {
-    let plane = Plane::start(WITH_MUTATING_POLICIES).with_scheduler(json!({})).with_controllers();
+    let plane = Plane::start_with(WITH_MUTATING_POLICIES).with_scheduler(json!({})).with_controllers();
     plane.add(tenants());
     plane.install_with(&json!({"nativePinning": true}));
     await_native_pins(&plane, "shop");

@@ -26,7 +26,7 @@ fn preferring(pod: Value, node: &str) -> Value {
 
 #[test]
 fn no_pod_is_scheduled_onto_another_groups_taint_whatever_came_first() {
-    let plane = Plane::start("");
+    let plane = Plane::start();
     plane.add(tenants());
     plane.install_with(&json!({"policy": {"repairNodes": false}}));
     let plane = &plane.with_scheduler(json!({})).with_controllers();
@@ -74,7 +74,7 @@ fn no_pod_is_scheduled_onto_another_groups_taint_whatever_came_first() {
 
 #[test]
 fn scheduling_goes_on_while_berth_hangs_and_the_check_can_be_turned_off() {
-    let plane = Plane::start("");
+    let plane = Plane::start();
     let held = |name| pod("blog").named(name).spec(json!({"schedulerName": "by-hand"}));
     plane.add(tenants().into_iter().chain(["hanging", "off"].map(held)));
     plane.install();
@@ -98,7 +98,7 @@ fn scheduling_goes_on_while_berth_hangs_and_the_check_can_be_turned_off() {
 
 #[test]
 fn only_a_scheduler_may_nominate_another_groups_node_and_a_kubelets_updates_are_not_sent() {
-    let plane = Plane::start("");
+    let plane = Plane::start();
     plane.add(tenants());
     plane.install();
     plane.grant("status", json!({"apiGroups": [""], "resources": ["pods/status"], "verbs": ["patch"]}));

@@ -6,7 +6,7 @@ use crate::support::*;
 
 #[test]
 fn posing_as_an_autoscaler_takes_the_right_to_update_nodes() {
-    let plane = Plane::start("");
+    let plane = Plane::start();
     plane.add(tenants());
     plane.install();
     plane.grant("maps", json!({"apiGroups": [""], "resources": ["configmaps"], "verbs": ["*"]}));
@@ -20,7 +20,7 @@ fn posing_as_an_autoscaler_takes_the_right_to_update_nodes() {
 
 #[test]
 fn berths_reads_do_not_queue_behind_the_tenants_requests() {
-    let plane = Plane::start("--enable-priority-and-fairness=true");
+    let plane = Plane::start_with("--enable-priority-and-fairness=true");
     plane.install();
     plane.add([object("v1", "ServiceAccount", "tenant").within("default")]);
     let level_of = |namespace, account| {
@@ -38,7 +38,7 @@ fn berths_reads_do_not_queue_behind_the_tenants_requests() {
 
 #[test]
 fn a_tenants_pod_that_calls_the_webhook_is_refused_and_any_other_caller_is_answered() {
-    let plane = Plane::start("");
+    let plane = Plane::start();
     plane.add(tenants());
     let run_at = |pod: Value, last: u8| {
         let pod = pod.named(&format!("at-{last}")).on("s1");

@@ -110,7 +110,7 @@ impl Installer {
 
 #[test]
 fn the_policy_and_the_secret_that_the_first_release_stored_still_open() {
-    let plane = Plane::start("");
+    let plane = Plane::start();
     plane.add(tenants().into_iter().chain([namespace("monitoring")]));
     plane.install();
     let released = "create --dry-run=client -f tests/data/release-0.1.0/install.yaml -o jsonpath={.data.policy\\.yaml}";
@@ -139,7 +139,7 @@ fn no_pod_is_refused_or_left_unpinned_while_kubectl_upgrades_the_release() {
 }
 
 fn upgrade_under_a_stream_of_pods(installer: Installer) {
-    let plane = &Plane::start("");
+    let plane = &Plane::start();
     plane.add(tenants());
     plane.front.listen_on("127.1.0.10");
     installer.install_the_release(plane);

@@ -1,5 +1,6 @@
 //! Builders, and the programs that tests run.
 
+pub mod api_server;
 pub mod claims;
 pub mod command;
 pub mod costly;

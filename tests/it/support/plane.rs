@@ -1,29 +1,20 @@
 //! A real control plane on loopback: etcd, kube-apiserver, and where asked for, the scheduler and the controllers.
 //! Nodes are plain objects, and no kubelet runs.
 
-use std::net::TcpListener;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
-use std::sync::atomic::{AtomicU16, Ordering};
 use std::sync::{Arc, Condvar, Mutex};
 
 use serde_json::{Value, json};
 
+use super::api_server::{ApiServer, words};
+pub use super::api_server::tool;
 use super::command::{BERTH, Folder, ROOT, Ran, run};
 use super::front::Front;
-use super::http::{self, Connection};
+use super::http::Connection;
 use super::process::{Process, Server, eventually};
 use super::user::User;
 use super::{Build, namespace, object, pod, url_of};
-
-/// Each user's token is its name. `dev` has what [`Plane::install`] grants, which is nothing of berth's.
-const USERS: &str = "admin,admin,admin,system:masters
-dev,dev,dev
-scheduler,system:kube-scheduler,scheduler
-controllers,system:kube-controller-manager,controllers,system:masters
-kubelet-a1,system:node:a1,kubelet-a1,system:nodes
-openshift,system:serviceaccount:openshift-apiserver:openshift-apiserver-sa,openshift,system:masters
-";
 
 pub const WITH_MUTATING_POLICIES: &str =
     "--feature-gates=MutatingAdmissionPolicy=true --runtime-config=admissionregistration.k8s.io/v1beta1=true";
@@ -34,7 +25,7 @@ struct Turn;
 
 impl Turn {
     fn take() -> Self {
-        *RUNNING.1.wait_while(RUNNING.0.lock().unwrap(), |running| *running >= 3).unwrap() += 1;
+        *RUNNING.1.wait_while(RUNNING.0.lock().unwrap(), |running| *running >= 4).unwrap() += 1;
         Self
     }
 }
@@ -46,35 +37,11 @@ impl Drop for Turn {
     }
 }
 
-pub fn tool(name: &str) -> PathBuf {
-    let folder = std::env::var_os("BERTH_TEST_TOOLS").map_or(Path::new(ROOT).join(".tools/env/bin"), PathBuf::from);
-    assert!(
-        folder.join(name).exists(),
-        "{name} is not in {}: run `make test`, or set BERTH_TEST_TOOLS",
-        folder.display()
-    );
-    folder.join(name)
-}
-
-/// From below the ephemeral range, so that no outgoing connection takes the port before its program does.
-pub fn free_port() -> u16 {
-    static NEXT: AtomicU16 = AtomicU16::new(0);
-    let base = 12_000 + (std::process::id() % 90) as u16 * 200;
-    eventually("a port is free", || {
-        Some(base + NEXT.fetch_add(1, Ordering::Relaxed)).filter(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok())
-    })
-}
-
-fn words(text: &str) -> Vec<String> {
-    text.split_whitespace().map(str::to_owned).collect()
-}
-
 pub struct Plane {
     others: Vec<Process>,
-    api_server: Option<Process>,
-    api_arguments: Vec<String>,
-    etcd: Process,
-    pub(super) port: u16,
+    /// Missing only while this is dropped.
+    api_server: Option<ApiServer>,
+    pub port: u16,
     pub(super) tls: Option<Arc<rustls::ClientConfig>>,
     pub(super) idle: Mutex<Vec<Connection>>,
     pub front: Front,
@@ -82,68 +49,74 @@ pub struct Plane {
     _turn: Turn,
 }
 
+impl Drop for Plane {
+    fn drop(&mut self) {
+        self.others.clear();
+        if let Some(api_server) = self.api_server.take().filter(|_| !std::thread::panicking()) {
+            api_server.release();
+        }
+    }
+}
+
 impl Plane {
-    pub fn start(extra_flags: &str) -> Self {
-        let (turn, folder) = (Turn::take(), Folder::new([]));
-        let (client, peer, port) =
-            (format!("http://127.0.0.1:{}", free_port()), format!("http://127.0.0.1:{}", free_port()), free_port());
-        let etcd = Process::start(
-            &tool("etcd"),
-            words(&format!(
-                "--data-dir={} --unsafe-no-fsync --log-level=warn --listen-client-urls={client} --advertise-client-urls={client} \
-             --listen-peer-urls={peer} --initial-advertise-peer-urls={peer} --initial-cluster=default={peer}",
-                folder.path("etcd")
-            )),
-        );
-        let key = rcgen::KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).unwrap();
-        let (private, public) =
-            (folder.write("accounts.key", key.serialize_pem()), folder.write("accounts.pub", key.public_key_pem()));
-        let accounts = if extra_flags.contains("ServiceAccount") { "" } else { "ServiceAccount," };
-        let api_arguments = words(&format!(
-            "--etcd-servers={client} --cert-dir={} --secure-port={port} --bind-address=127.0.0.1 --advertise-address=127.0.0.1 \
-             --endpoint-reconciler-type=none --service-cluster-ip-range=127.1.0.0/16 --token-auth-file={} \
-             --authorization-mode=Node,RBAC --service-account-key-file={public} --service-account-signing-key-file={private} \
-             --service-account-issuer=https://localhost --disable-admission-plugins={accounts}TaintNodesByCondition \
-             --enable-priority-and-fairness=false {extra_flags}",
-            folder.path("api"),
-            folder.write("users.csv", USERS),
-        ));
-        let (others, front) = (Vec::new(), Front::start());
-        let mut plane = Self {
-            others,
-            api_server: None,
-            api_arguments,
-            etcd,
-            port,
-            tls: None,
-            idle: Mutex::default(),
-            front,
-            folder,
-            _turn: turn,
-        };
-        plane.restart_api_server();
+    /// On an API server that other tests may have used, and with nothing left of them.
+    pub fn start() -> Self {
+        let (turn, (api_server, is_used)) = (Turn::take(), ApiServer::shared());
+        let plane = Self::on(api_server, turn);
+        if is_used {
+            plane.await_fresh_admission();
+        }
         plane
     }
 
-    /// Kills the API server if it runs, and waits until a new one is ready.
-    pub fn restart_api_server(&mut self) {
-        self.api_server = None;
-        self.idle.lock().unwrap().clear();
-        let mut process = Process::start(&tool("kube-apiserver"), &self.api_arguments);
-        eventually("the API server is ready", || {
-            process.assert_running();
-            let authority = std::fs::read_to_string(self.folder.path("api/apiserver.crt")).ok()?;
-            self.tls = Some(http::tls(authority.ends_with("-----\n").then_some(&authority)?, None));
-            let is_up = |path| self.admin().try_send("GET", path, None).is_ok_and(|response| response.status == 200);
-            (is_up("/readyz") && is_up("/api/v1/namespaces/default")).then_some(())
+    /// On an API server of its own.
+    pub fn start_with(extra_flags: &str) -> Self {
+        let turn = Turn::take();
+        Self::on(ApiServer::start(extra_flags), turn)
+    }
+
+    fn on(api_server: ApiServer, turn: Turn) -> Self {
+        let (folder, port, tls) = (Folder::new([]), api_server.port, Some(api_server.tls()));
+        folder.write("api/apiserver.crt", &api_server.authority);
+        Self {
+            others: Vec::new(),
+            api_server: Some(api_server),
+            port,
+            tls,
+            idle: Mutex::default(),
+            front: Front::start(),
+            folder,
+            _turn: turn,
+        }
+    }
+
+    /// Admission policies are the last thing that the API server catches up with. Once a new one is in force, the
+    /// earlier test's are not.
+    fn await_fresh_admission(&self) {
+        let name = format!("fresh-{}", self.front.port);
+        let policy = |kind| object("admissionregistration.k8s.io/v1", kind, &name);
+        let rule = json!({"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["configmaps"], "resourceNames": [name]});
+        self.add([
+            policy("ValidatingAdmissionPolicy")
+                .spec(json!({"matchConstraints": {"resourceRules": [rule]}, "validations": [{"expression": "false"}]})),
+            policy("ValidatingAdmissionPolicyBinding").spec(json!({"policyName": name, "validationActions": ["Deny"]})),
+        ]);
+        let probe = object("v1", "ConfigMap", &name).within("default");
+        eventually("the earlier test's policies are gone", || {
+            (self.admin().dry_run(&probe).status == 422).then_some(())
         });
-        self.api_server = Some(process);
+    }
+
+    /// Kills the API server, and waits until a new one is ready.
+    pub fn restart_api_server(&mut self) {
+        self.idle.lock().unwrap().clear();
+        self.api_server.as_mut().unwrap().restart();
     }
 
     /// The process ids of etcd and the API server.
     #[allow(dead_code, reason = "only the benchmarks call it")]
     pub fn process_ids(&self) -> impl Iterator<Item = u32> {
-        self.api_server.iter().chain([&self.etcd]).map(Process::id)
+        self.api_server.iter().flat_map(ApiServer::process_ids)
     }
 
     pub fn kubeconfig(&self, token: &str) -> String {

@@ -83,10 +83,13 @@ pub struct Server {
 impl Server {
     /// Returns once it listens, on ports of the system's choosing.
     pub fn start(binary: &Path, arguments: &[&str]) -> Self {
-        let mut process = Process::start(
-            binary,
-            ["serve", "--listen=127.0.0.1:0", "--admin-listen=127.0.0.1:0"].iter().chain(arguments),
-        );
+        Self::start_through(binary, &[], arguments)
+    }
+
+    /// The same through a program that becomes berth, given the arguments `before`.
+    pub fn start_through(program: &Path, before: &[&str], arguments: &[&str]) -> Self {
+        let serve = ["serve", "--listen=127.0.0.1:0", "--admin-listen=127.0.0.1:0"];
+        let mut process = Process::start(program, [before, &serve, arguments].concat());
         let line: Value = eventually("berth listens", || {
             process.assert_running();
             serde_json::from_str(process.log().lines().find(|line| line.contains("\"listening\""))?).ok()

@@ -1,0 +1,33 @@
+//! What is wrong with a stored pod or workload, as `audit`, `whatif` and `dedicate` report it.
+
+use crate::admission::{Decision, workload};
+use crate::analysis::diagnostic::{Diagnostic, ObjectRef};
+use crate::explain::Finding;
+use crate::model::{Code, Kind, Pod, Text};
+use crate::scheduling::{Reason, Verdict};
+use crate::state::Snapshot;
+
+/// Why a pod cannot run until someone changes it or the nodes, whatever the mode and the policy make of that.
+pub fn why_never(decision: &Decision) -> Option<&Finding> {
+    let reason = &decision.placement.as_ref()?.reason;
+    if reason.verdict() == Verdict::Never || *reason == Reason::EmptyGroup { decision.explanation() } else { None }
+}
+
+/// Why a workload's next pod would be refused or could never run.
+pub fn why_stuck(decision: &Decision) -> Option<&Finding> {
+    let refusal = if workload::only_waits(decision) { None } else { decision.refusal.as_ref() };
+    refusal.or_else(|| why_never(decision))
+}
+
+/// A running pod on a node that its namespace may not use.
+pub fn misplaced(snapshot: &Snapshot, pod: &Pod) -> Option<Diagnostic> {
+    let access = snapshot.access(&pod.metadata.namespace);
+    let node = snapshot.node(&pod.spec.node_name).filter(|node| !access.may_use(node))?;
+    let mut groups = snapshot.tenancy.groups_of(node);
+    let whose = match (groups.find(|group| access.is_foreign(group)), access.pinned_to()) {
+        (Some(group), _) => format!("which is dedicated to {group}"),
+        (None, own) => format!("outside its group {}", own.map_or("", Text::as_str)),
+    };
+    let message = format!("runs on {}, {whose}: restart the pod to move it, as `berth repair --evict` does", node.name);
+    Some(Diagnostic::new(Code::MisplacedPod, ObjectRef::of_kind(Kind::Pod, &pod.metadata), message))
+}

@@ -1,0 +1,68 @@
+//! `whatif --each`: one change, tried on the nodes with each value of a label in turn.
+
+use std::collections::BTreeMap;
+use std::num::NonZero;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::mpsc;
+
+use serde::Serialize;
+
+use super::dependents::Dependents;
+use super::effects::Effects;
+use super::{OnProgress, WhatIf};
+use crate::analysis::nodes::comparison::Concerned;
+use crate::model::{Operator, Requirement, Text};
+use crate::scheduling::IndexedNode;
+
+#[derive(Serialize)]
+pub struct Domain {
+    pub value: Text,
+    pub nodes: usize,
+    pub survives: bool,
+    #[serde(flatten)]
+    pub effects: Effects,
+}
+
+#[derive(Serialize)]
+pub struct Domains {
+    pub label: Text,
+    /// In the order of their values.
+    pub domains: Vec<Domain>,
+}
+
+/// Those of `nodes` that lack the label are left alone.
+pub fn each(what_if: &WhatIf, label: &str, nodes: &[&IndexedNode], progress: OnProgress) -> Domains {
+    let WhatIf { inventory, before, change, .. } = *what_if;
+    let mut by_value = BTreeMap::<_, Vec<_>>::new();
+    for node in nodes {
+        if let Some(value) = node.labels.get(label) {
+            by_value.entry(value).or_default().push(*node);
+        }
+    }
+    let by_value: Vec<_> = by_value.into_iter().collect();
+    let dependents = Dependents::new(Concerned::all(inventory), before, change.only_closes_nodes());
+    let try_one = |(value, nodes): &(&Text, Vec<&IndexedNode>)| {
+        let mut after = change.apply(before, nodes);
+        if change.is_an_outage() {
+            after.confine_new_nodes(Requirement::new(label, Operator::NotIn, [(*value).clone()]));
+        }
+        let effects = what_if.effects(after, nodes, &dependents.on(nodes), &|_, _| {});
+        Domain { value: (*value).clone(), nodes: nodes.len(), survives: effects.is_survived(change), effects }
+    };
+
+    let (next, (sender, finished)) = (AtomicUsize::new(0), mpsc::channel());
+    let mut domains = Vec::new();
+    std::thread::scope(|scope| {
+        let workers = std::thread::available_parallelism().map_or(1, NonZero::get).min(by_value.len());
+        for sender in vec![sender; workers] {
+            let untried = std::iter::from_fn(|| by_value.get(next.fetch_add(1, Ordering::Relaxed)));
+            scope.spawn(move || untried.map(try_one).try_for_each(|domain| sender.send(domain).ok()));
+        }
+        for domain in finished {
+            domains.push(domain);
+            progress(domains.len(), by_value.len());
+        }
+    });
+    domains.sort_by(|one, other| one.value.cmp(&other.value));
+    Domains { label: label.into(), domains }
+}

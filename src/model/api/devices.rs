@@ -1,0 +1,151 @@
+//! Dynamic resource allocation, as in `resource.k8s.io/v1`. No driver's configuration is read.
+
+use std::collections::BTreeMap;
+
+use crate::model::{Metadata, NodeSelector, Quantity, Text};
+
+api_structs! {
+    pub struct PodResourceClaim {
+        pub name: Text,
+        pub resource_claim_name: Text,
+        pub resource_claim_template_name: Text,
+    }
+
+    pub struct DeviceClass {
+        pub metadata: Metadata,
+        pub spec: DeviceClassSpec,
+    }
+
+    pub struct DeviceClassSpec {
+        pub selectors: Vec<DeviceSelector>,
+        pub extended_resource_name: Text,
+    }
+
+    pub struct DeviceSelector {
+        pub cel: CelSelector,
+    }
+
+    pub struct CelSelector {
+        pub expression: Text,
+    }
+
+    pub struct ResourceSlice {
+        pub metadata: Metadata,
+        pub spec: ResourceSliceSpec,
+    }
+
+    pub struct ResourceSliceSpec {
+        pub driver: Text,
+        pub pool: DevicePool,
+        pub node_name: Text,
+        pub node_selector: Option<NodeSelector>,
+        pub all_nodes: bool,
+        pub per_device_node_selection: bool,
+        pub devices: Vec<Device>,
+    }
+
+    pub struct DevicePool {
+        pub name: Text,
+        pub generation: i64,
+    }
+
+    pub struct Device {
+        pub name: Text,
+        pub attributes: BTreeMap<Text, Attribute>,
+        pub capacity: BTreeMap<Text, DeviceCapacity>,
+        pub taints: Vec<Present>,
+        pub consumes_counters: Vec<Present>,
+        pub allow_multiple_allocations: bool,
+        /// Where `v1beta1` has all of the above.
+        pub basic: Option<Present>,
+    }
+
+    /// A mapping of which only the presence matters.
+    pub struct Present {}
+
+    pub struct Attribute {
+        pub int: Option<i64>,
+        pub bool: Option<bool>,
+        pub string: Option<Text>,
+        pub version: Option<Text>,
+    }
+
+    pub struct DeviceCapacity {
+        #[schemars(with = "()")]
+        pub value: Quantity,
+    }
+
+    pub struct ResourceClaim {
+        pub metadata: Metadata,
+        pub spec: ResourceClaimSpec,
+        pub status: ResourceClaimStatus,
+    }
+
+    pub struct ResourceClaimTemplate {
+        pub metadata: Metadata,
+        pub spec: ResourceClaim,
+    }
+
+    pub struct ResourceClaimSpec {
+        pub devices: DeviceClaim,
+    }
+
+    pub struct DeviceClaim {
+        pub requests: Vec<DeviceRequest>,
+        pub constraints: Vec<DeviceConstraint>,
+    }
+
+    pub struct DeviceRequest {
+        pub name: Text,
+        pub exactly: Option<ExactRequest>,
+        pub first_available: Vec<ExactRequest>,
+    }
+
+    pub struct ExactRequest {
+        /// Only one of `firstAvailable` has a name.
+        pub name: Text,
+        pub device_class_name: Text,
+        pub selectors: Vec<DeviceSelector>,
+        pub allocation_mode: Text,
+        pub count: usize,
+        pub admin_access: bool,
+        pub capacity: Option<Present>,
+    }
+
+    pub struct DeviceConstraint {
+        pub requests: Vec<Text>,
+        pub match_attribute: Text,
+    }
+
+    pub struct ResourceClaimStatus {
+        pub allocation: Option<Allocation>,
+    }
+
+    pub struct Allocation {
+        pub devices: AllocatedDevices,
+        pub node_selector: Option<NodeSelector>,
+    }
+
+    pub struct AllocatedDevices {
+        pub results: Vec<AllocatedDevice>,
+    }
+
+    pub struct AllocatedDevice {
+        pub driver: Text,
+        pub pool: Text,
+        pub device: Text,
+        pub admin_access: bool,
+    }
+}
+
+impl DeviceRequest {
+    /// The ways to serve it, best first.
+    pub fn choices(&self) -> impl Iterator<Item = &ExactRequest> {
+        self.exactly.iter().chain(&self.first_available)
+    }
+}
+
+/// The domain and the name of an attribute or a capacity. One with no domain is in its driver's.
+pub fn qualified<'a>(driver: &'a str, key: &'a str) -> (&'a str, &'a str) {
+    key.split_once('/').unwrap_or((driver, key))
+}

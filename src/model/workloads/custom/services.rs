@@ -1,0 +1,186 @@
+//! The pod sets of kinds that keep running: servers, databases, brokers and virtual machines.
+
+use serde_json::{Value, json};
+
+use super::draft::Draft;
+use super::{Place, PodSets, Reference};
+use crate::model::api::names;
+use crate::model::{PodSet, Reach, group_of};
+
+const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
+
+/// A template and its replicas, where a Deployment has them.
+pub fn replicated(object: &Place, sets: &mut PodSets) {
+    sets.add_template(PodSet::MAIN, &object.at("spec.template"), object.at("spec.replicas").count());
+}
+
+pub fn rollout(object: &Place, sets: &mut PodSets) {
+    let target = object.at("spec.workloadRef");
+    let Some(kind) = target.at("kind").text() else { return replicated(object, sets) };
+    let (group, replicas) =
+        (group_of(target.at("apiVersion").text().unwrap_or("apps/v1")), object.at("spec.replicas").count());
+    sets.reference = Reference::new(group, kind, &target, replicas.or(Some(1)));
+}
+
+/// A group's `size` counts its leader, which without a template of its own is made from the workers'.
+pub fn leader_worker_set(object: &Place, sets: &mut PodSets) {
+    let (groups, group) = (object.at("spec.replicas").count().unwrap_or(1), object.at("spec.leaderWorkerTemplate"));
+    let leader = group.at("leaderTemplate");
+    let workers = group.at("size").count().unwrap_or(1).saturating_sub(i64::from(leader.exists()));
+    sets.add_template("leader", &leader, Some(groups));
+    sets.add_template("worker", &group.at("workerTemplate"), Some(groups.saturating_mul(workers)));
+}
+
+/// Its template's spec has fields of Knative's own among a pod's. A new revision starts with a pod, even if it may
+/// scale to zero.
+pub fn knative(object: &Place, sets: &mut PodSets) {
+    let template = object.at("spec.template");
+    let scale = |name: &str| template.at("metadata.annotations").key(&format!("autoscaling.knative.dev/{name}"));
+    let draft = Draft::new(PodSet::MAIN, &template)
+        .set("/metadata", &template.at("metadata"))
+        .scheduling_fields(&template.at("spec"))
+        .fields(&["containers", "initContainers", "volumes"], &template.at("spec"));
+    if template.exists() {
+        sets.add(draft.replicas(scale("min-scale").or(scale("minScale")).count().map(|least| least.max(1))));
+    }
+}
+
+/// CloudNativePG's `affinity` is a type of its own.
+pub fn postgres(object: &Place, sets: &mut PodSets) {
+    let (spec, affinity) = (object.at("spec"), object.at("spec.affinity"));
+    let labels = json!({"cnpg.io/cluster": object.at("metadata.name").text(), "cnpg.io/podRole": "instance"});
+    let mut draft = Draft::new(PodSet::MAIN, &spec)
+        .derive("/metadata/labels", labels.clone(), &spec)
+        .add("/metadata/labels", &spec.at("inheritedMetadata.labels"))
+        .fields(&["nodeSelector", "tolerations"], &affinity)
+        .fields(&["topologySpreadConstraints", "schedulerName"], &spec)
+        .set("/spec/affinity/nodeAffinity", &affinity.at("nodeAffinity"))
+        .set("/spec/affinity/podAffinity", &affinity.at("additionalPodAffinity"))
+        .set("/spec/affinity/podAntiAffinity", &affinity.at("additionalPodAntiAffinity"))
+        .resources(&spec.at("resources"));
+    if affinity.value["podAntiAffinityType"] == "required" && affinity.value["enablePodAntiAffinity"] != false {
+        let key = affinity.at("topologyKey").text().unwrap_or(names::HOSTNAME);
+        let term = json!([{"labelSelector": {"matchLabels": labels}, "topologyKey": key}]);
+        draft = draft.derive(
+            &format!("/spec/affinity/podAntiAffinity/{REQUIRED}"),
+            term,
+            &affinity.at("podAntiAffinityType"),
+        );
+    }
+    sets.accounts_for(&affinity);
+    sets.add(draft.replicas(spec.at("instances").count()));
+}
+
+pub fn pooler(object: &Place, sets: &mut PodSets) {
+    sets.add(
+        Draft::of_template(PodSet::MAIN, &object.at("spec.template")).replicas(object.at("spec.instances").count()),
+    );
+}
+
+/// Prometheus, its agent, Alertmanager and the Thanos ruler.
+pub fn monitoring(object: &Place, sets: &mut PodSets) {
+    let spec = object.at("spec");
+    let application = match object.at("kind").text() {
+        Some("PrometheusAgent") => "prometheus-agent",
+        Some("Alertmanager") => "alertmanager",
+        Some("ThanosRuler") => "thanos-ruler",
+        _ => "prometheus",
+    };
+    let labels =
+        json!({"app.kubernetes.io/name": application, "app.kubernetes.io/instance": object.at("metadata.name").text()});
+    let draft = Draft::new(PodSet::MAIN, &spec)
+        .set("/metadata/labels", &spec.at("podMetadata.labels"))
+        .derive("/metadata/labels", labels, &spec)
+        .scheduling_fields(&spec)
+        .resources(&spec.at("resources"));
+    let [replicas, shards] = ["replicas", "shards"].map(|key| spec.at(key).count().unwrap_or(1));
+    sets.add(if spec.value["mode"] == "DaemonSet" {
+        draft.one_per_node()
+    } else {
+        draft.replicas(Some(replicas.saturating_mul(shards)))
+    });
+}
+
+/// Strimzi's pod template has no `nodeSelector`.
+fn strimzi_pod<'a>(name: &str, component: &Place<'a>, pod: &str) -> Draft<'a> {
+    let pod = component.at("template").key(pod);
+    Draft::new(name, component)
+        .set("/metadata/labels", &pod.at("metadata.labels"))
+        .fields(&["affinity", "tolerations", "topologySpreadConstraints", "schedulerName"], &pod)
+}
+
+fn strimzi_component<'a>(name: &str, component: &Place<'a>) -> Draft<'a> {
+    strimzi_pod(name, component, "pod").resources(&component.at("resources")).replicas(component.at("replicas").count())
+}
+
+pub fn kafka(object: &Place, sets: &mut PodSets) {
+    for name in ["kafka", "zookeeper", "entityOperator", "cruiseControl", "kafkaExporter"] {
+        let component = object.at("spec").key(name);
+        // Without `replicas`, the brokers are those of its KafkaNodePools.
+        let is_in_pools = name == "kafka" && !component.at("replicas").exists();
+        if component.exists() {
+            let draft = strimzi_component(name, &component);
+            sets.add(if is_in_pools { draft.replicas(Some(0)) } else { draft });
+        }
+    }
+}
+
+pub fn kafka_node_pool(object: &Place, sets: &mut PodSets) {
+    let inherits = !object.at("spec.template.pod").exists();
+    let draft = strimzi_component(PodSet::MAIN, &object.at("spec"));
+    sets.add(draft.amended_if(inherits, Reach::Tolerations, "it takes the tolerations of its Kafka"));
+}
+
+/// Connect, MirrorMaker and the bridge.
+pub fn kafka_client(object: &Place, sets: &mut PodSets) {
+    let spec = object.at("spec");
+    sets.add(strimzi_component(PodSet::MAIN, &spec));
+    if spec.at("template.buildPod").exists() {
+        sets.add(strimzi_pod("build", &spec, "buildPod").resources(&spec.at("build.resources")).takes_turns());
+    }
+}
+
+/// KubeVirt adds overhead and node labels of its own to the launcher pod, and no toleration.
+fn launcher<'a>(instance: &Place<'a>) -> Draft<'a> {
+    let (spec, domain) = (instance.at("spec"), instance.at("spec.domain"));
+    let mut requests = serde_json::Map::new();
+    for (_, device) in domain.at("devices.gpus").each().chain(domain.at("devices.hostDevices").each()) {
+        if let Some(name) = device.at("deviceName").text() {
+            let count = requests.entry(name).or_insert(json!(0));
+            *count = json!(count.as_i64().unwrap_or(0) + 1);
+        }
+    }
+    if domain.at("memory.guest").is_set()
+        && !domain.at("memory.hugepages").exists()
+        && !domain.at("resources.limits.memory").exists()
+    {
+        requests.insert("memory".to_owned(), domain.value["memory"]["guest"].clone());
+    }
+    Draft::new(PodSet::MAIN, &spec)
+        .set("/metadata/labels", &instance.at("metadata.labels"))
+        .scheduling_fields(&spec)
+        .derive("/spec/containers", Value::Null, &domain)
+        .derive("/spec/containers/0/resources/requests", requests.into(), &domain)
+        .add("/spec/containers/0/resources/requests", &domain.at("resources.requests"))
+        .set("/spec/containers/0/resources/limits", &domain.at("resources.limits"))
+}
+
+pub fn machine_instance(object: &Place, sets: &mut PodSets) {
+    sets.add(launcher(object));
+}
+
+pub fn machine(object: &Place, sets: &mut PodSets) {
+    let spec = object.at("spec");
+    let runs =
+        spec.value["running"] == true || spec.at("runStrategy").text().is_some_and(|strategy| strategy != "Halted");
+    let draft = launcher(&spec.at("template")).replicas(Some(runs.into()));
+    sets.add(draft.amended_if(
+        spec.at("instancetype").is_set(),
+        Reach::Additions,
+        "its size is in an instance type, which berth does not read",
+    ));
+}
+
+pub fn machine_replica_set(object: &Place, sets: &mut PodSets) {
+    sets.add(launcher(&object.at("spec.template")).replicas(object.at("spec.replicas").count()));
+}

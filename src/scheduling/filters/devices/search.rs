@@ -1,0 +1,335 @@
+//! Which nodes have devices for all that a pod claims.
+
+use std::collections::hash_map::Entry;
+
+use foldhash::{HashMap, HashSet};
+
+use super::allocate::{self, Candidate, Choice};
+use super::selector::{Evaluation, Selector};
+use crate::model::{
+    AllocatedDevice, Attribute, Device, DeviceClass, DeviceSelector, ExactRequest, Kind, ResourceClaim, ResourceSlice,
+    ResourceSliceSpec, Text, qualified,
+};
+use crate::scheduling::filters::volumes;
+use crate::scheduling::{Budgeted, Context, NodeSet};
+
+/// Which devices there are to allocate from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum AllocateFrom {
+    /// Those that no claim has. A claim keeps the allocation that it has.
+    Free,
+    /// All, as if no claim had any.
+    All,
+}
+
+/// Why a search proves less than it seems to.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum DeviceDoubt {
+    /// berth cannot evaluate this selector.
+    Selector(Text),
+    /// berth does not model this field.
+    Feature(&'static str),
+    /// A selector reads this attribute, which a device lacks. That device has the others.
+    Attribute(Text, Vec<Text>),
+}
+
+/// One way to serve a request, before any node is looked at.
+struct SubRequest<'a> {
+    selectors: Vec<&'a DeviceSelector>,
+    /// `None` for all the node's that match.
+    count: Option<usize>,
+    constraints: Vec<usize>,
+    attributes: Vec<&'a Text>,
+}
+
+struct Request<'a> {
+    subrequests: Vec<SubRequest<'a>>,
+    /// A node that lists this resource serves it by a device plugin.
+    resource: Option<&'a Text>,
+}
+
+pub struct Search<'a> {
+    context: Context<'a>,
+    selectors: HashMap<&'a Text, Option<Selector<'a>>>,
+    doubt: Option<DeviceDoubt>,
+}
+
+type DeviceId<'a> = (&'a Text, &'a Text, &'a Text);
+
+fn attribute<'a>(driver: &str, device: &'a Device, name: &str) -> Option<&'a Attribute> {
+    device.attributes.iter().find(|(key, _)| qualified(driver, key) == qualified("", name)).map(|(_, value)| value)
+}
+
+fn unmodelled(slice: &ResourceSliceSpec, device: &Device) -> Option<&'static str> {
+    let features = [
+        (slice.per_device_node_selection, "perDeviceNodeSelection"),
+        (!device.taints.is_empty(), "device taints"),
+        (!device.consumes_counters.is_empty(), "consumesCounters"),
+        (device.allow_multiple_allocations, "allowMultipleAllocations"),
+    ];
+    features.into_iter().find_map(|(is_used, name)| is_used.then_some(name))
+}
+
+impl<'a> Search<'a> {
+    pub fn new(context: &Context<'a>) -> Self {
+        Self { context: *context, selectors: HashMap::default(), doubt: None }
+    }
+
+    /// Whether berth cannot tell which nodes would do.
+    pub fn is_blind(&self) -> bool {
+        matches!(self.doubt, Some(DeviceDoubt::Selector(_) | DeviceDoubt::Feature(_)))
+    }
+
+    fn note(&mut self, doubt: DeviceDoubt) {
+        if !self.is_blind() {
+            self.doubt = Some(doubt);
+        }
+    }
+
+    /// The claims that count, each once. One that is missing, or whose class is, keeps the pod waiting by itself.
+    fn claims(&self) -> Budgeted<Vec<&'a ResourceClaim>> {
+        let (mut named, mut claims) = (HashSet::default(), Vec::new());
+        for (entry, claim) in super::claims(&self.context)? {
+            if let Ok(claim) = claim
+                && (entry.resource_claim_name.is_empty() || named.insert(&entry.resource_claim_name))
+                && super::missing_class(&self.context, claim)?.is_none()
+            {
+                claims.push(claim);
+            }
+        }
+        Ok(claims)
+    }
+
+    fn class_selectors(&self, name: &str) -> Option<&'a [DeviceSelector]> {
+        Some(&self.context.cluster.objects.get::<DeviceClass>(Kind::DeviceClass, "", name)?.spec.selectors)
+    }
+
+    /// `first` is the number of the claim's first constraint.
+    fn subrequest(
+        &mut self,
+        claim: &'a ResourceClaim,
+        request: &Text,
+        choice: &'a ExactRequest,
+        first: usize,
+    ) -> Budgeted<Option<SubRequest<'a>>> {
+        let all = &claim.spec.devices.constraints;
+        self.context
+            .spend(20 + choice.selectors.len() + all.iter().map(|each| 1 + each.requests.len()).sum::<usize>())?;
+        let features = [
+            (choice.admin_access, "adminAccess"),
+            (choice.capacity.is_some(), "a request for capacity"),
+            (!matches!(choice.allocation_mode.as_str(), "" | "ExactCount" | "All"), "that allocationMode"),
+            (all.iter().any(|each| each.match_attribute.is_empty()), "a constraint other than matchAttribute"),
+        ];
+        features
+            .into_iter()
+            .filter(|(is_used, _)| *is_used)
+            .for_each(|(_, name)| self.note(DeviceDoubt::Feature(name)));
+        let is_named = |name: &Text| name == request || name.split_once('/') == Some((request, &choice.name));
+        let applying =
+            (first..).zip(all).filter(|(_, each)| each.requests.is_empty() || each.requests.iter().any(is_named));
+        let (constraints, attributes) = applying.map(|(number, each)| (number, &each.match_attribute)).unzip();
+        Ok(self.class_selectors(&choice.device_class_name).map(|of_the_class| SubRequest {
+            selectors: of_the_class.iter().chain(&choice.selectors).collect(),
+            count: (choice.allocation_mode != "All").then_some(choice.count.max(1)),
+            constraints,
+            attributes,
+        }))
+    }
+
+    fn requests(&mut self, claims: &[&'a ResourceClaim]) -> Budgeted<Vec<Request<'a>>> {
+        let (mut requests, mut first) = (Vec::new(), 0);
+        for claim in claims {
+            for request in &claim.spec.devices.requests {
+                if request.choices().next().is_none() {
+                    self.note(DeviceDoubt::Feature("a request with neither exactly nor firstAvailable"));
+                }
+                let subrequests: Option<_> = request
+                    .choices()
+                    .map(|choice| self.subrequest(claim, &request.name, choice, first))
+                    .collect::<Budgeted<_>>()?;
+                requests.extend(subrequests.map(|subrequests| Request { subrequests, resource: None }));
+            }
+            first += claim.spec.devices.constraints.len();
+        }
+        for (resource, amount, class) in super::served_resources(&self.context)? {
+            let (selectors, count) =
+                (class.spec.selectors.iter().collect(), Some(usize::try_from(amount).unwrap_or(usize::MAX)));
+            let subrequest = SubRequest { selectors, count, constraints: Vec::new(), attributes: Vec::new() };
+            requests.push(Request { subrequests: vec![subrequest], resource: Some(resource) });
+        }
+        Ok(requests)
+    }
+
+    /// For each of `nodes` that has any, the slices of the newest generation that it can reach.
+    fn slices(&self, nodes: &NodeSet) -> Budgeted<HashMap<usize, Vec<&'a ResourceSliceSpec>>> {
+        let context = &self.context;
+        let all: Vec<_> =
+            context.cluster.objects.all::<ResourceSlice>(Kind::ResourceSlice).map(|slice| &slice.spec).collect();
+        context.spend(4 * all.len())?;
+        let mut newest = HashMap::default();
+        for slice in &all {
+            let generation = newest.entry((&slice.driver, &slice.pool.name)).or_insert(slice.pool.generation);
+            *generation = slice.pool.generation.max(*generation);
+        }
+        let mut by_node = HashMap::<_, Vec<_>>::default();
+        for slice in all
+            .into_iter()
+            .filter(|slice| newest.get(&(&slice.driver, &slice.pool.name)) == Some(&slice.pool.generation))
+        {
+            let slots: Vec<_> = if slice.node_name.is_empty() {
+                let terms = slice.node_selector.as_ref().map(|selector| selector.node_selector_terms.as_slice());
+                let reached = volumes::matching(context, terms, nodes)?;
+                context.spend(2 * reached.count_ones(..))?;
+                reached.ones().collect()
+            } else {
+                context.cluster.nodes.slot(&slice.node_name).filter(|slot| nodes.contains(*slot)).into_iter().collect()
+            };
+            slots.into_iter().for_each(|slot| by_node.entry(slot).or_default().push(slice));
+        }
+        Ok(by_node)
+    }
+
+    fn taken(&self) -> Budgeted<HashSet<DeviceId<'a>>> {
+        let mut taken = HashSet::default();
+        for claim in self.context.cluster.objects.all::<ResourceClaim>(Kind::ResourceClaim) {
+            let results = claim.status.allocation.as_ref().map_or(&[][..], |allocation| &allocation.devices.results);
+            self.context.spend(1 + 2 * results.len())?;
+            let held = results.iter().filter(|result| !result.admin_access);
+            taken.extend(held.map(|result| (&result.driver, &result.pool, &result.device)));
+        }
+        Ok(taken)
+    }
+
+    fn suits(
+        &mut self,
+        subrequest: &SubRequest<'a>,
+        slice: &'a ResourceSliceSpec,
+        device: &'a Device,
+    ) -> Budgeted<bool> {
+        let budget = self.context.budget;
+        if device.basic.is_some() {
+            self.note(DeviceDoubt::Feature("the form of resource.k8s.io/v1beta1"));
+        }
+        for expression in subrequest.selectors.iter().map(|selector| &selector.cel.expression) {
+            budget.spend(1 + expression.len() / 64)?;
+            let selector = match self.selectors.entry(expression) {
+                Entry::Occupied(compiled) => compiled.into_mut(),
+                Entry::Vacant(new) => new.insert(Selector::compile(expression, budget)?),
+            };
+            match selector
+                .as_mut()
+                .map_or(Ok(Evaluation::Unknown), |selector| selector.test(&slice.driver, device, budget))?
+            {
+                Evaluation::Is(true) => continue,
+                Evaluation::Is(false) => {}
+                Evaluation::Lacks(_) if self.doubt.is_some() => {}
+                Evaluation::Lacks(name) => {
+                    let keys = device.attributes.keys().chain(device.capacity.keys());
+                    let others = keys.map(|key| qualified(&slice.driver, key).1.into()).collect();
+                    self.note(DeviceDoubt::Attribute(name, others));
+                }
+                Evaluation::Unknown => self.note(DeviceDoubt::Selector(expression.clone())),
+            }
+            return Ok(false);
+        }
+        if let Some(feature) = unmodelled(slice, device) {
+            self.note(DeviceDoubt::Feature(feature));
+        }
+        Ok(true)
+    }
+
+    fn choice<'w>(
+        &mut self,
+        subrequest: &'w SubRequest<'a>,
+        slices: &[&'a ResourceSliceSpec],
+        taken: &HashSet<DeviceId>,
+    ) -> Budgeted<Choice<'w>> {
+        let (mut candidates, mut suitable) = (Vec::new(), 0);
+        let devices = slices.iter().flat_map(|slice| slice.devices.iter().map(move |device| (*slice, device)));
+        for (number, (slice, device)) in devices.enumerate() {
+            self.context.spend(2 + subrequest.attributes.len() * device.attributes.len())?;
+            if self.suits(subrequest, slice, device)? {
+                suitable += 1;
+                let values = subrequest.attributes.iter().map(|name| attribute(&slice.driver, device, name)).collect();
+                if !taken.contains(&(&slice.driver, &slice.pool.name, &device.name)) {
+                    candidates.push(Candidate { device: number, values });
+                }
+            }
+        }
+        Ok(Choice { count: subrequest.count.unwrap_or(suitable), candidates, constraints: &subrequest.constraints })
+    }
+
+    /// The positions, among the devices of `reachable`, of those that serve the requests on one node.
+    fn allocate(
+        &mut self,
+        requests: &[Request<'a>],
+        slot: usize,
+        reachable: &[&'a ResourceSliceSpec],
+        taken: &HashSet<DeviceId>,
+    ) -> Budgeted<Option<Vec<usize>>> {
+        let Some(node) = self.context.cluster.nodes.at(slot) else { return Ok(None) };
+        let wanted =
+            requests.iter().filter(|request| !request.resource.is_some_and(|resource| node.has_a_plugin_for(resource)));
+        let choices: Vec<Vec<_>> = wanted
+            .map(|request| {
+                request.subrequests.iter().map(|subrequest| self.choice(subrequest, reachable, taken)).collect()
+            })
+            .collect::<Budgeted<_>>()?;
+        allocate::find(&choices, self.context.budget)
+    }
+
+    /// The free devices that the pod would be given on a node.
+    pub fn allocation_on(&mut self, slot: usize) -> Budgeted<Vec<AllocatedDevice>> {
+        let (mut claims, mut node) = (self.claims()?, self.context.cluster.nodes.none());
+        claims.retain(|claim| claim.status.allocation.is_none());
+        node.insert(slot);
+        let (requests, reachable) = (self.requests(&claims)?, self.slices(&node)?.remove(&slot).unwrap_or_default());
+        let given = self.allocate(&requests, slot, &reachable, &self.taken()?)?.unwrap_or_default();
+        let devices = reachable.iter().flat_map(|slice| slice.devices.iter().map(move |device| (slice, device)));
+        let allocated = |(_, (slice, device)): (usize, (&&ResourceSliceSpec, &Device))| AllocatedDevice {
+            driver: slice.driver.clone(),
+            pool: slice.pool.name.clone(),
+            device: device.name.clone(),
+            admin_access: false,
+        };
+        Ok(devices.enumerate().filter(|(number, _)| given.contains(number)).map(allocated).collect())
+    }
+
+    /// Those of `nodes` that can serve the pod. It is all of them where berth cannot tell.
+    pub fn serving(&mut self, from: AllocateFrom, nodes: &NodeSet) -> Budgeted<NodeSet> {
+        let (context, mut claims, mut serving) = (self.context, self.claims()?, nodes.clone());
+        let mut taken = HashSet::default();
+        if from == AllocateFrom::Free {
+            for allocation in claims.iter().filter_map(|claim| claim.status.allocation.as_ref()) {
+                let terms = allocation.node_selector.as_ref().map(|selector| selector.node_selector_terms.as_slice());
+                serving = volumes::matching(&context, terms, &serving)?;
+            }
+            claims.retain(|claim| claim.status.allocation.is_none());
+            taken = self.taken()?;
+        }
+        let (requests, slices) = (self.requests(&claims)?, self.slices(&serving)?);
+        for slot in serving.clone().ones() {
+            context.spend(1 + requests.len())?;
+            let reachable = slices.get(&slot).map_or(&[][..], Vec::as_slice);
+            serving.set(slot, self.allocate(&requests, slot, reachable, &taken)?.is_some());
+        }
+        Ok(if self.is_blind() { nodes.clone() } else { serving })
+    }
+
+    /// What keeps berth from knowing whether `nodes` could serve the pod.
+    pub fn doubt_on(context: &Context<'a>, nodes: &NodeSet) -> Budgeted<Option<DeviceDoubt>> {
+        let mut search = Self::new(context);
+        search.suitable(nodes)?;
+        Ok(search.doubt)
+    }
+
+    /// Those of `nodes` that could ever serve the pod. An allocation stands even if its devices are no longer listed.
+    pub fn suitable(&mut self, nodes: &NodeSet) -> Budgeted<NodeSet> {
+        let mut suitable = self.serving(AllocateFrom::All, nodes)?;
+        if self.claims()?.iter().any(|claim| claim.status.allocation.is_some()) {
+            suitable.union_with(&self.serving(AllocateFrom::Free, nodes)?);
+        }
+        Ok(suitable)
+    }
+}

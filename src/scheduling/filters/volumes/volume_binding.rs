@@ -1,0 +1,147 @@
+//! The temporary part of the VolumeBinding filter: a free volume, or room for a new one, for each open claim.
+
+use super::{Binding, Mount};
+use crate::model::{Code, CsiDriver, Family, Field, Kind, StorageCapacity, StorageClass, Text, VolumeClaim};
+use crate::scheduling::filters::{Context, Filter, Persistence, Reads, volumes};
+use crate::scheduling::{Budgeted, NodeSet, try_find};
+
+/// All the open claims together, since no two may take one volume.
+#[derive(Clone, Copy, Debug)]
+pub struct VolumeBinding;
+
+/// Where one claim could be served.
+struct Offers<'a> {
+    /// Smallest first.
+    volumes: Vec<(&'a Text, NodeSet)>,
+    provisioned: NodeSet,
+}
+
+pub fn open_claims<'a>(context: &Context<'a>) -> Budgeted<Vec<(Mount<'a>, &'a VolumeClaim, &'a StorageClass)>> {
+    let open = |mount: Mount<'a>| match mount.binding {
+        Binding::Open(class) => Some((mount, mount.claim?, class)),
+        _ => None,
+    };
+    Ok(volumes::mounts(context)?.into_iter().filter_map(open).collect())
+}
+
+fn provisioned(context: &Context, claim: &VolumeClaim, class: &StorageClass, nodes: &NodeSet) -> Budgeted<NodeSet> {
+    let (index, objects) = (&context.cluster.nodes, &context.cluster.objects);
+    if !class.provisions() {
+        return Ok(index.none());
+    }
+    let allowed = volumes::matching(context, volumes::topologies_of(class).as_deref(), nodes)?;
+    let driver = objects.get::<CsiDriver>(Kind::CsiDriver, "", &class.provisioner);
+    if driver.is_none_or(|driver| !driver.spec.storage_capacity) {
+        return Ok(allowed);
+    }
+    let mut with_room = index.none();
+    for capacity in objects.all::<StorageCapacity>(Kind::StorageCapacity) {
+        context.spend(2)?;
+        if let (Some(selector), Some(room)) =
+            (&capacity.node_topology, capacity.maximum_volume_size.or(capacity.capacity))
+            && capacity.storage_class_name == class.metadata.name
+            && room >= claim.size()
+        {
+            let mut served = allowed.clone();
+            for (key, value) in selector.match_labels.iter() {
+                index.keep_labelled(key, std::slice::from_ref(value), &mut served);
+            }
+            context.spend(index.set_steps() + 2 * served.count_ones(..))?;
+            index.retain(&mut served, |node| selector.matches(&node.labels));
+            with_room.union_with(&served);
+        }
+    }
+    Ok(with_room)
+}
+
+fn offers<'a>(
+    context: &Context<'a>,
+    claim: &VolumeClaim,
+    class: &StorageClass,
+    nodes: &NodeSet,
+) -> Budgeted<Offers<'a>> {
+    let index = &context.cluster.nodes;
+    context.spend(2 * index.set_steps())?;
+    // A claim for which the scheduler has picked a node is being provisioned there.
+    let selected = &claim.metadata.annotations().selected_node;
+    if !selected.is_empty() {
+        let node = &index.named([selected]) & nodes;
+        return Ok(Offers { volumes: Vec::new(), provisioned: provisioned(context, claim, class, &node)? });
+    }
+    let mut volumes = Vec::new();
+    for volume in volumes::candidates(context, claim, &class.metadata.name)? {
+        context.spend(index.set_steps())?;
+        let reachable = volumes::matching(context, volumes::affinity_of(volume), nodes)?;
+        if !reachable.is_clear() {
+            volumes.push((&volume.metadata.name, reachable));
+        }
+    }
+    Ok(Offers { volumes, provisioned: provisioned(context, claim, class, nodes)? })
+}
+
+/// The free volume that each claim gets on a node, or `None` for one that is provisioned. Each in turn takes the
+/// smallest that is left, as in the scheduler.
+fn serve_all<'a>(context: &Context, claims: &[Offers<'a>], slot: usize) -> Budgeted<Option<Vec<Option<&'a Text>>>> {
+    let mut taken = Vec::new();
+    for offers in claims {
+        context.spend(1)?;
+        let free = try_find(&offers.volumes, |(name, nodes)| {
+            context.spend(1 + taken.len())?;
+            Ok(nodes.contains(slot) && !taken.contains(&Some(*name)))
+        })?;
+        if free.is_none() && !offers.provisioned.contains(slot) {
+            return Ok(None);
+        }
+        taken.push(free.map(|(name, _)| *name));
+    }
+    Ok(Some(taken))
+}
+
+/// The open claims, smallest first, and where each could be served.
+fn all_offers<'a>(context: &Context<'a>, nodes: &NodeSet) -> Budgeted<(Vec<Mount<'a>>, Vec<Offers<'a>>)> {
+    let mut claims = open_claims(context)?;
+    claims.sort_by_key(|(_, claim, _)| claim.size());
+    claims.into_iter().map(|(mount, claim, class)| Ok((mount, offers(context, claim, class, nodes)?))).collect()
+}
+
+/// Each open claim with the free volume that it would get on a node, if it gets one.
+pub fn volumes_on<'a>(context: &Context<'a>, slot: usize) -> Budgeted<Vec<(Mount<'a>, Option<&'a Text>)>> {
+    let mut node = context.cluster.nodes.none();
+    node.insert(slot);
+    let (mounts, offers) = all_offers(context, &node)?;
+    Ok(mounts.into_iter().zip(serve_all(context, &offers, slot)?.unwrap_or_default()).collect())
+}
+
+impl<'a> Filter<'a> for VolumeBinding {
+    fn constraints(context: &Context<'a>) -> Budgeted<impl Iterator<Item = Self>> {
+        Ok(open_claims(context)?.into_iter().take(1).map(|_| Self))
+    }
+
+    fn code(&self) -> Code {
+        Code::NoFreeVolume
+    }
+
+    fn field(&self) -> Field {
+        Field::at("/spec/volumes")
+    }
+
+    fn persistence(&self) -> Persistence {
+        Persistence::Temporary
+    }
+
+    fn keep_feasible(&self, context: &Context, nodes: &mut NodeSet) -> Budgeted<()> {
+        let (_, offers) = all_offers(context, nodes)?;
+        for slot in nodes.clone().ones() {
+            nodes.set(slot, serve_all(context, &offers, slot)?.is_some());
+        }
+        Ok(())
+    }
+
+    fn reads(&self, _: &Context<'a>) -> Reads<'a> {
+        Reads::kinds(Family::Volumes.kinds())
+    }
+
+    fn walks_nodes(&self) -> bool {
+        true
+    }
+}

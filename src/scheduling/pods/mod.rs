@@ -1,0 +1,7 @@
+//! What pods take from their nodes, and the pods that are on them.
+
+pub mod bound_pods;
+pub mod class;
+pub mod demand;
+pub mod interner;
+pub mod ports;
