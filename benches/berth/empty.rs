@@ -8,9 +8,9 @@ use hyper_util::rt::{TokioExecutor, TokioIo};
 use hyper_util::server::conn::auto::Builder;
 use hyper_util::service::TowerToHyperService;
 
+use crate::support::api_server::free_port;
 use crate::support::http::Connection;
 use crate::support::identity::Identity;
-use crate::support::api_server::free_port;
 use crate::support::process::{Process, eventually};
 
 /// The benchmark starts itself with this, to have the handler in a process of its own.

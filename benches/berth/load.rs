@@ -9,10 +9,10 @@ use std::time::Duration;
 
 use crate::client::Load;
 use crate::fixtures::{Job, STANDARD, Shape};
+use crate::support::api_server::{free_port, tool};
 use crate::support::command::{BERTH, Folder, ROOT};
 use crate::support::http::{self, Connection};
 use crate::support::identity::Identity;
-use crate::support::api_server::{free_port, tool};
 use crate::support::process::{Process, Server};
 use crate::support::*;
 use crate::{empty, median};

@@ -24,6 +24,8 @@ pub enum ConfigError {
     /// The parser's own message quotes the lines around the fault, which may hold a secret.
     #[error("{}{}: this is not a kubeconfig's YAML", .0.display(), .1.map(|line| format!(":{line}")).unwrap_or_default())]
     Syntax(PathBuf, Option<u64>),
+    #[error("{}:{}: an entry here has no `{}`: give it one, or delete the entry", .0.display(), .1, .2)]
+    Incomplete(PathBuf, u64, &'static str),
     #[error("{0}: {1}")]
     Unusable(String, String),
     #[error("cannot use the pod's service account: {0}")]
@@ -64,7 +66,12 @@ impl Connection {
         let mut merged = Kubeconfig { current_context: self.context.clone(), ..Kubeconfig::default() };
         for path in paths {
             let mut next = Kubeconfig::read_from(&path).map_err(|error| match error {
-                KubeconfigError::Parse(error) => ConfigError::Syntax(path, error.location().map(|at| at.line())),
+                KubeconfigError::Parse(error) => match error.without_snippet() {
+                    serde_saphyr::Error::SerdeMissingField { field, location } => {
+                        ConfigError::Incomplete(path, location.line(), field)
+                    }
+                    other => ConfigError::Syntax(path, other.location().map(|at| at.line())),
+                },
                 other => unusable(other),
             })?;
             next.current_context.take_if(|name| name.is_empty());

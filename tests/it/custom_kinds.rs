@@ -387,6 +387,6 @@ fn a_fix_that_takes_away_a_pods_only_field_leaves_the_rest_of_the_object() {
     let fix = World::new(nodes()).check(&prometheus).0["fixes"][0].take();
     assert_eq!(
         (&fix["patch"], &fix["objectPatch"]),
-        (&fix["objectPatch"], &json!([{"op": "remove", "path": "/spec/nodeSelector"}]))
+        (&fix["objectPatch"], &json!([{"op": "remove", "path": "/spec/nodeSelector/floppy"}]))
     );
 }

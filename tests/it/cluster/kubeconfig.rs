@@ -111,7 +111,10 @@ fn what_kubectl_accepts_works() {
         both_read_the_nodes(&folder, &config(&plane, cluster, user), &[]);
     }
 
-    folder.write("first", "current-context: ''\ncontexts: [{name: other, context: {}}]\nusers: null\n");
+    folder.write(
+        "first",
+        "current-context: ''\ncontexts: [{name: other, context: {cluster: '', user: ''}}]\nusers: null\n",
+    );
     folder.write("empty", "");
     let unused_proxy = format!("http://127.0.0.1:{}", plane.front.port);
     both_read_the_nodes(&folder, &plain, &[("KUBECONFIG", "missing:first::empty:kube/config")]);
@@ -240,6 +243,7 @@ fn a_kubeconfig_that_cannot_be_used_says_why_and_quotes_no_secret() {
         ("current-context: gone".to_owned(), "kube/config: failed to load current context: gone"),
         ("token: hunter2\n  a: [".to_owned(), "kube/config:2: this is not a kubeconfig's YAML"),
         ("[]".to_owned(), "kube/config:1: this is not a kubeconfig's YAML"),
+        ("users: []\ncontexts: [{name: c, context: {}}]".to_owned(), "kube/config:2: an entry here has no `cluster`"),
         (with("", ""), "cluster url is missing"),
         (with("server: 'ftp://127.0.0.1'", ""), "unsupported scheme ftp"),
         (with("server: /api", ""), "failed to parse cluster url"),

@@ -7,8 +7,8 @@ use std::sync::{Arc, Condvar, Mutex};
 
 use serde_json::{Value, json};
 
-use super::api_server::{ApiServer, words};
 pub use super::api_server::tool;
+use super::api_server::{ApiServer, words};
 use super::command::{BERTH, Folder, ROOT, Ran, run};
 use super::front::Front;
 use super::http::Connection;
@@ -105,6 +105,9 @@ impl Plane {
         eventually("the earlier test's policies are gone", || {
             (self.admin().dry_run(&probe).status == 422).then_some(())
         });
+        for kind in ["ValidatingAdmissionPolicyBinding", "ValidatingAdmissionPolicy"] {
+            self.admin().delete(&super::user::url_of(&policy(kind))).accepted();
+        }
     }
 
     /// Kills the API server, and waits until a new one is ready.
