@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use http::Uri;
 use kube::Config;
 use kube::config::{AuthInfo, Cluster, ExecInteractiveMode, Kubeconfig, KubeconfigError};
+use secrecy::ExposeSecret;
 
 /// `--kubeconfig` and `--context`.
 #[derive(Clone, Debug, Default)]
@@ -22,7 +23,11 @@ pub enum ConfigError {
     #[error("no current-context is set in {0}. Give --context NAME, or --cluster FILE")]
     NoCurrentContext(String),
     /// The parser's own message quotes the lines around the fault, which may hold a secret.
-    #[error("{}{}: this is not a kubeconfig's YAML", .0.display(), .1.map(|line| format!(":{line}")).unwrap_or_default())]
+    #[error(
+        "{}{}: this is not a kubeconfig's YAML, or it repeats a key, or has an empty value that must be left out",
+        .0.display(),
+        .1.map(|line| format!(":{line}")).unwrap_or_default()
+    )]
     Syntax(PathBuf, Option<u64>),
     #[error("{}:{}: an entry here has no `{}`: give it one, or delete the entry", .0.display(), .1, .2)]
     Incomplete(PathBuf, u64, &'static str),
@@ -76,6 +81,7 @@ impl Connection {
             })?;
             next.current_context.take_if(|name| name.is_empty());
             next.clusters.iter_mut().filter_map(|named| named.cluster.as_mut()).for_each(adjust_cluster);
+            next.auth_infos.iter_mut().filter_map(|named| named.auth_info.as_mut()).for_each(drop_empty_credentials);
             merged = merged.merge(next).map_err(unusable)?;
         }
         let states_a_proxy = current_cluster(&merged).is_some_and(|cluster| cluster.proxy_url.is_some());
@@ -118,11 +124,30 @@ fn adjust_cluster(cluster: &mut Cluster) {
     for field in [&mut cluster.proxy_url, &mut cluster.tls_server_name, &mut cluster.certificate_authority_data] {
         field.take_if(|text| text.is_empty());
     }
+    cluster.certificate_authority.take_if(|path| was_empty(path));
     if let Some(data) = &mut cluster.certificate_authority_data {
         data.retain(|c| !c.is_ascii_whitespace());
     }
     if let Some(server) = cluster.server.as_mut().filter(|server| !server.contains("://")) {
         server.insert_str(0, "https://");
+    }
+}
+
+/// kube has put the kubeconfig's folder before each relative path, an empty one too.
+fn was_empty(path: &str) -> bool {
+    path.is_empty() || path.ends_with('/')
+}
+
+/// kube would send an empty one in place of those that are there.
+fn drop_empty_credentials(user: &mut AuthInfo) {
+    for text in [&mut user.username, &mut user.client_certificate_data, &mut user.impersonate] {
+        text.take_if(|text| text.is_empty());
+    }
+    for secret in [&mut user.password, &mut user.token, &mut user.client_key_data] {
+        secret.take_if(|secret| secret.expose_secret().is_empty());
+    }
+    for path in [&mut user.token_file, &mut user.client_certificate, &mut user.client_key] {
+        path.take_if(|path| was_empty(path));
     }
 }
 

@@ -239,28 +239,33 @@ impl<'a> Explainer<'a> {
         let mut pod = PodSpec {
             containers: spec.containers.clone(),
             init_containers: spec.init_containers.clone(),
-            resources: spec.resources.clone(),
             overhead: spec.overhead.clone(),
             ..PodSpec::default()
         };
+        // The containers come first, since the pod as a whole may not request less than they do together.
+        let mut edits = self.lower_in(&mut pod, resource, most)?;
+        if spec.resources.requests.get(resource).is_some() {
+            pod.resources.clone_from(&spec.resources);
+            edits.extend(self.lower_in(&mut pod, resource, most)?);
+        }
+        Ok(edits)
+    }
+
+    fn lower_in(&self, pod: &mut PodSpec, resource: &Text, most: i64) -> Budgeted<Vec<Edit>> {
         let mut edits = Vec::<Edit>::new();
         for _ in 0..8 {
-            let excess = Demand::within(&pod, self.context.budget)?
-                .requests
-                .get(resource)
-                .copied()
-                .unwrap_or(0)
-                .saturating_sub(most);
+            let demand = Demand::within(pod, self.context.budget)?;
+            let excess = demand.requests.get(resource).copied().unwrap_or(0).saturating_sub(most);
             if excess <= 0 {
                 break;
             }
-            let requests = Requester::all(&pod)
+            let requests = Requester::all(pod)
                 .filter_map(|(who, needs)| Some((needs.requests.get(resource)?.amount(resource), who)));
             let Some((largest, requester)) = requests.max_by_key(|(amount, _)| *amount) else {
                 break;
             };
             let edit = Edit::Request { requester, resource: resource.clone(), amount: (largest - excess).max(0) };
-            edit.apply(&mut pod);
+            edit.apply(pod);
             edits.retain(|old| !matches!(old, Edit::Request { requester: same, .. } if *same == requester));
             edits.push(edit);
         }

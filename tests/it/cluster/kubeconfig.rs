@@ -103,6 +103,10 @@ fn what_kubectl_accepts_works() {
         (json!({"proxy-url": "", "tls-server-name": ""}), json!({"token": "admin", "tokenFile": "", "as": ""})),
         (json!({"certificate-authority": "", "certificate-authority-data": wrapped}), admin()),
         (json!({"server": format!("{server}/")}), admin()),
+        (json!({"certificate-authority": "", "insecure-skip-tls-verify": true}), admin()),
+        (json!({}), admin().with(json!({"username": "", "password": "", "client-certificate": "", "client-key": ""}))),
+        (json!({}), admin().with(json!({"client-certificate-data": "", "client-key-data": ""}))),
+        (json!({}), plugin(&folder, &admin()).with(json!({"token": ""}))),
         (
             json!({}),
             json!({"client-certificate": folder.write("me.crt", &client.cert), "client-key": folder.write("me.key", &client.key)}),
