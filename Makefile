@@ -35,6 +35,7 @@ test: ## Run every test, fetching a Kubernetes control plane for those that need
 
 # These tests use MutatingAdmissionPolicy v1beta1 or resource.k8s.io/v1.
 NEED_1_34 := native::the_api_server_and native::the_most_groups native::with_berth_down routes::under_native_pinning \
+  agents::under_native_pinning \
   claims::the_nodes_of_pods claims::the_server_follows
 
 test-older: ## Lint the chart with Helm 3, and run the control-plane tests with it on Kubernetes 1.33

@@ -70,7 +70,7 @@ metadata:
     app.kubernetes.io/name: berth
     app.kubernetes.io/version: "0.3.0"
   annotations:
-    berth.dev/policy-digest: "defaultGroup=e3b0c442,exemptNamespaces=a739a954,groups=e3b0c442,guests=e3b0c442,hardwareTolerations=fcbcf165,key=462b641b,legacyAnnotations=fcbcf165,mode=c1f1005e,repairNodes=b5bea41b,workloadKinds=e3b0c442"
+    berth.dev/policy-digest: "agents=e3b0c442,defaultGroup=e3b0c442,exemptNamespaces=a739a954,groups=e3b0c442,guests=e3b0c442,hardwareTolerations=fcbcf165,key=462b641b,legacyAnnotations=fcbcf165,mode=c1f1005e,repairNodes=b5bea41b,workloadKinds=e3b0c442"
 data:
   policy.yaml: |
     apiVersion: berth.dev/v1
@@ -133,6 +133,10 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [get, list, watch]
+  # To count the templates whose pin or fence is outdated.
+  - apiGroups: [apps]
+    resources: [daemonsets]
+    verbs: [list]
   # cluster-autoscaler writes this in its own namespace, whichever that is.
   - apiGroups: [""]
     resources: [configmaps]
@@ -167,7 +171,7 @@ rules:
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
     resourceNames: [berth]
-    verbs: [get, patch]
+    verbs: [get, watch, patch]
 ---
 # Bound to nobody. Lets its holder move namespaces into and out of every group; to grant one group, copy it and add
 # resourceNames. Bind it by a ClusterRoleBinding.
@@ -205,7 +209,7 @@ metadata:
     app.kubernetes.io/name: berth
     app.kubernetes.io/version: "0.3.0"
   annotations:
-    berth.dev/policy-digest: "defaultGroup=e3b0c442,exemptNamespaces=a739a954,groups=e3b0c442,guests=e3b0c442,hardwareTolerations=fcbcf165,key=462b641b,legacyAnnotations=fcbcf165,mode=c1f1005e,repairNodes=b5bea41b,workloadKinds=e3b0c442"
+    berth.dev/policy-digest: "agents=e3b0c442,defaultGroup=e3b0c442,exemptNamespaces=a739a954,groups=e3b0c442,guests=e3b0c442,hardwareTolerations=fcbcf165,key=462b641b,legacyAnnotations=fcbcf165,mode=c1f1005e,repairNodes=b5bea41b,workloadKinds=e3b0c442"
 rules:
   - apiGroups: [""]
     resources: [nodes, namespaces, limitranges, pods, replicationcontrollers]
@@ -491,7 +495,7 @@ metadata:
     app.kubernetes.io/name: berth
     app.kubernetes.io/version: "0.3.0"
   annotations:
-    berth.dev/policy-digest: "defaultGroup=e3b0c442,exemptNamespaces=a739a954,groups=e3b0c442,guests=e3b0c442,hardwareTolerations=fcbcf165,key=462b641b,legacyAnnotations=fcbcf165,mode=c1f1005e,repairNodes=b5bea41b,workloadKinds=e3b0c442"
+    berth.dev/policy-digest: "agents=e3b0c442,defaultGroup=e3b0c442,exemptNamespaces=a739a954,groups=e3b0c442,guests=e3b0c442,hardwareTolerations=fcbcf165,key=462b641b,legacyAnnotations=fcbcf165,mode=c1f1005e,repairNodes=b5bea41b,workloadKinds=e3b0c442"
     # Or AKS would exempt every namespace labelled control-plane=true, which a tenant could set.
     admissions.enforcer/disabled: "true"
 webhooks:
@@ -554,7 +558,7 @@ webhooks:
     matchConditions:
       - name: template-changed
         expression: |-
-          oldObject == null || object.spec.template != oldObject.spec.template
+          (oldObject == null || object.spec.template != oldObject.spec.template)
   - name: shared-pods.berth.dev
     failurePolicy: Ignore
     timeoutSeconds: 3
@@ -668,7 +672,7 @@ webhooks:
     matchConditions:
       - name: template-changed
         expression: |-
-          oldObject == null || object.spec.template != oldObject.spec.template
+          (oldObject == null || object.spec.template != oldObject.spec.template)
       - name: template-could-reach-a-group
         expression: |-
           object.spec.template.spec.?nodeName.orValue('') != '' ||
@@ -704,7 +708,7 @@ webhooks:
     matchConditions:
       - name: template-changed
         expression: |-
-          oldObject == null || object.spec.template != oldObject.spec.template
+          (oldObject == null || object.spec.template != oldObject.spec.template)
       - name: template-cannot-reach-a-group
         expression: |-
           !(object.spec.template.spec.?nodeName.orValue('') != '' ||
@@ -737,9 +741,9 @@ webhooks:
           values: ["kube-system","kube-node-lease","berth-system","calico-system","calico-apiserver","tigera-operator","cilium","kube-flannel","kube-ovn","cert-manager","karpenter","cluster-autoscaler","gpu-operator","nvidia-device-plugin","longhorn-system","rook-ceph","openebs","local-path-storage","vmware-system-csi","gke-managed-system","gke-gmp-system","gmp-system","amazon-cloudwatch","aks-command"]
         - {key: berth.dev/mode, operator: NotIn, values: ["permissive","warn","audit"]}
     matchConditions:
-      - name: template-unchanged
+      - name: template-unchanged-or-an-agents
         expression: |-
-          oldObject != null && object.spec.template == oldObject.spec.template
+          !((oldObject == null || object.spec.template != oldObject.spec.template))
   - name: permissive-daemonsets.berth.dev
     failurePolicy: Ignore
     timeoutSeconds: 3
@@ -773,7 +777,7 @@ metadata:
     app.kubernetes.io/name: berth
     app.kubernetes.io/version: "0.3.0"
   annotations:
-    berth.dev/policy-digest: "defaultGroup=e3b0c442,exemptNamespaces=a739a954,groups=e3b0c442,guests=e3b0c442,hardwareTolerations=fcbcf165,key=462b641b,legacyAnnotations=fcbcf165,mode=c1f1005e,repairNodes=b5bea41b,workloadKinds=e3b0c442"
+    berth.dev/policy-digest: "agents=e3b0c442,defaultGroup=e3b0c442,exemptNamespaces=a739a954,groups=e3b0c442,guests=e3b0c442,hardwareTolerations=fcbcf165,key=462b641b,legacyAnnotations=fcbcf165,mode=c1f1005e,repairNodes=b5bea41b,workloadKinds=e3b0c442"
     # Or AKS would exempt every namespace labelled control-plane=true, which a tenant could set.
     admissions.enforcer/disabled: "true"
 webhooks:
@@ -1530,7 +1534,7 @@ metadata:
     app.kubernetes.io/name: berth
     app.kubernetes.io/version: "0.3.0"
   annotations:
-    berth.dev/policy-digest: "defaultGroup=e3b0c442,exemptNamespaces=a739a954,groups=e3b0c442,guests=e3b0c442,hardwareTolerations=fcbcf165,key=462b641b,legacyAnnotations=fcbcf165,mode=c1f1005e,repairNodes=b5bea41b,workloadKinds=e3b0c442"
+    berth.dev/policy-digest: "agents=e3b0c442,defaultGroup=e3b0c442,exemptNamespaces=a739a954,groups=e3b0c442,guests=e3b0c442,hardwareTolerations=fcbcf165,key=462b641b,legacyAnnotations=fcbcf165,mode=c1f1005e,repairNodes=b5bea41b,workloadKinds=e3b0c442"
 spec:
   failurePolicy: Fail
   matchConstraints:
@@ -1562,6 +1566,8 @@ spec:
     - name: guests
       expression: "{}"
     - name: guestsOfAll
+      expression: "\"^()$\""
+    - name: ofAgents
       expression: "\"^()$\""
     - name: exactNames
       expression: "{}"
@@ -1641,7 +1647,8 @@ spec:
     - expression: |-
         oldObject != null ||
         request.userInfo.username != 'system:serviceaccount:openshift-apiserver:openshift-apiserver-sa' ||
-        !variables.isExempt && !variables.name.matches(variables.guestsOfAll) && size(variables.hosts + variables.byName) == 0
+        !variables.isExempt && !variables.name.matches(variables.guestsOfAll) &&
+        !variables.name.matches(variables.ofAgents) && size(variables.hosts + variables.byName) == 0
       message: berth's policy lists this name, so a project request cannot have it. Ask an administrator to create the namespace
       reason: Forbidden
     # Operators in exempt namespaces create other exempt namespaces, and are beyond berth's reach already.
@@ -1665,7 +1672,7 @@ metadata:
     app.kubernetes.io/name: berth
     app.kubernetes.io/version: "0.3.0"
   annotations:
-    berth.dev/policy-digest: "defaultGroup=e3b0c442,exemptNamespaces=a739a954,groups=e3b0c442,guests=e3b0c442,hardwareTolerations=fcbcf165,key=462b641b,legacyAnnotations=fcbcf165,mode=c1f1005e,repairNodes=b5bea41b,workloadKinds=e3b0c442"
+    berth.dev/policy-digest: "agents=e3b0c442,defaultGroup=e3b0c442,exemptNamespaces=a739a954,groups=e3b0c442,guests=e3b0c442,hardwareTolerations=fcbcf165,key=462b641b,legacyAnnotations=fcbcf165,mode=c1f1005e,repairNodes=b5bea41b,workloadKinds=e3b0c442"
 spec:
   failurePolicy: Fail
   matchConstraints:

@@ -98,12 +98,20 @@ groups:
 
       # A new node may have its taint a few minutes before its label.
       - alert: BerthIsolationDrift
-        expr: max by (code, group) (berth_drift{code=~"untainted-node|unlabelled-node|contested-node|misplaced-pod"}) > 0
+        expr: max by (code, group) (berth_drift{code=~"untainted-node|unlabelled-node|contested-node|misplaced-pod|unconfined-pod|outdated-pin|outdated-template|not-pinned|not-fenced"}) > 0
         for: 10m
         labels: {severity: warning}
         annotations:
           summary: Dedicated nodes are not as their group says.
           description: "{{ or $labels.group \"The cluster\" }} has {{ $value }} findings of {{ $labels.code }}. Run `berth audit`, and `berth repair`."
+
+      - alert: BerthGroupNearlyFull
+        expr: max by (group, resource) (berth_capacity_requested_ratio{nodes="dedicated"}) > 0.9
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: A group's nodes are nearly full.
+          description: "{{ or $labels.group \"A group\" }} has {{ $value | humanizePercentage }} of its {{ $labels.resource }} requested. Run `berth audit`."
 
       - alert: BerthNamespaceContested
         expr: max by (group) (berth_drift{code="contested-namespace"}) > 0

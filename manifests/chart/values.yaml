@@ -39,6 +39,8 @@ policy:
   extraExemptNamespaces: []
   # Namespaces that may opt in to the nodes of every group, by their own toleration.
   guests: []
+  # DaemonSets, as namespace/name, whose pods may use every node by their own tolerations.
+  agents: []
   # The schedulerNames that filter as kube-scheduler does. Another's pods are warned about, not denied, when no
   # node suits them.
   schedulers: [default-scheduler]
@@ -89,7 +91,7 @@ checkSchedulerBindings: true
 # MutatingAdmissionPolicy, and cannot be used with policy.legacyAnnotations.
 nativePinning: false
 
-# Watch every pod: to count misplaced ones, to warn when a pod's nodes are full, and to refuse callers that are pods.
+# Watch every pod: to count drift and requests, to warn when a pod's nodes are full, and to refuse callers that are pods.
 watchPods: true
 
 # Watch volumes, devices and their claims, to warn of a pod that they keep off every node.

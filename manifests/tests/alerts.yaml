@@ -9,6 +9,8 @@ tests:
       - {series: berth_policy_missing, values: 0+0x90}
       - {series: 'berth_drift{code="untainted-node",group="team-a"}', values: 0+0x90}
       - {series: berth_cache_stale, values: 0+0x90}
+      - {series: 'berth_capacity_requested_ratio{nodes="dedicated",resource="cpu"}', values: 0.8+0x90}
+      - {series: 'berth_capacity_requested_ratio{nodes="shared",resource="cpu"}', values: 1+0x90}
       - {series: 'berth_drift{code="empty-group"}', values: 0+0x90}
       - {series: 'berth_certificate_expiry_timestamp_seconds{certificate="serving"}', values: 2592000+0x90}
       - {series: 'berth_live_reads_total{result="ok"}', values: 0+1x90}
@@ -46,6 +48,7 @@ tests:
       - {series: 'berth_drift{code="contested-namespace",group="team-a"}', values: 1+0x90}
       - {series: 'berth_node_repairs_total{result="error"}', values: 0+1x90}
       - {series: berth_cache_stale, values: 1+0x90}
+      - {series: 'berth_capacity_requested_ratio{nodes="dedicated",resource="cpu"}', values: 0.95+0x90}
       - {series: 'berth_drift{code="empty-group"}', values: 1+0x90}
       - {series: 'berth_certificate_expiry_timestamp_seconds{certificate="serving"}', values: 86400+0x90}
       - {series: 'berth_live_reads_total{result="error"}', values: 0+1x90}
@@ -71,6 +74,7 @@ tests:
           - {labels: '{alertname="BerthDenyingPods"}', value: 1}
           - {labels: '{alertname="BerthPolicyInvalid"}', value: 1}
           - {labels: '{alertname="BerthGroupEmpty"}', value: 1}
+          - {labels: '{alertname="BerthGroupNearlyFull"}', value: 1}
           - {labels: '{alertname="BerthIsolationDrift"}', value: 1}
           - {labels: '{alertname="BerthNamespaceContested"}', value: 1}
           - {labels: '{alertname="BerthNodeRepairFailing"}', value: 1}

@@ -5,6 +5,7 @@ policy:
   deny: [never, oversized, waits, workloads]
   extraExemptNamespaces: [storage, "system-*"]
   guests: ["logging-*"]
+  agents: [monitoring/node-exporter, "csi-*/*"]
   passingTaints: [example.com/warming-up]
   hardwareTolerations: true
   legacyAnnotations: true

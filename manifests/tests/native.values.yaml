@@ -3,6 +3,7 @@ nativePinning: true
 policy:
   hardwareTolerations: true
   defaultGroup: general
+  agents: [monitoring/node-exporter]
   extraExemptNamespaces: ["system-*"]
   groups:
     team-a:

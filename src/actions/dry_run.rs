@@ -9,6 +9,7 @@ use crate::admission::pod::amendments;
 use crate::admission::{Decision, DryRun, PROBE_REACHED, Phase, PodSetRun, workload};
 use crate::analysis::check::Checked;
 use crate::cluster::{Api, ApiError, Reply};
+use crate::explain::isolation::NOT_AN_AGENT;
 use crate::explain::words::{inert, quote, shorten};
 use crate::explain::workload::may_be_amended;
 use crate::explain::{Finding, missing_claim};
@@ -61,6 +62,8 @@ struct Trial {
     is_a_stand_in: bool,
     /// An operator may fill in what the API server misses.
     is_custom: bool,
+    /// Its owner is made up, so berth gives it none of an agent's rights.
+    is_of_a_daemon_set: bool,
     amendment: Option<Amendment>,
     /// The claims that a StatefulSet's controller makes before it makes the pod.
     claims_to_come: Vec<String>,
@@ -124,7 +127,8 @@ impl Trial {
         }
         pod["metadata"]["annotations"]["berth.dev/probe"] = "".into();
         let amendment = amendments::of(object.metadata(), run.written, stated);
-        Self { pod, is_a_stand_in, is_custom, amendment, claims_to_come }
+        let is_of_a_daemon_set = object.downcast().and_then(Workload::daemon_template).is_some();
+        Self { pod, is_a_stand_in, is_custom, is_of_a_daemon_set, amendment, claims_to_come }
     }
 
     /// Whether the real pod would get this warning too.
@@ -162,6 +166,13 @@ impl Trial {
             (self.pod, self.is_a_stand_in) = (probe::standing_in_for(&self.pod), true);
             reply = probe::dry_run(api, namespace, &self.pod).await?;
         }
+        let is_an_agents = self.is_of_a_daemon_set && reply.warnings.iter().any(|each| each.contains(NOT_AN_AGENT));
+        if is_an_agents && (reply.status.is_success() || is_berths(&status_of(&reply).message)) {
+            let text =
+                "it is an agent, and only the DaemonSet controller can send a pod that berth takes for an agent's";
+            decision.findings.push(Finding::new(Code::NotChecked, Field::at("/spec"), text));
+            return Ok(decision);
+        }
         let warnings =
             reply.warnings.iter().filter(|warning| !warning.contains(PROBE_REACHED)).map(|header| warning_text(header));
         let warnings = warnings.filter(|text| self.holds_for_the_real_pod(text));
@@ -189,7 +200,7 @@ impl Trial {
 
     /// A refusal is only a warning where the real pod may differ in what was refused.
     fn weigh(&self, message: &str, cause: Option<&Cause>, status: u16, decision: &mut Decision) {
-        let is_berths = message.contains(".berth.dev\" denied");
+        let is_berths = is_berths(message);
         let code =
             cause.filter(|_| is_berths).and_then(|cause| Code::parse(&cause.reason)).unwrap_or(Code::ServerRefused);
         let finding = said(code, field_of(message, cause), message);
@@ -207,6 +218,10 @@ impl Trial {
             decision.refusal = Some(finding);
         }
     }
+}
+
+fn is_berths(refusal: &str) -> bool {
+    refusal.contains(".berth.dev\" denied")
 }
 
 fn status_of(reply: &Reply) -> Status {

@@ -19,7 +19,16 @@ struct Key {
 
 #[derive(Deserialize)]
 struct OfAudit {
-    findings: Vec<Key>,
+    findings: Vec<AuditFinding>,
+}
+
+#[derive(Deserialize)]
+struct AuditFinding {
+    #[serde(flatten)]
+    key: Key,
+    /// The workload's other faults.
+    #[serde(default)]
+    also: Vec<RecordedFinding>,
 }
 
 #[derive(Deserialize)]
@@ -56,8 +65,12 @@ fn parse<T: DeserializeOwned>(source: &Source, command: &str) -> Result<T, Error
 
 impl Baseline {
     pub fn of_audit(source: &Source) -> Result<Self, Error> {
-        let OfAudit { findings } = parse(source, "audit")?;
-        Ok(Self { findings: findings.into_iter().collect(), warnings: HashSet::default() })
+        let mut findings = HashSet::default();
+        for AuditFinding { key, also } in parse::<OfAudit>(source, "audit")?.findings {
+            findings.extend(also.into_iter().map(|RecordedFinding { code, field }| Key { code, field, ..key.clone() }));
+            findings.insert(key);
+        }
+        Ok(Self { findings, warnings: HashSet::default() })
     }
 
     pub fn of_check(source: &Source) -> Result<Self, Error> {
@@ -77,12 +90,16 @@ impl Baseline {
     }
 
     /// A warning that has become a denial is new, as after a change of policy. Under `--strict` it is the same
-    /// finding as before.
+    /// finding as before. One that stands for several is known if each of those is, under its pod or its workload.
     pub fn mark(&self, diagnostic: &mut Diagnostic, is_strict: bool) {
-        let ObjectRef { kind, namespace, name } = diagnostic.object.clone();
-        let (code, field) = (diagnostic.code().as_str().into(), diagnostic.finding.field.to_string());
-        let key = Key { kind, namespace, name, code, field };
-        let is_graver = !is_strict && diagnostic.level > Level::Warning && self.warnings.contains(&key);
-        diagnostic.is_known = self.findings.contains(&key) && !is_graver;
+        let is_known = |part: &Diagnostic, object: &ObjectRef| {
+            let ObjectRef { kind, namespace, name } = object.clone();
+            let key =
+                Key { kind, namespace, name, code: part.code().as_str().into(), field: part.finding.field.to_string() };
+            let is_graver = !is_strict && diagnostic.level > Level::Warning && self.warnings.contains(&key);
+            self.findings.contains(&key) && !is_graver
+        };
+        let mut parts = diagnostic.each_part().iter();
+        diagnostic.is_known = parts.all(|part| is_known(part, part.workload()) || is_known(part, &part.object));
     }
 }

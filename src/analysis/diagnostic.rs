@@ -1,15 +1,18 @@
 //! Something to tell the user. A command's exit status, its baseline and every format come from one list of these.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::Arc;
 
 use serde::ser::SerializeMap;
 use serde::{Serialize, Serializer};
+use serde_json::json;
 
 use crate::explain::Finding;
 use crate::explain::words::quote;
 use crate::files::{self, Entry, Position, Source};
-use crate::model::{Code, Field, Kind, Metadata, Object, Text};
+use crate::model::{Code, Field, Kind, Metadata, Object, Pod, Text};
+use crate::state::Inventory;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -87,6 +90,10 @@ pub struct Diagnostic {
     pub result: Option<usize>,
     /// The group that it concerns, where that is one.
     pub group: Option<Text>,
+    /// For one about a pod, the workload that the pod belongs to.
+    pub owner: Option<ObjectRef>,
+    /// For one about a workload, those about it and its pods that it stands for.
+    pub parts: Vec<Diagnostic>,
     /// Enforce mode would deny the object for it, and the namespace is in another.
     pub is_unenforced: bool,
     /// A baseline has it, so it fails nothing.
@@ -102,6 +109,8 @@ impl Diagnostic {
             place: None,
             result: None,
             group: None,
+            owner: None,
+            parts: Vec::new(),
             is_unenforced: false,
             is_known: false,
         }
@@ -127,6 +136,29 @@ impl Diagnostic {
 
     pub fn in_group(self, group: &Text) -> Self {
         Self { group: Some(group.clone()), ..self }
+    }
+
+    /// For one about `pod`.
+    pub fn owned_as(self, inventory: &Inventory, pod: &Pod) -> Self {
+        let (kind, name) = inventory.workload_of(pod);
+        let owner = ObjectRef { namespace: pod.metadata.namespace.clone(), ..ObjectRef::named(kind, name) };
+        Self { owner: Some(owner).filter(|owner| *owner != self.object), ..self }
+    }
+
+    /// The workload of its pod, or else its own object.
+    pub fn workload(&self) -> &ObjectRef {
+        self.owner.as_ref().unwrap_or(&self.object)
+    }
+
+    /// Those that it stands for, or else itself.
+    pub fn each_part(&self) -> &[Self] {
+        if self.parts.is_empty() { std::slice::from_ref(self) } else { &self.parts }
+    }
+
+    /// How many pods it is about.
+    pub fn pods(&self) -> usize {
+        let pods = self.each_part().iter().filter(|part| part.object.kind == "Pod");
+        pods.map(|part| &part.object.name).collect::<BTreeSet<_>>().len()
     }
 
     pub fn code(&self) -> Code {
@@ -174,6 +206,13 @@ impl Serialize for Diagnostic {
         map.serialize_entry("name", &self.object.name)?;
         map.serialize_entry("field", &self.finding.field.to_string())?;
         map.serialize_entry("message", &self.finding.message())?;
+        map.serialize_entry("pods", &self.pods())?;
+        let fault = |part: &Self| (part.code(), part.finding.field.to_string());
+        let others: BTreeSet<_> = self.parts.iter().map(fault).filter(|other| *other != fault(self)).collect();
+        if !others.is_empty() {
+            let others: Vec<_> = others.iter().map(|(code, field)| json!({"code": code, "field": field})).collect();
+            map.serialize_entry("also", &others)?;
+        }
         if self.is_known {
             map.serialize_entry("known", &true)?;
         }

@@ -1,11 +1,12 @@
-//! What the commands ask of a cluster: whether manifests would be admitted, what is wrong today, and what a change
-//! would do. No I/O.
+//! What the commands ask of a cluster: whether manifests would be admitted, what is wrong today, what a change
+//! would do, and which policy suits it. No I/O.
 
 pub mod audit;
 pub mod baseline;
 pub mod changes;
 pub mod check;
 pub mod diagnostic;
+pub mod init;
 pub mod nodes;
 pub mod stored;
 pub mod whatif;

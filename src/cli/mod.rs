@@ -12,7 +12,7 @@ use std::process::ExitCode;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use args::load;
-use commands::{audit, check, dedicate, doctor, repair, serve, snapshot, test, whatif};
+use commands::{audit, check, dedicate, doctor, init, repair, serve, snapshot, test, whatif};
 use print::{Report, ReportFormat};
 
 use crate::analysis::{Diagnostic, Level};
@@ -28,6 +28,7 @@ use crate::tenancy::Policy;
     max_term_width = 100,
     after_help = "\
 Examples:
+  berth init > values.yaml
   berth check -f deploy/ --cluster prod.json
   berth check pod/web -n shop
   berth audit
@@ -44,6 +45,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Serve(serve::Args),
+    Init(init::Args),
     Check(check::Args),
     Test(test::Args),
     Snapshot(snapshot::Args),
@@ -157,6 +159,7 @@ pub fn run() -> ExitCode {
     let Cli { command, cluster } = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let outcome = match command {
         Command::Serve(args) => serve::run(args, &cluster),
+        Command::Init(_) => init::run(&cluster),
         Command::Check(args) => check::run(&args, &cluster),
         Command::Test(args) => test::run(&args, &cluster),
         Command::Snapshot(args) => snapshot::run(&args, &cluster),

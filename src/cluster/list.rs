@@ -154,6 +154,18 @@ impl Api {
         Ok(None)
     }
 
+    /// From the API server's cache, which has an index of pods by node. What cannot be decoded is passed over.
+    pub async fn list_pending_pods_and_daemon_sets(&self, mut each: impl FnMut(Object)) -> Result<(), ApiError> {
+        let daemon_sets = Kind::find("apps", "DaemonSet").map(|kind| (kind, ""));
+        for (kind, selector) in [(Kind::Pod, "spec.nodeName%3D,status.phase%3DPending")].into_iter().chain(daemon_sets)
+        {
+            let url =
+                format!("{}?resourceVersion=0&fieldSelector={selector}", path_of(kind, kind.info().api_version, None));
+            self.page(&url, &mut |raw| decode(kind, raw).into_iter().for_each(&mut each)).await?;
+        }
+        Ok(())
+    }
+
     /// Returns whether the cluster has the kind.
     pub async fn list(
         &self,

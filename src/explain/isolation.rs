@@ -2,8 +2,12 @@
 
 use super::Finding;
 use super::words::{self, count, quote};
-use crate::model::{Code, Field, Operator, Pod};
+use crate::model::{Code, Field, Operator, Pod, Requirement};
 use crate::tenancy::{Additions, Breach, NamespaceAccess};
+
+/// `check --server` knows an agent by this warning.
+pub const NOT_AN_AGENT: &str =
+    "its owner is an agent, but a pod counts as an agent's only if the DaemonSet controller creates it";
 
 pub fn breach(access: &NamespaceAccess, breach: &Breach) -> Finding {
     let namespace = quote(access.name);
@@ -118,6 +122,15 @@ pub fn breach(access: &NamespaceAccess, breach: &Breach) -> Finding {
 pub fn unconfined_pod() -> Finding {
     let text = "is Pending, and could still be placed on a node that its namespace may not use: delete it, so that it is made anew";
     Finding::new(Code::UnconfinedPod, Field::at(Field::REQUIRED_AFFINITY), text)
+}
+
+pub fn outdated_pin(pin: &Requirement) -> Finding {
+    let text = format!(
+        "is Pending, and pinned to {}, but the nodes of its group that take pods have other values: make it anew, as \
+         `berth repair --evict` does",
+        words::requirement(pin)
+    );
+    Finding::new(Code::OutdatedPin, Field::at(Field::REQUIRED_AFFINITY), text)
 }
 
 /// For a fenced pod that no node suits, where a pool might.

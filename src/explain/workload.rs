@@ -18,7 +18,7 @@ pub fn daemon_set_misses(access: &NamespaceAccess, missed: usize) -> Finding {
         None => format!("they are dedicated to groups that namespace {namespace} may not use"),
     };
     Finding::new(Code::DaemonSetMissesNodes, Field::at("/spec"), format!("this DaemonSet will miss {nodes}: {why}"))
-        .note("an agent for every node belongs in an exempt namespace, or in one of the policy's `guests`")
+        .note("if it should run on every node, ask a cluster administrator to list it in the policy's `agents`")
 }
 
 /// For a stored DaemonSet whose template is older than its namespace's group, or than another group.

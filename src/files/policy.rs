@@ -70,6 +70,11 @@ pub fn parse(source: &Source, berth_namespace: &str) -> Result<Policy, Error> {
     checked(policy, &document, Field::at("/policy"))
 }
 
+/// The chart's values as they are written.
+pub fn values(source: &Source) -> Result<serde_json::Value, Error> {
+    Ok(lists::only_document(source)?.value)
+}
+
 fn from_document(document: &Document) -> Result<Policy, Error> {
     if !document.value.is_object() {
         return Err(document.error(&Field::default(), "a policy is a mapping"));

@@ -93,6 +93,7 @@ codes! {
         DaemonSetMissesNodes = "daemonset-misses-nodes",
 
         WouldPatch = "would-patch",
+        NotAnAgent = "not-an-agent",
         Probe = "probe",
         Unreadable = "unreadable",
         TooLarge = "too-large",
@@ -112,6 +113,7 @@ codes! {
         UnlabelledNode = "unlabelled-node",
         ContestedNode = "contested-node",
         ContestedNamespace = "contested-namespace",
+        OutdatedPin = "outdated-pin",
         OutdatedTemplate = "outdated-template",
         UnguardedNode = "unguarded-node",
         DisruptionBudget = "disruption-budget",

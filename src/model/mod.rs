@@ -89,6 +89,7 @@ pub use api::meta::*;
 pub use api::names;
 pub use api::objects::*;
 pub use api::patch::Operation;
+pub use api::platform::Platform;
 pub use api::pod::*;
 pub use api::quantity::{Quantity, Resources};
 pub use api::resources::ResourceRequirements;

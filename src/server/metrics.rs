@@ -16,12 +16,13 @@ use prometheus_client::registry::Registry;
 use super::certificates::tls::Tls;
 use super::memory::Memory;
 use crate::admission::{Decision, Phase, Review};
+use crate::analysis::audit::capacity::Capacity;
 use crate::analysis::audit::drift::Drift;
 use crate::cluster::Store;
 use crate::model::{Collection, Text};
 use crate::scheduling::Budget;
 
-/// A group's name. It is a label value of Kubernetes, but a file may hold anything.
+/// A group's or a resource's name. Kubernetes limits those, but a file may hold anything.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 struct Escaped(Text);
 
@@ -43,6 +44,13 @@ struct GroupDecision {
 struct DriftKind {
     code: &'static str,
     group: Escaped,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, EncodeLabelSet)]
+struct ResourceOfNodes {
+    nodes: &'static str,
+    group: Escaped,
+    resource: Escaped,
 }
 
 type Labels<const N: usize> = [(&'static str, &'static str); N];
@@ -70,6 +78,10 @@ pub struct Metrics {
     group_decisions: Family<GroupDecision, Counter>,
     node_repairs: Family<Labels<1>, Counter>,
     pub drift: ArcSwap<Drift>,
+    /// The drift in Pending pods and DaemonSets.
+    pub outdated: ArcSwap<Drift>,
+    /// `None` stands for the shared nodes.
+    pub capacity: ArcSwap<Vec<(Option<Text>, Capacity)>>,
     durations: Family<Labels<1>, Histogram>,
     refusals: Family<Labels<1>, Counter>,
     live_reads: Family<Labels<1>, Counter>,
@@ -99,6 +111,8 @@ impl Metrics {
             group_decisions: Family::default(),
             node_repairs: Family::default(),
             drift: ArcSwap::default(),
+            outdated: ArcSwap::default(),
+            capacity: ArcSwap::default(),
             durations: Family::new_with_constructor(histogram),
             refusals: Family::default(),
             live_reads: Family::default(),
@@ -194,14 +208,50 @@ impl Metrics {
         let mut text = String::new();
         // Writing to a string cannot fail.
         let _ = encode_registry(&mut text, &self.registry);
-        let _ = encode_registry(&mut text, &current_state(store, tls, memory, &self.drift.load(), self.group_labels));
+        let _ = encode_registry(&mut text, &current_state(store, tls, memory, self.group_labels));
+        let knows_the_pods = store.snapshot().is_some_and(|snapshot| snapshot.cluster.bound_pods.is_some());
+        let _ = encode_registry(&mut text, &self.last_counts(knows_the_pods));
         let _ = encode_eof(&mut text);
         text
+    }
+
+    fn last_counts(&self, knows_the_pods: bool) -> Registry {
+        let mut registry = Registry::with_prefix("berth");
+        let findings = Family::<DriftKind, Gauge>::default();
+        for ((code, group), count) in self.drift.load().iter().chain(self.outdated.load().iter()) {
+            let kind = DriftKind { code: code.as_str(), group: self.group_labels.of(group) };
+            findings.get_or_create(&kind).inc_by(*count as i64);
+        }
+        registry.register("drift", "Findings of `berth audit` that the server can see", findings);
+
+        let [requested, allocatable, ratios] =
+            [(); 3].map(|()| Family::<ResourceOfNodes, Gauge<f64, AtomicU64>>::default());
+        for (group, Capacity(resources)) in self.capacity.load().iter() {
+            for (resource, usage) in resources {
+                let labels = ResourceOfNodes {
+                    nodes: if group.is_some() { "dedicated" } else { "shared" },
+                    group: self.group_labels.of(group.as_ref().unwrap_or(&Text::default())),
+                    resource: Escaped(resource.clone()),
+                };
+                let [taken, whole] = usage.amounts(resource);
+                requested.get_or_create(&labels).inc_by(taken);
+                allocatable.get_or_create(&labels).inc_by(whole);
+                // Where the groups are not named, a sum would hide the one that is full.
+                let fullest = ratios.get_or_create(&labels);
+                fullest.set(fullest.get().max(usage.ratio()));
+            }
+        }
+        registry.register("capacity_allocatable", "What the nodes of a group, or the shared ones, offer", allocatable);
+        if knows_the_pods {
+            registry.register("capacity_requested", "What the pods on those nodes request", requested);
+            registry.register("capacity_requested_ratio", "The share that is requested, in the fullest group", ratios);
+        }
+        registry
     }
 }
 
 /// Read at each scrape, so that a group that is gone leaves no series behind.
-fn current_state(store: &Store, tls: &Tls, memory: &Memory, drift: &Drift, group_labels: GroupLabels) -> Registry {
+fn current_state(store: &Store, tls: &Tls, memory: &Memory, group_labels: GroupLabels) -> Registry {
     let (health, snapshot) = (store.health(), store.snapshot());
     let mut registry = Registry::with_prefix("berth");
 
@@ -230,12 +280,6 @@ fn current_state(store: &Store, tls: &Tls, memory: &Memory, drift: &Drift, group
         }
     }
     registry.register("group_nodes", "Nodes labelled for each guarded group", nodes);
-
-    let findings = Family::<DriftKind, Gauge>::default();
-    for ((code, group), count) in drift {
-        findings.get_or_create(&DriftKind { code: code.as_str(), group: group_labels.of(group) }).inc_by(*count as i64);
-    }
-    registry.register("drift", "Findings of `berth audit` that the server can see", findings);
 
     let expiries = Family::<Labels<1>, Gauge>::default();
     for (certificate, expiry) in tls.serving().iter().flat_map(|serving| serving.expiries()) {

@@ -93,6 +93,7 @@ pub(crate) struct State {
 struct Threads {
     watch: Handle,
     costly: Handle,
+    drift: Handle,
     /// Probes are answered here, whatever the load.
     admin: Handle,
 }
@@ -128,9 +129,9 @@ async fn serve(settings: Settings, store: Arc<Store>, live: Option<Live>, thread
         live_reads: turns::Turns::new(limits::LIVE_READS, limits::LIVE_READS_PER_NAMESPACE),
         confirmed_callers: callers::Confirmed::default(),
     });
-    let shared = state.clone();
-    std::thread::Builder::new().name("drift".to_owned()).spawn(move || drift::run(&shared)).map_err(Error::Thread)?;
+    threads.drift.spawn(drift::count_the_snapshot(state.clone()));
     if let Some(live) = &state.live {
+        threads.drift.spawn(drift::count_the_outdated(state.clone(), live.api.detached()));
         threads.watch.spawn(node_repair::run(state.clone(), live.api.detached()));
     }
     let (stop, stopping) = watch::channel(false);

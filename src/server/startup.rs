@@ -72,10 +72,14 @@ pub fn run(settings: Settings, source: ClusterSource, policy_file: Option<Policy
     }
     background.spawn(store.clone().keep_publishing());
 
-    let (costly, admin) = (runtime("costly", 1)?, runtime("admin", 1)?);
-    let threads =
-        Threads { watch: background.handle().clone(), costly: costly.handle().clone(), admin: admin.handle().clone() };
+    let (costly, drift, admin) = (runtime("costly", 1)?, runtime("drift", 1)?, runtime("admin", 1)?);
+    let threads = Threads {
+        watch: background.handle().clone(),
+        costly: costly.handle().clone(),
+        drift: drift.handle().clone(),
+        admin: admin.handle().clone(),
+    };
     let served = serving.block_on(serve(settings, store, live, threads));
-    [serving, costly, admin, background].into_iter().for_each(Runtime::shutdown_background);
+    [serving, costly, drift, admin, background].into_iter().for_each(Runtime::shutdown_background);
     served
 }

@@ -127,7 +127,8 @@ impl Inventory {
     /// The kind and the name of what a pod belongs to: its Deployment, say, or else its controller, or else itself.
     pub fn workload_of<'a>(&'a self, pod: &'a Pod) -> (&'a str, &'a Text) {
         let above = self.controller_of(pod).and_then(|controller| controller.metadata.controller());
-        above.or(pod.metadata.controller()).map_or(("Pod", &pod.metadata.name), |owner| (&owner.kind, &owner.name))
+        let owner = above.or(pod.metadata.controller()).filter(|owner| owner.kind != "Node");
+        owner.map_or(("Pod", &pod.metadata.name), |owner| (&owner.kind, &owner.name))
     }
 
     pub fn controller_among(
@@ -162,6 +163,8 @@ impl Inventory {
         // Nodes take their slots in the order of their names, so every list of them comes out sorted.
         objects.sort_by_key(|object| (object.kind() == Kind::Node).then(|| &object.metadata().name));
         let cached = objects.into_iter().filter_map(|object| CachedObject::of(object, &mut interner));
-        snapshot.with(cached.chain([CachedObject::Policy(Arc::new(policy))]))
+        let to_place = self.pending_pods().filter(|pod| pod.metadata.daemon_set().is_some());
+        let to_place = to_place.map(|pod| CachedObject::Other(Arc::new(Object::Pod(Box::new(pod.clone())))));
+        snapshot.with(cached.chain(to_place).chain([CachedObject::Policy(Arc::new(policy))]))
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::CachedObject;
-use crate::model::{Kind, LimitRange, Namespace, Pod, RuntimeClass, Text};
+use crate::model::{Kind, LimitRange, Namespace, Pod, RuntimeClass, Text, Workload};
 use crate::scheduling::{Cluster, IndexedNode, Pool};
 use crate::tenancy::{NamespaceAccess, Policy, Tenancy};
 
@@ -136,6 +136,20 @@ impl Snapshot {
 
     pub fn access<'a>(&'a self, namespace: &'a str) -> NamespaceAccess<'a> {
         self.tenancy.access(namespace, self.namespace(namespace))
+    }
+
+    /// For a stored pod, whose owner is taken at its word.
+    pub fn access_of_pod<'a>(&'a self, pod: &'a Pod) -> NamespaceAccess<'a> {
+        self.access(&pod.metadata.namespace).for_pods_of(pod.metadata.controller())
+    }
+
+    pub fn access_of_workload<'a>(&'a self, workload: &'a Workload) -> NamespaceAccess<'a> {
+        self.access(&workload.metadata.namespace).for_workload(workload)
+    }
+
+    /// A Binding has only its pod's name. A command holds the DaemonSets' Pending pods, and the server reads one live.
+    pub fn pod_to_place(&self, namespace: &str, name: &str) -> Option<&Pod> {
+        self.cluster.objects.get(Kind::Pod, namespace, name)
     }
 
     pub fn runtime_class(&self, pod: &Pod) -> Option<&RuntimeClass> {

@@ -8,7 +8,7 @@ use crate::model::{Namespace, Text, names};
 use crate::scheduling::{IndexedNode, NodeIndex, NodeSet, Pool};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum GuestOf {
+pub(super) enum GuestOf {
     None,
     Some,
     All,
@@ -25,7 +25,9 @@ pub struct NamespaceAccess<'a> {
     pub group: Option<&'a Text>,
     pub membership: Option<Membership>,
     pub(super) settings: Option<&'a Group>,
-    guest_of: GuestOf,
+    pub(super) guest_of: GuestOf,
+    /// This is the access of one of the policy's `agents`, and not of the rest of its namespace.
+    pub is_agent: bool,
 }
 
 impl Tenancy {
@@ -54,6 +56,7 @@ impl Tenancy {
             membership,
             settings: group.and_then(|group| policy.group(group)),
             guest_of,
+            is_agent: false,
         }
     }
 }
@@ -94,7 +97,7 @@ impl<'a> NamespaceAccess<'a> {
         self.group.into_iter().chain(self.hosts())
     }
 
-    pub(super) fn is_welcome_in(&self, group: &str) -> bool {
+    pub fn is_welcome_in(&self, group: &str) -> bool {
         self.group.is_some_and(|own| own == group)
             || match self.guest_of {
                 GuestOf::None => false,
@@ -141,9 +144,7 @@ impl<'a> NamespaceAccess<'a> {
         index.retain(&mut closed, |node| !self.may_use(node));
         nodes.difference_with(&closed);
         if self.pinned_to().is_none() {
-            let mut shared = index.all().clone();
-            shared.difference_with(&self.tenancy.guarded_nodes);
-            nodes.union_with(&shared);
+            nodes.union_with(&self.tenancy.shared_nodes(index));
         }
         nodes
     }

@@ -69,9 +69,7 @@ impl Tenancy {
         let (mut guarded, mut marked_twice) = (index.none(), index.none());
         for label_and_taint in self.groups.label_and_taint.values() {
             let mut nodes = index.labelled(&label_and_taint.label_key, &label_and_taint.label_values);
-            for column in index.taints().iter().filter(|column| column.key == label_and_taint.taint_key) {
-                column.nodes.add_to(&label_and_taint.taint_value, &mut nodes);
-            }
+            nodes.union_with(&index.tainted(&label_and_taint.taint_key, &label_and_taint.taint_value));
             marked_twice.union_with(&(&nodes & &guarded));
             guarded.union_with(&nodes);
         }
@@ -127,6 +125,13 @@ impl Tenancy {
             }
         }
         nodes
+    }
+
+    /// The nodes that no guarded group claims.
+    pub fn shared_nodes(&self, index: &NodeIndex) -> NodeSet {
+        let mut shared = index.all().clone();
+        shared.difference_with(&self.guarded_nodes);
+        shared
     }
 
     /// Whether a group has no node, and no pool that berth knows could add one.

@@ -3,7 +3,7 @@
 use serde_json::{Map, Value};
 
 use super::{Additions, Breach, NamespaceAccess};
-use crate::model::{Annotations, Labels, PodSpec, Toleration, names};
+use crate::model::{Annotations, Labels, Namespace, PodSpec, Toleration, names};
 
 const NODE_SELECTOR: &str = "scheduler.alpha.kubernetes.io/node-selector";
 const DEFAULT_TOLERATIONS: &str = "scheduler.alpha.kubernetes.io/defaultTolerations";
@@ -32,6 +32,12 @@ fn tolerations(name: &'static str, text: &str) -> Result<Vec<Toleration>, Breach
     serde_json::from_str::<Option<Vec<Map<String, Value>>>>(text)
         .and_then(|list| list.into_iter().flatten().map(decode).collect())
         .map_err(|error| Breach::LegacyAnnotation { name, problem: error.to_string() })
+}
+
+pub fn is_annotated(namespace: &Namespace) -> bool {
+    let Annotations { node_selector, default_tolerations, tolerations_whitelist, .. } =
+        namespace.metadata.annotations();
+    [node_selector, default_tolerations, tolerations_whitelist].iter().any(|text| !text.is_empty())
 }
 
 /// Those in the text of a `defaultTolerations` annotation. None, if it cannot be read.
@@ -73,6 +79,15 @@ impl<'a> NamespaceAccess<'a> {
             additions.tolerate(pod, toleration);
         }
         Ok(())
+    }
+
+    /// Whether a stored pod has all that its namespace's annotations would have given it, and nothing that they forbid.
+    pub fn follows_legacy_annotations(&self, pod: &PodSpec) -> bool {
+        let mut missing = Additions::default();
+        self.add_legacy(pod, &mut missing).is_ok()
+            && missing.is_empty()
+            && self.check_legacy_selector(pod).is_ok()
+            && self.check_legacy_whitelist(pod.tolerations.iter().enumerate()).is_ok()
     }
 
     pub(super) fn check_legacy_selector(&self, pod: &PodSpec) -> Result<(), Breach> {

@@ -4,6 +4,7 @@
 
 mod access;
 mod additions;
+mod agents;
 mod confine;
 mod groups;
 mod invariant;

@@ -47,6 +47,10 @@ const KEY: &str = r"^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9
 const VALUE: &str = r"^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$";
 const GROUP: &str = r"^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$";
 const NAMESPACE: &str = r"^[a-z0-9*]([-a-z0-9*]{0,61}[a-z0-9*])?$";
+const AGENT: &str = concat!(
+    r"^[a-z0-9*]([-a-z0-9*]{0,61}[a-z0-9*])?",
+    r"/[a-z0-9*]([-a-z0-9*]*[a-z0-9*])?(\.[a-z0-9*]([-a-z0-9*]*[a-z0-9*])?)*$",
+);
 /// A key, in which `*` may stand for the last character or else for the first.
 const PASSING_TAINT: &str = concat!(
     r"^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?",
@@ -79,6 +83,10 @@ pub struct Policy {
     #[serde(deserialize_with = "nullable", skip_serializing_if = "Vec::is_empty")]
     #[schemars(with = "Option<Vec<Text>>", inner(regex(pattern = NAMESPACE)))]
     pub guests: Vec<Text>,
+    /// DaemonSets, as `namespace/name`, whose pods may use every node by their own tolerations. `*` stands for any text.
+    #[serde(deserialize_with = "nullable", skip_serializing_if = "Vec::is_empty")]
+    #[schemars(with = "Option<Vec<Text>>", inner(regex(pattern = AGENT), length(max = 253)))]
+    pub agents: Vec<Text>,
     /// The schedulers that filter as kube-scheduler does. Pods of any other are only warned about.
     pub schedulers: Vec<Text>,
     /// Keys of taints that go away by themselves. A key may begin or end with `*`.
@@ -286,6 +294,7 @@ impl Default for Policy {
             exempt_namespaces: EXEMPT_BY_DEFAULT.iter().copied().map(Text::new_static).collect(),
             extra_exempt_namespaces: Vec::new(),
             guests: Vec::new(),
+            agents: Vec::new(),
             schedulers: vec![names::DEFAULT_SCHEDULER.into()],
             passing_taints: Vec::new(),
             hardware_tolerations: false,

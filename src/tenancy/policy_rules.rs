@@ -18,6 +18,7 @@ const VALUE: Rule = Rule(names::is_label_value, "label value");
 const GROUP: Rule = Rule(|name| !name.is_empty() && names::is_label_value(name), "group name (a label value)");
 const NAMESPACE: Rule =
     Rule(|pattern| names::is_namespace_name(&pattern.replace('*', "a")), "namespace name, or pattern of one with `*`");
+const AGENT: Rule = Rule(is_agent_pattern, "agent (write a DaemonSet as namespace/name, in which `*` is any text)");
 const PATTERN: Rule = Rule(is_taint_pattern, "taint key (write the key alone, with no value or effect)");
 
 const API_GROUP: Rule = Rule(names::is_subdomain, "API group (write it with no version)");
@@ -27,6 +28,12 @@ const PATH: Rule = Rule(
     |path| !path.contains(['/', '[', '*', '$', ' ']) && (path == "." || path.split('.').all(|key| !key.is_empty())),
     "path (keys joined by dots, such as spec.template; for a list, use `each`)",
 );
+
+fn is_agent_pattern(pattern: &str) -> bool {
+    let filled = pattern.replace('*', "a");
+    let is_valid = |(namespace, name)| names::is_namespace_name(namespace) && names::is_subdomain(name);
+    filled.len() <= 253 && filled.split_once('/').is_some_and(is_valid)
+}
 
 fn is_taint_pattern(pattern: &str) -> bool {
     let filled = pattern.strip_suffix('*').map(|prefix| format!("{prefix}a"));
@@ -92,6 +99,7 @@ impl Policy {
         NAMESPACE.check_each(&["exemptNamespaces"], &self.exempt_namespaces)?;
         NAMESPACE.check_each(&["extraExemptNamespaces"], &self.extra_exempt_namespaces)?;
         NAMESPACE.check_each(&["guests"], &self.guests)?;
+        AGENT.check_each(&["agents"], &self.agents)?;
         PATTERN.check_each(&["passingTaints"], &self.passing_taints)?;
         self.default_group.iter().try_for_each(|group| GROUP.check(&["defaultGroup"], group))?;
         self.groups.keys().try_for_each(|name| GROUP.check(&["groups", name], name))?;

@@ -12,8 +12,9 @@ use std::collections::BTreeSet;
 use foldhash::HashSet;
 use serde::Serialize;
 
+use super::access::GuestOf;
 use super::{Additions, NamespaceAccess};
-use crate::model::{Pod, PodSpec, Requirement, Term, Text, Toleration, names};
+use crate::model::{Pod, PodSpec, Requirement, Term, Text, Toleration};
 
 pub const RECORD_ANNOTATION: &str = "berth.dev/added";
 /// The record of a template to which berth has added nothing.
@@ -120,7 +121,7 @@ impl NamespaceAccess<'_> {
     /// down, or so that its author's affinity is never taken for berth's.
     fn needs_a_record(&self, template: &PodSpec) -> bool {
         let could_reach_a_group = template.tolerations.iter().any(|toleration| self.concerns_groups(toleration));
-        let is_a_guest_everywhere = names::any_matches(&self.policy().guests, self.name);
+        let is_a_guest_everywhere = self.guest_of == GuestOf::All;
         let mut requirements = template.required_expressions();
         let uses_the_key = requirements.any(|requirement| requirement.key == self.policy().key);
         !self.exempt && ((could_reach_a_group && !is_a_guest_everywhere) || uses_the_key)

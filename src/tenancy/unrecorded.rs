@@ -28,6 +28,10 @@ impl NamespaceAccess<'_> {
     /// The same for a stored pod, whose fence may also be of the open kind.
     pub fn pod_as_written(&self, cluster: &Cluster, pod: &Pod) -> Pod {
         let mut bare = self.template_as_written(cluster, pod);
+        if let Some(pin) = self.outdated_pin(cluster, pod) {
+            bare.spec.remove_requirements(|each| each == pin);
+            bare.spec.tidy_node_affinity();
+        }
         let unlabelled = Requirement::new(&self.policy().key, Operator::DoesNotExist, []);
         let is_fenced = |(_, term): (_, &Term)| term.match_expressions.last() == Some(&unlabelled);
         if !self.exempt && self.tolerates_any_group(&bare.spec) && bare.spec.stated_terms().any(is_fenced) {
@@ -36,6 +40,24 @@ impl NamespaceAccess<'_> {
             bare.spec.tidy_node_affinity();
         }
         bare
+    }
+
+    /// The pin that a stored pod got before its group's label had its present values, as when a node pool is replaced.
+    /// An author may choose among those values too, so one counts only if it leaves the pod no node that today's would.
+    pub fn outdated_pin<'p>(&self, cluster: &Cluster, pod: &'p Pod) -> Option<&'p Requirement> {
+        let own = self.tenancy.label_and_taint(self.pinned_to()?);
+        if pod.metadata.annotations().added.is_some() || !pod.spec.tolerations.contains(&own.toleration()) {
+            return None;
+        }
+        let on_the_key = |each: &&Requirement| each.key == own.label_key;
+        let pin = pod.spec.required_expressions().find(on_the_key).filter(|pin| pin.operator == Operator::In)?;
+        let is_in_every_term =
+            pod.spec.stated_terms().all(|(_, term)| term.match_expressions.iter().filter(on_the_key).eq([pin]));
+        let has_a_node =
+            |values: &[Text]| !cluster.nodes.labelled(&pin.key, values).is_subset(cluster.nodes.cordoned());
+        let has_a_pool =
+            || cluster.pools.iter().any(|pool| pool.mentions(&pin.key) && pool.may_have(&pin.key, &pin.values));
+        (is_in_every_term && !has_a_node(&pin.values) && has_a_node(&own.label_values) && !has_a_pool()).then_some(pin)
     }
 
     fn tolerates_any_group(&self, pod: &PodSpec) -> bool {

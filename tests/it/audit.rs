@@ -38,9 +38,9 @@ fn audit_lists_the_groups_and_each_thing_that_is_wrong() {
             "untainted-node open",
             "unlabelled-node shut",
             "empty-group team-c",
-            "daemonset-misses-nodes logs",
         ]
     );
+    assert_eq!(column(&report["daemonSets"], &["code", "name"]), ["daemonset-misses-nodes logs"]);
 }
 
 #[test]

@@ -348,10 +348,8 @@ fn audit_leaves_out_a_run_that_has_ended_and_says_each_thing_once() {
         ray(stuck(), stuck()),
     ];
     let audit = Folder::new(nodes().into_iter().chain(objects)).run("audit -o json").json();
-    assert_eq!(
-        column(&audit["findings"], &["kind", "name"]),
-        ["TFJob running", "Rollout web", "RayCluster web", "RayCluster web"]
-    );
+    assert_eq!(column(&audit["findings"], &["kind", "name"]), ["TFJob running", "Rollout web", "RayCluster web"]);
+    assert_has(audit["findings"][2]["also"].to_string(), "workerGroupSpecs");
 }
 
 #[test]

@@ -4,6 +4,7 @@
 
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
+mod agents;
 mod agreement;
 mod audit;
 mod claims;
@@ -20,12 +21,14 @@ mod gates;
 mod groups;
 mod guarding;
 mod impact;
+mod init;
 mod isolation;
 mod layers;
 mod limits;
 mod load;
 mod messages;
 mod moving;
+mod overview;
 mod pending;
 mod platforms;
 mod policy;

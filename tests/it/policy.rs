@@ -14,6 +14,7 @@ fn a_bad_policy_is_refused_with_its_line_and_cause() {
         ("key: not a key", "policy:1:1", "not a valid label key"),
         ("groups:\n  team a: {}", "policy:2:3", "not a valid group name"),
         ("exemptNamespaces:\n- a\n- kube-?", "policy:3:3", "not a valid namespace name"),
+        ("agents: [node-exporter]", "policy:1:10", "namespace/name"),
         ("passingTaints: ['a=b:NoSchedule']", "policy:1:17", "write the key alone"),
         ("groups: {a: {tolerations: [{operator: Exists, value: x}]}}", "policy:1:28", "takes no value"),
         ("groups: {b: {}, a: {tolerations: [{key: dedicated, value: b}]}}", "policy:1:35", "`guests`"),

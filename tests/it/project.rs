@@ -64,7 +64,10 @@ fn the_manual_lists_every_metric_that_the_alerts_use() {
             })
             .collect()
     };
-    let server = Folder::new(tenants()).serve(&[]);
+    let server = Folder::new(tenants()).serve(&["--watch-pods"]);
+    eventually("it is counted", || {
+        server.admin("/metrics").text().contains("berth_capacity_requested_ratio{").then_some(())
+    });
     server.connect().post("/validate", &review(&pod("blog"))).unwrap();
     server.connect().post("/validate", &json!({})).unwrap();
     let mut served = names(&server.admin("/metrics").text());

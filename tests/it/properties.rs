@@ -37,7 +37,7 @@ fn tolerates(pod: &Value, taint: &Value) -> bool {
 }
 
 /// Whether the scheduler could put the pod on the node, now or once its temporary conditions have lifted.
-fn could_run(pod: &Value, node: &Value, now: bool) -> bool {
+pub fn could_run(pod: &Value, node: &Value, now: bool) -> bool {
     let temporary = TEMPORARY_TAINTS.map(taint);
     let cordon = taint("node.kubernetes.io/unschedulable:NoSchedule");
     let taints = items(&node["spec"]["taints"]).iter().filter(|taint| now || !temporary.contains(taint));
@@ -282,6 +282,40 @@ fn every_node_that_an_admitted_pod_can_reach_is_one_that_its_namespace_may_use()
         }
     }
     assert!(admitted > 1000 && refused > 1000, "{admitted} admitted, {refused} refused");
+}
+
+#[test]
+fn only_an_agents_own_pods_reach_further_and_they_reach_all_that_they_tolerate() {
+    let (mut of_agents, mut of_others) = (0, 0);
+    for seed in 0..120 {
+        let mut random = Random::new(seed);
+        let mut tenancy = Tenancy::of_either_kind(seed, &mut random);
+        tenancy.policy["agents"] = json!(["blog/logs", "s*/csi-*"]);
+        tenancy.world =
+            World::with_policy(&tenancy.policy.to_string(), tenancy.nodes.iter().chain(&tenancy.namespaces).cloned());
+        for _ in 0..25 {
+            let (kind, owner) =
+                (random.pick(&["DaemonSet", "DaemonSet", "ReplicaSet"]), random.pick(&["logs", "csi-a"]));
+            let user = random.pick(&[DAEMON_SET_CONTROLLER, "system:kube-controller-manager", "dev"]);
+            let pod = random.simple_pod("p").annotate("berth.dev/allow-pending", "true").owned_by(kind, owner);
+            let is_listed = (pod["metadata"]["namespace"] == "blog") == (owner == "logs");
+            let sent = review_by(user, &pod);
+            for created in [tenancy.world.send(&sent), tenancy.world.validate(&sent)] {
+                if is_listed && kind == "DaemonSet" && user != "dev" {
+                    assert_eq!(created.admitted().patch, json!([]), "seed {seed}: {pod}");
+                    of_agents += 1;
+                } else if created.allowed() {
+                    tenancy.assert_confined(&created.object);
+                    let edited = created.object.clone().tolerates(&random.toleration());
+                    if tenancy.world.send(&update(&created.object, &edited)).allowed() {
+                        tenancy.assert_confined(&edited);
+                    }
+                    of_others += 1;
+                }
+            }
+        }
+    }
+    assert!(of_agents > 500 && of_others > 500, "{of_agents} of agents, {of_others} of others");
 }
 
 #[test]

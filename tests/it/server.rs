@@ -23,7 +23,9 @@ fn reviews_are_answered_counted_and_logged_without_the_pods_body() {
         folder.check("json", pod("shop").to_string()).json()["results"][0]["patch"]
     );
 
-    let stuck = pod("blog").named("x\n{\"forged\":1}").selects("hunter2", "hunter2");
+    let mut stuck = pod("blog").named("x\n{\"forged\":1}").selects("disk", "sdd").annotate("key", "hunter2");
+    stuck["spec"]["containers"][0]["env"] = json!([{"name": "KEY", "value": "hunter2"}]);
+    let stuck = stuck.label("pod-template-hash", "5d4f").owned_by("ReplicaSet", "web-5d4f");
     let denied = connection
         .post("/validate", &review(&stuck).with(json!({"request": {"uid": "uid-2", "dryRun": true}})))
         .unwrap();
@@ -42,7 +44,11 @@ fn reviews_are_answered_counted_and_logged_without_the_pods_body() {
         Some(server.process.log()).filter(|log| log.contains("request refused"))
     });
     let lines: Vec<Value> = log.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
-    assert!(lines.iter().any(|line| line["uid"] == "uid-2" && line["code"] == "node-selector"), "{log}");
+    let line = |uid: &str| lines.iter().find(|line| line["uid"] == uid).unwrap();
+    let (admitted, refused) = (line("7c1e"), line("uid-2"));
+    assert_eq!(["code", "user", "workload"].map(|field| &refused[field]), ["node-selector", "dev", "Deployment/web"]);
+    assert_eq!(refused["denial"], denied.json()["response"]["status"]["message"]);
+    assert_eq!(["user", "workload", "denial"].map(|field| admitted.get(field)), [None; 3]);
     assert!(!log.contains("hunter2") && lines.iter().all(|line| line.get("forged").is_none()), "{log}");
 }
 

@@ -21,18 +21,45 @@ has({{ .spec }}.tolerations) && (
     {{ include "berth.cel.opensGroup" . }}))
 {{- end }}
 
+{{/* Nobody else may act as these users, and the second stands for all controllers. */}}
+{{- define "berth.cel.isDaemonSetController" -}}
+request.userInfo.username in ['system:serviceaccount:kube-system:daemon-set-controller', 'system:kube-controller-manager']
+{{- end }}
+
+{{/* Whether the DaemonSet whose name is the CEL expression `name` is one of the `agents`. */}}
+{{- define "berth.cel.isAgent" -}}
+(request.namespace + '/' + {{ .name }}).matches('{{ include "berth.regex" .agents }}')
+{{- end }}
+
+{{/* Takes the policy's agents. */}}
+{{- define "berth.cel.hasAnAgentsOwner" -}}
+object.metadata.?ownerReferences.orValue([]).exists(owner, owner.kind == 'DaemonSet' &&
+    {{ include "berth.cel.isAgent" (dict "agents" . "name" "string(owner.name)") }})
+{{- end }}
+
 {{/*
 Whether the DaemonSet controller sends the pod, from a template that berth has seen and has not marked for a recheck. That
-controller picks the node by the template, whose pin or fence so holds with no word from berth. A guest of every group
-needs neither. Nobody else may act as these users, and the second stands for all controllers.
+controller picks the node by the template, whose pin or fence so holds with no word from berth. An agent needs neither,
+and nor does a guest of every group.
 */}}
 {{- define "berth.cel.isDaemonPod" -}}
-request.userInfo.username in ['system:serviceaccount:kube-system:daemon-set-controller', 'system:kube-controller-manager'] &&
+{{ include "berth.cel.isDaemonSetController" . }} &&
 object.metadata.?ownerReferences.orValue([]).exists(owner, owner.kind == 'DaemonSet') && (
   {{- with .Values.policy.guests }}
   request.namespace.matches('{{ include "berth.regex" . }}') ||
   {{- end }}
+  {{- with .Values.policy.agents }}
+  {{ include "berth.cel.hasAnAgentsOwner" . }} ||
+  {{- end }}
   !object.metadata.?annotations[?'berth.dev/added'].orValue('recheck').contains('recheck'))
+{{- end }}
+
+{{/* Whether a DaemonSet's template is new or changed, and is one that may need a pin or a fence. */}}
+{{- define "berth.cel.templateNeedsBerth" -}}
+(oldObject == null || object.spec.template != oldObject.spec.template)
+{{- with .Values.policy.agents }} &&
+!{{ include "berth.cel.isAgent" (dict "agents" . "name" "string(object.metadata.?name.orValue(''))") }}
+{{- end }}
 {{- end }}
 
 {{- define "berth.cel.tolerationsChanged" -}}
@@ -91,8 +118,8 @@ evaluates all of a webhook's conditions, so each that asks the authorizer first 
   "cannot-reach-a-group" (printf "!(%s)" $podReaches)
   "template-could-reach-a-group" $templateReaches
   "template-cannot-reach-a-group" (printf "!(%s)" $templateReaches)
-  "template-changed" "oldObject == null || object.spec.template != oldObject.spec.template"
-  "template-unchanged" "oldObject != null && object.spec.template == oldObject.spec.template"
+  "template-changed" (include "berth.cel.templateNeedsBerth" .root)
+  "template-unchanged-or-an-agents" (printf "!(%s)" (include "berth.cel.templateNeedsBerth" .root))
   "a-daemon-pod" (include "berth.cel.isDaemonPod" .root)
   "not-a-daemon-pod" (printf "!(%s)" (include "berth.cel.isDaemonPod" .root))
   "tolerations-changed" (include "berth.cel.tolerationsChanged" .root)

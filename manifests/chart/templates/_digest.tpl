@@ -12,6 +12,7 @@ src/actions/doctor/digest.rs must give the same. Change both when a template beg
   {{- if .podSets }}{{ $resources = append $resources (printf "%s/%s" .group .resource) }}{{ end }}
 {{- end }}
 {{- $fields := dict
+  "agents" ($policy.agents | default list)
   "defaultGroup" (list $policy.defaultGroup | compact)
   "exemptNamespaces" (include "berth.exemptNamespaces" . | fromJsonArray)
   "groups" (include "berth.groupLines" $policy | splitList "\n" | compact)

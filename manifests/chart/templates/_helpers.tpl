@@ -14,9 +14,9 @@ app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
 {{ concat $policy.exemptNamespaces ($policy.extraExemptNamespaces | default list) (list .Release.Namespace) | uniq | toJson }}
 {{- end }}
 
-{{/* One regular expression for a list of namespaces' names and patterns. */}}
+{{/* One regular expression for a list of names and patterns. */}}
 {{- define "berth.regex" -}}
-^({{ join "|" . | replace "*" ".*" }})$
+^({{ join "|" . | replace "." "[.]" | replace "*" ".*" }})$
 {{- end }}
 
 {{/*

@@ -30,13 +30,17 @@ object.spec.?tolerations.orValue([]).filter(t, t.?operator.orValue('') in ['', '
 {{- end }}
 
 {{/*
-Whether the pod's patch depends on its group alone. A node's name needs the node, and a guest's pin follows from its
-tolerations. The limits keep the other expressions within their cost budget.
+Whether the pod's patch depends on its group alone. A node's name needs the node, a guest's pin follows from its
+tolerations, and an agent's pod has none. The limits keep the other expressions within their cost budget.
 */}}
 {{- define "berth.cel.isSimple" -}}
 object.spec.?nodeName.orValue('') == '' &&
 {{- with .groups.allGuests }}
 !request.namespace.matches('{{ include "berth.regex" . }}') &&
+{{- end }}
+{{- with .root.Values.policy.agents }}
+!({{ include "berth.cel.isDaemonSetController" . }} &&
+  {{ include "berth.cel.hasAnAgentsOwner" . }}) &&
 {{- end }}
 {{- if .root.Values.policy.hardwareTolerations }}
 [object.spec.containers, object.spec.?initContainers.orValue([])].all(list, size(list) <= 32 && list.all(c,

@@ -64,12 +64,25 @@ matchExpressions:
 {{- end }}
 
 {{/*
+The caBundle, in base64. Where berth or cert-manager sets it, an upgrade repeats the one that is in force, so that a webhook
+which it adds works from the start. `helm template` looks nothing up, and so leaves it out.
+*/}}
+{{- define "berth.caBundle" -}}
+{{- if eq .Values.tls.source "secret" -}}
+{{ .Values.tls.caBundle | required "tls.source=secret needs tls.caBundle, the PEM of the CA" | b64enc }}
+{{- else if .Release.IsUpgrade -}}
+{{- $registered := lookup "admissionregistration.k8s.io/v1" "ValidatingWebhookConfiguration" "" "berth" -}}
+{{- $stored := (lookup "v1" "Secret" .Release.Namespace "berth-tls").data | default dict -}}
+{{ ((first ($registered.webhooks | default (list dict))).clientConfig).caBundle | default (get $stored "ca.crt") }}
+{{- end -}}
+{{- end }}
+
+{{/*
 One webhook, from a row of webhooks.yaml. The path names the selector that fired, so that berth can tell when its
 own view of the namespace lags behind the API server's.
 */}}
 {{- define "berth.webhook" -}}
 {{- $root := .root -}}
-{{- $tls := $root.Values.tls -}}
 - name: {{ .name }}.berth.dev
   failurePolicy: {{ .down }}
   timeoutSeconds: {{ .seconds | default 3 }}
@@ -84,8 +97,8 @@ own view of the namespace lags behind the API server's.
       namespace: {{ quote $root.Release.Namespace }}
       port: {{ .root.Values.service.port }}
       path: /{{ .phase }}{{ if .path }}/{{ .path }}{{ else if not (has .namespaces (list "any" "patching" "enforcing")) }}/{{ .namespaces }}{{ end }}
-    {{- if eq $tls.source "secret" }}
-    caBundle: {{ $tls.caBundle | required "tls.source=secret needs tls.caBundle, the PEM of the CA" | b64enc }}
+    {{- with .bundle }}
+    caBundle: {{ . }}
     {{- end }}
   rules:
     {{- range get (include "berth.rules" . | fromYaml) .rules }}

@@ -39,7 +39,10 @@ spec:
       expression: "string(object.metadata.name)"
     # From the policy.
     {{- $everywhere := $policy.guests | default list }}
+    {{- $ofAgents := list }}
+    {{- range $policy.agents }}{{ $ofAgents = append $ofAgents (splitList "/" . | first) }}{{ end }}
     {{- range $name, $value := dict "guests" $groups.guests "guestsOfAll" (include "berth.regex" $everywhere)
+          "ofAgents" (include "berth.regex" (uniq $ofAgents))
           "exemptNames" (include "berth.regex" (include "berth.exemptNamespaces" . | fromJsonArray)) }}
     - name: {{ $name }}
       expression: {{ toJson $value | quote }}
@@ -117,6 +120,13 @@ spec:
         ' is a guest of every group, so creating it needs the verb "configure" on policies.berth.dev'
       reason: Forbidden
     {{- end }}
+    {{- if $ofAgents }}
+    - expression: "oldObject != null || !variables.name.matches(variables.ofAgents) || variables.mayConfigure"
+      messageExpression: |-
+        'the namespace ' + variables.name +
+        ' may run agents on every node, so creating it needs the verb "configure" on policies.berth.dev'
+      reason: Forbidden
+    {{- end }}
     - expression: |-
         variables.labels[?'berth.dev/mode'] == variables.oldLabels[?'berth.dev/mode'] || variables.mayConfigure
       message: changing the label berth.dev/mode needs the verb "configure" on policies.berth.dev
@@ -125,7 +135,8 @@ spec:
     - expression: |-
         oldObject != null ||
         request.userInfo.username != 'system:serviceaccount:openshift-apiserver:openshift-apiserver-sa' ||
-        !variables.isExempt && !variables.name.matches(variables.guestsOfAll) && size(variables.hosts + variables.byName) == 0
+        !variables.isExempt && !variables.name.matches(variables.guestsOfAll) &&
+        !variables.name.matches(variables.ofAgents) && size(variables.hosts + variables.byName) == 0
         {{- range $groups.memberLabels }}
         {{- with get . "kubernetes.io/metadata.name" }} && variables.name != '{{ . }}'{{ end }}
         {{- end }}

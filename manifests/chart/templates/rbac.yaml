@@ -24,6 +24,15 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [get, list, watch]
+  # To count the templates whose pin or fence is outdated.
+  - apiGroups: [apps]
+    resources: [daemonsets]
+    verbs: [list]
+  {{- else if .Values.policy.agents }}
+  # A Binding does not say whether its pod is an agent's.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [get]
   {{- end }}
   # cluster-autoscaler writes this in its own namespace, whichever that is.
   - apiGroups: [""]
@@ -62,7 +71,7 @@ rules:
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
     resourceNames: [berth]
-    verbs: [get, patch]
+    verbs: [get, watch, patch]
   {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

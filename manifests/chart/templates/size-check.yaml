@@ -10,7 +10,8 @@ left for what other tools add. Helm keeps no such annotation, but a chart cannot
 {{- $advice := "Label namespaces with the group's name in place of listing them under `namespaces`, and use patterns in place of lists of names: a group that needs no settings needs no entry in policy.groups. See docs/limits.md#groups" }}
 {{- range $file := list "webhooks.yaml" "namespace-guard.yaml" "node-guard.yaml" "native-pinning.yaml" "policy.yaml" }}
   {{- range include (printf "%s/%s" $.Template.BasePath $file) $ | splitList "\n---\n" }}
-    {{- $object := fromYaml . }}
+    {{- /* Only Helm sees the caBundle that an upgrade looks up. */}}
+    {{- $object := fromYaml (ternary . (regexReplaceAll "\n +caBundle: .*" . "") (eq $.Values.tls.source "secret")) }}
     {{- $tooLarge := printf "the policy is too large (%d in policy.groups): the %s %s would have" (len ($.Values.policy.groups | default dict)) $object.kind ($object.metadata).name }}
     {{- $bytes := len (toJson $object) }}
     {{- if gt $bytes $mostBytes }}

@@ -35,7 +35,7 @@ mutate:
   - {name: permissive-pods,  rules: pods,       namespaces: permissive, down: Ignore}
   - {name: reaching-daemonsets, rules: daemonsets, namespaces: unlabelled, down: Fail, when: [template-changed, template-could-reach-a-group, {{ $shared }}]}
   - {name: ordinary-daemonsets, rules: daemonsets, namespaces: unlabelled, down: {{ $ordinary }}, when: [template-changed, template-cannot-reach-a-group, {{ $shared }}]}
-  - {name: daemonsets,       rules: daemonsets, namespaces: enforcing,  down: Ignore, when: [template-unchanged]}
+  - {name: daemonsets,       rules: daemonsets, namespaces: enforcing,  down: Ignore, when: [template-unchanged-or-an-agents]}
   - {name: permissive-daemonsets, rules: daemonsets, namespaces: permissive, down: Ignore}
 validate:
   {{- range $tenants }}
@@ -74,6 +74,7 @@ validate:
 
 {{- $kinds := dict "mutate" "MutatingWebhookConfiguration" "validate" "ValidatingWebhookConfiguration" }}
 {{- $shared := dict "root" $ "groups" (include "berth.groups" . | fromJson) }}
+{{- $bundle := include "berth.caBundle" . }}
 {{- $webhooks := include "berth.webhooks" $shared | fromYaml }}
 {{- range $phase, $kind := $kinds }}
 ---
@@ -92,6 +93,6 @@ metadata:
   {{- end }}
 webhooks:
   {{- range get $webhooks $phase | required "the table of webhooks is not valid YAML" }}
-  {{- include "berth.webhook" (set (set (set . "root" $) "groups" $shared.groups) "phase" $phase) | nindent 2 }}
+  {{- include "berth.webhook" (set (set (set (set . "root" $) "groups" $shared.groups) "phase" $phase) "bundle" $bundle) | nindent 2 }}
   {{- end }}
 {{- end }}

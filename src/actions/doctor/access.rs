@@ -35,7 +35,7 @@ async fn watched(api: &Api, home: &str) -> Vec<Collection> {
 fn needs_to_read(collections: &[Collection], home: &str) -> Vec<ResourceAttributes> {
     let mut needs = vec![need("get", "", "nodes", "", ""), need("get", "", "namespaces", "", "")];
     if collections.contains(&Collection::of(Kind::Pod)) {
-        needs.push(need("get", "", "pods", "", ""));
+        needs.extend([need("get", "", "pods", "", ""), need("list", "apps", "daemonsets", "", "")]);
     }
     for collection in collections {
         let (info, namespace) = (collection.kind.info(), collection.namespace(home).unwrap_or_default());
@@ -50,7 +50,8 @@ fn needs_to_make_certificates(home: &str) -> Vec<ResourceAttributes> {
     needs.extend(["get", "update"].map(|verb| need(verb, "", "secrets", home, TLS_SECRET)));
     for resource in ["mutatingwebhookconfigurations", "validatingwebhookconfigurations"] {
         needs.extend(
-            ["get", "patch"].map(|verb| need(verb, "admissionregistration.k8s.io", resource, "", REGISTRATION_NAME)),
+            ["get", "watch", "patch"]
+                .map(|verb| need(verb, "admissionregistration.k8s.io", resource, "", REGISTRATION_NAME)),
         );
     }
     needs
@@ -86,6 +87,10 @@ pub async fn check(api: &Api, policy: &Policy, home: &str, report: &mut Report) 
         needs.extend(needs_to_make_certificates(home));
     }
     needs.push(need("patch", "", "nodes", "", ""));
+    let to_read_a_pod = need("get", "", "pods", "", "");
+    if !policy.agents.is_empty() && !needs.contains(&to_read_a_pod) {
+        needs.push(to_read_a_pod);
+    }
     if policy.repair_nodes {
         needs.push(need("create", "", "events", "default", ""));
     }

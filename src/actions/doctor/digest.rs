@@ -19,6 +19,7 @@ impl PolicyDigest {
         let exempt = policy.exempt_namespaces.iter().map(|name| name.as_str()).chain([home]);
         let making_pods = policy.workload_kinds.iter().filter(|kind| !kind.pod_sets.is_empty());
         Self(vec![
+            ("agents", hash(policy.agents.iter())),
             ("defaultGroup", hash(policy.default_group.iter())),
             ("exemptNamespaces", hash(exempt)),
             ("groups", hash(group_lines(policy))),

@@ -274,6 +274,6 @@ fn why_still_pending(cluster: &Cluster, pod: &Pod) -> Option<Reason> {
 
 /// Admits one stored or written pod for a command, on a budget of its own.
 pub fn admit_one<'a>(snapshot: &Snapshot, pod: &'a Pod, stage: Stage, purpose: Purpose) -> Admission<'a> {
-    let (access, budget) = (snapshot.access(&pod.metadata.namespace), &snapshot.cluster.review_budget());
+    let (access, budget) = (snapshot.access_of_pod(pod), &snapshot.cluster.review_budget());
     admit(&AdmitRequest { snapshot, access, purpose, budget }, pod, stage)
 }

@@ -23,7 +23,7 @@ impl Review {
         unread: Option<Unread>,
         budget: &Budget,
     ) -> Decision {
-        let mut access = snapshot.access(&self.namespace);
+        let mut access = self.access(snapshot);
         // While an upgrade has reached the policy and not yet the registrations, those may have run no mutator, or one
         // that fails open. Enforcing behind them would deny tenants' pods as unpinned.
         access.mode = match (matched, access.mode) {
@@ -45,7 +45,7 @@ impl Review {
 
     /// What [`Self::decide`] answers with nothing to read live, and every node that fits.
     pub fn dry_run(&self, snapshot: &Snapshot, phase: Phase) -> Decision {
-        let access = snapshot.access(&self.namespace);
+        let access = self.access(snapshot);
         let mut decision = if access.exempt {
             Decision::admit(access.mode)
         } else {
@@ -58,7 +58,7 @@ impl Review {
 
     /// Roughly what the part of the decision costs that no budget cuts short.
     pub fn isolation_steps(&self, snapshot: &Snapshot) -> usize {
-        let access = snapshot.access(&self.namespace);
+        let access = self.access(snapshot);
         match &self.subject {
             Subject::NewPod(pod) | Subject::PodUpdate { new: pod, .. } => access.steps_for(&pod.spec),
             Subject::Workload { workload, .. } => {
@@ -73,9 +73,7 @@ impl Review {
     /// A node that berth does not know passes, as everything does for a scheduler while berth is down.
     pub(super) fn check_scheduled(&self, snapshot: &Snapshot) -> Result<(), Breach> {
         let Subject::Binding(binding) = &self.subject else { return Ok(()) };
-        snapshot
-            .node(&binding.target.name)
-            .map_or(Ok(()), |node| snapshot.access(&self.namespace).check_scheduled(node))
+        snapshot.node(&binding.target.name).map_or(Ok(()), |node| self.access(snapshot).check_scheduled(node))
     }
 
     fn answer_a_probe(&self, phase: Phase, decision: &mut Decision) {
@@ -92,7 +90,17 @@ impl Review {
         let AdmitRequest { snapshot, access, .. } = request;
         match (&self.subject, phase) {
             (Subject::NewPod(pod), Phase::Mutate) => mutation(access, pod),
-            (Subject::NewPod(pod), Phase::Validate) => admit(request, pod, Stage::Mutated).decision,
+            (Subject::NewPod(pod), Phase::Validate) => {
+                let mut decision = admit(request, pod, Stage::Mutated).decision;
+                if !access.is_agent && access.for_pods_of(pod.metadata.controller()).is_agent {
+                    decision.findings.push(Finding::new(
+                        Code::NotAnAgent,
+                        Field::at("/metadata"),
+                        isolation::NOT_AN_AGENT,
+                    ));
+                }
+                decision
+            }
             (Subject::PodUpdate { old, new, left_out }, Phase::Validate) => {
                 let checked = access.check_update(&old.spec, &new.spec, snapshot.node(&new.spec.node_name));
                 unless_breached(access, checked.map_err(|breach| breach.after_tolerations(*left_out)))

@@ -74,7 +74,7 @@ impl Review {
     /// for a moment ago is told to retry, since it would now get another.
     pub fn forgive_a_former_patch(&self, snapshot: &Snapshot, former: &FormerGroups, decision: &mut Decision) {
         let Subject::NewPod(pod) = &self.subject else { return };
-        let now = snapshot.access(&self.namespace);
+        let now = self.access(snapshot);
         let breach = now.check_pod(&pod.spec, snapshot.node(&pod.spec.node_name)).err();
         let explains_it = |then: NamespaceAccess| {
             let was_patched = then.mode.patches() && !then.exempt;
@@ -95,7 +95,9 @@ impl Review {
         };
         let mut tenancies = former.tenancies.iter().chain([&snapshot.tenancy]);
         if tenancies.any(|tenancy| {
-            former.namespaces.iter().any(|namespace| explains_it(tenancy.access(&self.namespace, Some(namespace))))
+            former.namespaces.iter().any(|namespace| {
+                explains_it(self.access_within(tenancy.access(&self.namespace, Some(namespace)), snapshot))
+            })
         }) {
             *decision = Decision::refuse(decision.mode, isolation::regrouped(&self.namespace));
         }
@@ -182,9 +184,7 @@ impl Review {
     pub fn doubted_node(&self, snapshot: &Snapshot, phase: Phase, matched: MatchedSelector) -> Option<&Text> {
         let name = match &self.subject {
             Subject::NewPod(pod) => &pod.spec.node_name,
-            Subject::Binding(binding) => &binding.target.name,
-            Subject::Nomination(name) => name,
-            _ => return None,
+            _ => self.target()?,
         };
         if phase == Phase::Mutate || name.is_empty() {
             return None;
@@ -195,6 +195,15 @@ impl Review {
                 snapshot.cluster.stale_among(&[Kind::Node]).is_some() && self.check_scheduled(snapshot).is_err();
             return (snapshot.node(name).is_none() || is_outdated).then_some(name);
         }
-        snapshot.access(&self.namespace).check_binding(name, snapshot.node(name)).is_err().then_some(name)
+        self.access(snapshot).check_binding(name, snapshot.node(name)).is_err().then_some(name)
+    }
+
+    /// Whether to read live the pod that is being bound or nominated: it would be refused, unless it is an agent's.
+    pub fn doubts_pod(&self, snapshot: &Snapshot, matched: MatchedSelector) -> bool {
+        let is_refused = |node: &Text| match matched {
+            MatchedSelector::Scheduler => self.check_scheduled(snapshot).is_err(),
+            _ => self.access(snapshot).check_binding(node, snapshot.node(node)).is_err(),
+        };
+        snapshot.policy().has_agents_in(&self.namespace) && self.target().is_some_and(is_refused)
     }
 }

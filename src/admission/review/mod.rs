@@ -4,6 +4,7 @@ pub mod custom;
 pub mod dispatch;
 pub mod freshness;
 pub mod response;
+pub mod sender;
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -139,6 +140,8 @@ pub struct Review {
     pub kind: &'static str,
     pub namespace: Text,
     pub name: Text,
+    /// Who sends the request.
+    pub user: Text,
     pub dry_run: bool,
     pub(super) subject: Subject,
 }
@@ -416,6 +419,7 @@ impl Review {
             kind: kind.map_or(if is_binding { "Binding" } else { "Other" }, |kind| kind.info().name),
             namespace,
             name,
+            user: request.user_info.username,
             dry_run: request.dry_run.unwrap_or(false),
             subject,
         })

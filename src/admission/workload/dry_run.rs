@@ -13,6 +13,7 @@ use crate::tenancy::Renewal;
 pub fn dry_run<'a>(snapshot: &Snapshot, object: &'a Object, purpose: Purpose) -> Option<DryRun<'a>> {
     let namespace = if object.kind().is_namespaced() { object.metadata().namespace.as_str() } else { "default" };
     let (access, budget) = (snapshot.access(namespace), &snapshot.cluster.review_budget());
+    let access = object.downcast().map_or(access, |workload| access.for_workload(workload));
     let request = AdmitRequest { snapshot, access, purpose, budget };
     match object {
         Object::Pod(pod) => {

@@ -35,7 +35,12 @@ fn daemon_tolerations(pod: &PodSpec) -> impl Iterator<Item = Toleration> + use<>
 pub fn pod_of(workload: &Workload, pod_set: &PodSet, template: &Pod) -> Pod {
     let mut pod = Pod { status: Default::default(), ..template.clone() };
     pod.metadata.namespace = workload.metadata.namespace.clone();
-    let owner = Owner { kind: workload.kind_name.clone(), name: workload.metadata.name.clone(), controller: true };
+    let owner = Owner {
+        api_version: workload.api_version.clone(),
+        kind: workload.kind_name.clone(),
+        name: workload.metadata.name.clone(),
+        controller: true,
+    };
     pod.metadata.owner_references = vec![owner];
     if let Some(label) = workload.kind.revision_label {
         pod.metadata.labels.insert(label.into(), "new".into());

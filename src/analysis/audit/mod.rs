@@ -1,25 +1,32 @@
 //! The groups, and all that breaks either promise today.
 
+pub mod capacity;
 pub mod drift;
+mod fold;
+pub mod overview;
 
+use foldhash::HashSet;
 use serde::Serialize;
 
-use super::stored::groups::{self, Group};
-use super::stored::problem::{misplaced, why_never, why_stuck};
-use super::stored::{daemon_sets, quota, unread};
+use super::stored::problem::{misplaced, outdated_confinement, why_never, why_stuck};
+use super::stored::{daemon_sets, groups, quota, unread};
 use super::{Diagnostic, Level, ObjectRef};
 use crate::admission::{Admission, Decision, DryRun, Purpose, Stage, admit_one, dry_run};
-use crate::explain::isolation;
 use crate::model::{Code, Family, Kind, Object, Pod, ResourceQuota, Text};
 use crate::scheduling::Verdict;
 use crate::state::{Inventory, Snapshot};
 use crate::tenancy::Breach;
+use overview::{Group, Nodes};
 
 pub struct Audit {
     pub groups: Vec<Group>,
-    /// What breaks a promise is an error. A Pending pod, a quota and a node that only looks dedicated are warnings.
+    pub shared: Nodes,
+    /// What breaks a promise is an error. A Pending pod, a quota, a DaemonSet that may be meant to miss some nodes and a
+    /// node that only looks dedicated are warnings.
     pub diagnostics: Vec<Diagnostic>,
-    /// What a Pending pod needs, and berth could not read.
+    /// Each Pending pod by itself, whether or not it is an error too, and each workload that a quota holds up.
+    pending: Vec<Diagnostic>,
+    /// What berth could not read: the pods, or what a Pending one needs.
     pub not_checked: Vec<Family>,
 }
 
@@ -28,67 +35,137 @@ pub struct Audit {
 #[serde(rename_all = "camelCase")]
 pub struct Sections<'a> {
     pub groups: &'a [Group],
+    pub shared: &'a Nodes,
     pub findings: Vec<&'a Diagnostic>,
-    pub pending: Vec<&'a Diagnostic>,
+    /// The Pending pods that are not among the findings, by workload.
+    #[serde(skip)]
+    pub waiting: Vec<&'a Diagnostic>,
+    pub pending: &'a [Diagnostic],
+    pub daemon_sets: Vec<&'a Diagnostic>,
     pub unguarded: Vec<&'a Diagnostic>,
     pub not_checked: &'a [Family],
 }
 
 impl Audit {
     pub fn sections(&self) -> Sections<'_> {
-        let (mut findings, mut pending, mut unguarded) = (Vec::new(), Vec::new(), Vec::new());
+        let Self { groups, shared, pending, not_checked, .. } = self;
+        let [mut findings, mut waiting, mut daemon_sets, mut unguarded] = [const { Vec::new() }; 4];
         for diagnostic in &self.diagnostics {
             match (diagnostic.level, diagnostic.code()) {
                 (Level::Error | Level::Fatal, _) => findings.push(diagnostic),
                 (Level::Warning, Code::UnguardedNode) => unguarded.push(diagnostic),
+                (Level::Warning, Code::DaemonSetMissesNodes) => daemon_sets.push(diagnostic),
                 (Level::Warning, Code::NotChecked) => {}
-                (Level::Warning, _) => pending.push(diagnostic),
+                (Level::Warning, _) => waiting.push(diagnostic),
             }
         }
-        Sections { groups: &self.groups, findings, pending, unguarded, not_checked: &self.not_checked }
+        Sections { groups, shared, findings, waiting, pending, daemon_sets, unguarded, not_checked }
     }
 }
 
-pub fn audit(inventory: &Inventory, snapshot: &Snapshot) -> Audit {
-    let groups = groups::all(snapshot);
-    let is_judged = |namespace: &Text| !snapshot.access(namespace).exempt;
-    let stored = || daemon_sets::stored(inventory);
+/// What is found in the pods and the workloads of some namespaces.
+struct Auditor<'a> {
+    inventory: &'a Inventory,
+    snapshot: &'a Snapshot,
+    /// With none, all of them.
+    namespaces: &'a [Text],
+    errors: Vec<Diagnostic>,
+    pending: Vec<Diagnostic>,
+    warnings: Vec<Diagnostic>,
+}
 
-    let mut findings: Vec<_> = inventory.pods().filter_map(|pod| misplaced(snapshot, pod)).collect();
-    let mut pending = Vec::new();
-    for pod in inventory.pending_pods() {
-        let admission = admit_one(snapshot, pod, Stage::Stored, Purpose::BulkDiagnosis);
-        if is_judged(&pod.metadata.namespace) {
-            findings.extend(of_pending_pod(pod, &admission));
-        }
-        pending.push(why_pending(pod, &admission.decision));
+/// With `namespaces`, it is limited to those and to their groups.
+pub fn audit(inventory: &Inventory, snapshot: &Snapshot, namespaces: &[Text]) -> Audit {
+    let mut auditor =
+        Auditor { inventory, snapshot, namespaces, errors: Vec::new(), pending: Vec::new(), warnings: Vec::new() };
+    let mut groups = overview::groups(snapshot);
+    let with_tenants = groups.iter().filter(|group| !group.namespaces.is_empty()).map(|group| &group.name);
+    let not_checked = auditor.pods();
+    auditor.workloads();
+    auditor.daemon_sets(&with_tenants.collect::<Vec<_>>());
+
+    let mut problems = groups::problems(snapshot);
+    if namespaces.is_empty() {
+        auditor.warnings.extend(groups::unguarded_nodes(snapshot));
+    } else {
+        groups.retain(|group| namespaces.iter().any(|name| snapshot.access(name).is_welcome_in(&group.name)));
+        problems.retain(|problem| match problem.code() {
+            Code::ContestedNamespace => namespaces.contains(&problem.object.name),
+            _ => groups.iter().any(|group| Some(&group.name) == problem.group.as_ref()),
+        });
     }
-    for workload in inventory.active_workloads() {
-        let namespace = &workload.metadata().namespace;
-        let has_a_quota =
-            snapshot.cluster.objects.list::<ResourceQuota>(Kind::ResourceQuota, namespace).next().is_some();
-        if !is_judged(namespace) && !has_a_quota {
-            continue;
+    let Auditor { errors, pending, warnings, .. } = auditor;
+    let told: HashSet<_> = errors.iter().map(|error| (&error.object, error.code())).collect();
+    let waiting = pending.iter().filter(|each| !told.contains(&(&each.object, each.code()))).cloned().collect();
+    let unread = unread::finding(&not_checked).map(|finding| Diagnostic::of(ObjectRef::named("Pod", "*"), finding));
+    let warnings = fold::by_workload(waiting).into_iter().chain(warnings).chain(unread);
+
+    let mut diagnostics = fold::by_workload(errors);
+    diagnostics.extend(problems);
+    diagnostics.extend(warnings.map(|warning| warning.at_level(Level::Warning)));
+    Audit { groups, shared: Nodes::shared(snapshot), diagnostics, pending, not_checked }
+}
+
+impl Auditor<'_> {
+    fn covers(&self, namespace: &Text) -> bool {
+        self.namespaces.is_empty() || self.namespaces.contains(namespace)
+    }
+
+    /// Returns what berth could not read: the pods themselves, or what the Pending ones need.
+    fn pods(&mut self) -> Vec<Family> {
+        let (inventory, snapshot) = (self.inventory, self.snapshot);
+        let pods = inventory.pods().filter(|pod| self.covers(&pod.metadata.namespace));
+        let (pending, running): (Vec<_>, Vec<_>) = pods.partition(|pod| pod.spec.node_name.is_empty());
+        for pod in running {
+            self.errors.extend(misplaced(snapshot, pod).map(|each| each.owned_as(inventory, pod)));
         }
-        let Some(run) = dry_run(snapshot, workload, Purpose::BulkDiagnosis) else { continue };
-        if is_judged(namespace) {
-            findings.extend(of_workload(workload, &run));
+        for pod in &pending {
+            let admission = admit_one(snapshot, pod, Stage::Stored, Purpose::BulkDiagnosis);
+            if !snapshot.access(&pod.metadata.namespace).exempt {
+                let found = of_pending_pod(inventory, snapshot, pod, &admission);
+                self.errors.extend(found.into_iter().map(|each| each.owned_as(inventory, pod)));
+            }
+            self.pending.push(why_pending(pod, &admission.decision).owned_as(inventory, pod));
         }
-        if has_a_quota && let Some(finding) = quota::finding(inventory, snapshot, workload, &run.pod_sets) {
-            pending.push(Diagnostic::of(ObjectRef::of(workload), finding));
+        let needed = unread::needed_by(&snapshot.cluster, &pending);
+        snapshot.cluster.unread.iter().copied().filter(|each| *each == Family::Pods || needed.contains(each)).collect()
+    }
+
+    fn workloads(&mut self) {
+        let (inventory, snapshot) = (self.inventory, self.snapshot);
+        for workload in inventory.active_workloads() {
+            let namespace = &workload.metadata().namespace;
+            let is_judged = !snapshot.access(namespace).exempt;
+            let has_a_quota =
+                snapshot.cluster.objects.list::<ResourceQuota>(Kind::ResourceQuota, namespace).next().is_some();
+            if !self.covers(namespace) || (!is_judged && !has_a_quota) {
+                continue;
+            }
+            let Some(run) = dry_run(snapshot, workload, Purpose::BulkDiagnosis) else { continue };
+            if is_judged {
+                self.errors.extend(of_workload(workload, &run));
+            }
+            if has_a_quota && let Some(finding) = quota::finding(inventory, snapshot, workload, &run.pod_sets) {
+                self.pending.push(Diagnostic::of(ObjectRef::of(workload), finding));
+            }
         }
     }
-    findings.extend(groups::problems(snapshot));
-    findings.extend(stored().filter_map(|workload| daemon_sets::missed_groups(snapshot, workload)));
-    findings.extend(stored().filter_map(|workload| {
-        let finding = daemon_sets::finding(snapshot, workload)?;
-        Some(Diagnostic::of(ObjectRef::of_kind(Kind::Workload(workload.kind), &workload.metadata), finding))
-    }));
-    let not_checked = unread::needed_by(&snapshot.cluster, &inventory.pending_pods().collect::<Vec<_>>());
-    let mut warnings = [pending, groups::unguarded_nodes(snapshot)].concat();
-    warnings.extend(unread::finding(&not_checked).map(|finding| Diagnostic::of(ObjectRef::named("Pod", "*"), finding)));
-    findings.extend(warnings.into_iter().map(|warning| warning.at_level(Level::Warning)));
-    Audit { groups, diagnostics: findings, not_checked }
+
+    /// `groups` are those that have tenants, and so need the agents.
+    fn daemon_sets(&mut self, groups: &[&Text]) {
+        for daemon_set in daemon_sets::stored(self.inventory) {
+            if !self.covers(&daemon_set.metadata.namespace) {
+                continue;
+            }
+            let object = ObjectRef::of_kind(Kind::Workload(daemon_set.kind), &daemon_set.metadata);
+            self.errors
+                .extend(daemon_sets::finding(self.snapshot, daemon_set).map(|each| Diagnostic::of(object, each)));
+            match daemon_sets::missed_groups(self.snapshot, daemon_set, groups) {
+                Some(missed) if missed.fails() => self.errors.push(missed),
+                missed => self.warnings.extend(missed),
+            }
+        }
+    }
 }
 
 fn why_pending(pod: &Pod, decision: &Decision) -> Diagnostic {
@@ -103,18 +180,23 @@ fn why_pending(pod: &Pod, decision: &Decision) -> Diagnostic {
 }
 
 /// Whatever the webhook would refuse a Pending pod for, and why it can never run.
-fn of_pending_pod(pod: &Pod, admission: &Admission) -> Vec<Diagnostic> {
-    let (decision, unconfined) = (&admission.decision, isolation::unconfined_pod());
-    let findings = match admission.breach {
-        Some(Breach::ForeignToleration { .. }) => [Some(&unconfined), why_never(decision)],
-        Some(Breach::Unconfined(_)) => [Some(&unconfined), decision.refusal.as_ref().or(why_never(decision))],
-        _ => [decision.refusal.as_ref().or(why_never(decision)), None],
+fn of_pending_pod(inventory: &Inventory, snapshot: &Snapshot, pod: &Pod, admission: &Admission) -> Vec<Diagnostic> {
+    let decision = &admission.decision;
+    let stuck = match admission.breach {
+        Some(Breach::ForeignToleration { .. }) => why_never(decision),
+        _ => decision.refusal.as_ref().or(why_never(decision)),
     };
-    findings
-        .into_iter()
-        .flatten()
-        .map(|finding| Diagnostic::of(ObjectRef::of_kind(Kind::Pod, &pod.metadata), finding.clone()))
-        .collect()
+    let has_its_authors_affinity = || {
+        let templates = inventory.controller_of(pod).into_iter().flat_map(|workload| &workload.pod_sets);
+        templates.map(|set| set.template.spec.terms()).eq([pod.spec.terms()])
+    };
+    let findings = match outdated_confinement(snapshot, pod) {
+        Some(pin) if pin.code == Code::OutdatedPin && has_its_authors_affinity() => [stuck.cloned(), None],
+        Some(pin) if pin.code == Code::OutdatedPin => [Some(pin), None],
+        unconfined => [unconfined, stuck.cloned()],
+    };
+    let diagnostic = |finding| Diagnostic::of(ObjectRef::of_kind(Kind::Pod, &pod.metadata), finding);
+    findings.into_iter().flatten().map(diagnostic).collect()
 }
 
 /// Each pod set that is stuck for a reason of its own.

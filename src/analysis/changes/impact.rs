@@ -12,7 +12,7 @@ use crate::analysis::stored::unread;
 use crate::analysis::{Diagnostic, ObjectRef, Replacement};
 use crate::explain::Finding;
 use crate::explain::words::{count, some};
-use crate::model::{Code, Family, Kind, Object, Owner, Pod, Text, Workload};
+use crate::model::{Code, Family, Field, Kind, Object, Owner, Pod, Text, Workload};
 use crate::scheduling::NodeSet;
 use crate::state::{Inventory, Simulation, Snapshot};
 
@@ -186,7 +186,8 @@ fn daemon_evictions(inventory: &Inventory, before: &Snapshot, after: &Snapshot, 
     for daemon_set in daemon_sets::stored(inventory) {
         let (metadata, Some((template, _))) = (&daemon_set.metadata, daemon_set.daemon_template()) else { continue };
         let open_to = |snapshot: &Snapshot, template: &Pod| -> NodeSet {
-            &picked(snapshot, template) & &snapshot.access(&metadata.namespace).visible_nodes(&snapshot.cluster.nodes)
+            &picked(snapshot, template)
+                & &snapshot.access_of_workload(daemon_set).visible_nodes(&snapshot.cluster.nodes)
         };
         let mut lost = if after.cluster.has_read(Family::Pods) {
             index.named(hosts.get(&(&metadata.namespace, &metadata.name)).into_iter().flatten().copied())
@@ -207,11 +208,9 @@ fn daemon_evictions(inventory: &Inventory, before: &Snapshot, after: &Snapshot, 
         if !lost.is_clear() {
             let nodes: Vec<_> = index.each(&lost).map(|node| &node.name).collect();
             let message = format!("would lose {}, on {}", count(nodes.len(), "pod"), some(nodes.iter(), 5));
-            problems.push(Diagnostic::new(
-                Code::DaemonSetMissesNodes,
-                ObjectRef::of_kind(Kind::Workload(daemon_set.kind), metadata),
-                message,
-            ));
+            let mut finding = Finding::new(Code::DaemonSetMissesNodes, Field::default(), message);
+            finding.notes.extend(daemon_sets::how_to_keep(after, daemon_set, &lost));
+            problems.push(Diagnostic::of(ObjectRef::of_kind(Kind::Workload(daemon_set.kind), metadata), finding));
         }
     }
     problems

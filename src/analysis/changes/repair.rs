@@ -71,7 +71,9 @@ fn is_out_of_place(snapshot: &Snapshot, pod: &Pod) -> bool {
     }
     access.renew_from(pod, access.pod_as_written(&snapshot.cluster, pod)).changes_the_spec() && {
         let admission = admit_one(snapshot, pod, Stage::Stored, Purpose::BulkDiagnosis);
-        admission.breach.is_some() || why_never(&admission.decision).is_some()
+        admission.breach.is_some()
+            || why_never(&admission.decision).is_some()
+            || access.outdated_pin(&snapshot.cluster, pod).is_some()
     }
 }
 

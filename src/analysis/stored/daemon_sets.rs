@@ -3,10 +3,12 @@
 use std::collections::BTreeSet;
 
 use crate::admission::patch;
-use crate::analysis::{Diagnostic, ObjectRef};
+use crate::analysis::{Diagnostic, Level, ObjectRef};
 use crate::explain::words::{self, count, some};
 use crate::explain::{self, Finding};
-use crate::model::{Code, Effect, Kind, Object, Operation, Origins, Pod, PodSpec, Text, Toleration, Workload};
+use crate::model::{
+    Code, Effect, Kind, Metadata, Object, Operation, Origins, Pod, PodSpec, Text, Toleration, Workload,
+};
 use crate::scheduling::controllers::{daemon_nodes, selected_nodes};
 use crate::scheduling::{Budget, NodeSet};
 use crate::state::{Inventory, Snapshot};
@@ -50,9 +52,8 @@ impl<'a> Repin<'a> {
 
     /// Across a change of groups. The old ones tell better what in the template is berth's.
     pub fn across(before: &Snapshot, after: &Snapshot, daemon_set: &'a Workload) -> Option<Self> {
-        let ((template, pointer), namespace) = (daemon_set.daemon_template()?, &daemon_set.metadata.namespace);
-        let access = after.access(namespace);
-        let bare = before.access(namespace).template_as_written(&before.cluster, template);
+        let ((template, pointer), access) = (daemon_set.daemon_template()?, after.access_of_workload(daemon_set));
+        let bare = before.access_of_workload(daemon_set).template_as_written(&before.cluster, template);
         let renewal = access.renew_from(template, access.template_as_written(&after.cluster, &bare));
         if !renewal.changes_the_spec() {
             return None;
@@ -101,8 +102,10 @@ impl<'a> Repin<'a> {
         } else if self.loses.is_empty() {
             return None;
         } else {
-            let access = snapshot.access(&self.daemon_set.metadata.namespace);
-            explain::workload::daemon_set_is_unconfined(&access, self.loses.len())
+            let access = snapshot.access_of_workload(self.daemon_set);
+            let mut finding = explain::workload::daemon_set_is_unconfined(&access, self.loses.len());
+            finding.notes.extend(how_to_keep(snapshot, self.daemon_set, &snapshot.cluster.nodes.named(&self.loses)));
+            finding
         };
         finding.move_to(&Origins::of_template(self.pointer));
         Some(finding)
@@ -114,39 +117,61 @@ pub fn finding(snapshot: &Snapshot, workload: &Workload) -> Option<Finding> {
     Repin::of(snapshot, workload)?.finding(snapshot)
 }
 
-/// The dedicated nodes that only a group's taint or berth's fence keeps a DaemonSet off. A tenant's own is meant to
-/// miss those of other groups.
-pub fn missed_groups(snapshot: &Snapshot, daemon_set: &Workload) -> Option<Diagnostic> {
-    let (tenancy, metadata, template) = (&snapshot.tenancy, &daemon_set.metadata, daemon_set.daemon_template()?.0);
+/// What would keep a DaemonSet on these nodes: a line of the policy, tolerations, or both.
+pub fn how_to_keep(snapshot: &Snapshot, daemon_set: &Workload, nodes: &NodeSet) -> Option<String> {
+    let (access, index) = (snapshot.access_of_workload(daemon_set), &snapshot.cluster.nodes);
+    let mut template = access.template_as_written(&snapshot.cluster, daemon_set.daemon_template()?.0);
+    let mut lacking = Vec::new();
+    for taint in index.each(nodes).flat_map(|node| &node.taints) {
+        if !snapshot.tenancy.owners_of(taint).is_empty() && !taint.is_tolerated_by(&template.spec.tolerations) {
+            let toleration = Toleration::exists(&taint.key, Effect::Unset);
+            lacking.push(words::toleration(&toleration));
+            template.spec.tolerations.push(toleration);
+        }
+    }
+    let mut steps = Vec::new();
+    if !nodes.is_subset(&access.visible_nodes(index)) {
+        let Metadata { namespace, name, .. } = &daemon_set.metadata;
+        steps.push(format!("add the line `- {namespace}/{name}` under `agents:` in the policy"));
+    }
+    if !lacking.is_empty() {
+        steps.push(format!("give it the toleration {}", lacking.join(" and ")));
+    }
+    let is_enough = !steps.is_empty() && nodes.is_subset(&picked(snapshot, &template));
+    is_enough.then(|| format!("to have it run there, {}", steps.join(", and ")))
+}
+
+/// The tenants' nodes that only a group's taint or berth's fence keeps a DaemonSet off. That is an error for a tenant's
+/// own. A shared one that tolerates no group's taint is meant to stay off them, and any other is worth a warning.
+pub fn missed_groups(snapshot: &Snapshot, daemon_set: &Workload, groups: &[&Text]) -> Option<Diagnostic> {
+    let (tenancy, index, template) = (&snapshot.tenancy, &snapshot.cluster.nodes, daemon_set.daemon_template()?.0);
     if finding(snapshot, daemon_set).is_some_and(|finding| finding.code == Code::OutdatedTemplate) {
         return None;
     }
-    let access = snapshot.access(&metadata.namespace);
+    let access = snapshot.access_of_workload(daemon_set);
     let mut open = access.template_as_written(&snapshot.cluster, template);
+    let asks_for_any = open.spec.tolerations.iter().any(|toleration| access.concerns_groups(toleration));
     open.spec.tolerations.extend(tenancy.taint_keys().map(|key| Toleration::exists(key, Effect::Unset)));
-    let mut missed = picked(snapshot, &open);
-    missed.difference_with(&picked(snapshot, template));
+    let mut unreached = picked(snapshot, &open);
+    unreached.difference_with(&picked(snapshot, template));
 
-    let concerned = tenancy.guarded().filter(|group| access.group.is_none_or(|own| own == *group));
-    let tally =
-        concerned.map(|group| (group, tenancy.nodes_of(&snapshot.cluster.nodes, [group]).intersection_count(&missed)));
-    let mut groups: Vec<_> = tally.filter(|(_, nodes)| *nodes > 0).collect();
-    groups.sort_by_key(|(_, nodes)| std::cmp::Reverse(*nodes));
-    let remedy = match access.group {
-        Some(_) => "restart it, so that berth pins its template, or run `berth repair`",
-        None if access.exempt => "add a toleration",
-        None if groups.iter().any(|(group, _)| !access.is_foreign(group)) => {
-            "its namespace is a guest, so tolerate the taint"
-        }
-        None => "if it should run there, make its namespace a guest of the group and add a toleration",
+    let is_concerned = |group: &&Text| match access.group {
+        Some(own) => own == *group,
+        None => asks_for_any || !access.is_foreign(group),
     };
-    let nodes = count(groups.iter().map(|(_, nodes)| nodes).sum(), "node");
-    let message = format!("misses {nodes} of {}: {remedy}", some(groups.iter().map(|(group, _)| group), 5));
-    (!groups.is_empty()).then(|| {
-        Diagnostic::new(
-            Code::DaemonSetMissesNodes,
-            ObjectRef::of_kind(Kind::Workload(daemon_set.kind), metadata),
-            message,
-        )
-    })
+    let has_missed_nodes = |group: &&Text| !tenancy.nodes_of(index, [*group]).is_disjoint(&unreached);
+    let groups: Vec<_> = groups.iter().copied().filter(is_concerned).filter(has_missed_nodes).collect();
+    let missed = &tenancy.nodes_of(index, groups.iter().copied()) & &unreached;
+    if missed.is_clear() {
+        return None;
+    }
+    let message = format!("misses {} of {}", count(missed.count_ones(..), "node"), some(groups.iter(), 5));
+    let object = ObjectRef::of_kind(Kind::Workload(daemon_set.kind), &daemon_set.metadata);
+    if access.group.is_some() {
+        let message = format!("{message}: restart it, so that berth pins its template, or run `berth repair`");
+        return Some(Diagnostic::new(Code::DaemonSetMissesNodes, object, message));
+    }
+    let mut diagnostic = Diagnostic::new(Code::DaemonSetMissesNodes, object, message).at_level(Level::Warning);
+    diagnostic.finding.notes.extend(how_to_keep(snapshot, daemon_set, &missed));
+    Some(diagnostic)
 }

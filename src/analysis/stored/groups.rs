@@ -1,50 +1,11 @@
-//! The groups, and the nodes and pools that are only half dedicated to one, or claimed by two.
-
-use std::collections::BTreeMap;
-
-use serde::Serialize;
+//! The nodes and pools that are only half dedicated to a group, or claimed by two, and the groups that have none.
 
 use crate::analysis::{Diagnostic, ObjectRef};
-use crate::explain::words::{shell, shell_pair, some};
-use crate::model::{Code, Text};
+use crate::explain::words::{quote, shell, shell_pair, some, yaml_list};
+use crate::model::{Code, Text, is_default};
 use crate::scheduling::{IndexedNode, Pool};
 use crate::state::Snapshot;
 use crate::tenancy::Membership;
-
-#[derive(Debug, Default, Serialize)]
-pub struct Group {
-    pub name: Text,
-    pub nodes: Vec<Text>,
-    pub namespaces: Vec<Text>,
-    pub guests: Vec<Text>,
-}
-
-pub fn all(snapshot: &Snapshot) -> Vec<Group> {
-    let (policy, index) = (snapshot.policy(), &snapshot.cluster.nodes);
-    let row = |name: &Text| {
-        let nodes = snapshot.tenancy.nodes_of(index, [name]);
-        let guests =
-            policy.group(name).into_iter().flat_map(|group| &group.guests).chain(&policy.guests).cloned().collect();
-        Group {
-            name: name.clone(),
-            nodes: index.each(&nodes).map(|node| node.name.clone()).collect(),
-            guests,
-            ..Group::default()
-        }
-    };
-    let mut groups: BTreeMap<_, _> = snapshot.tenancy.guarded().map(|name| (name, row(name))).collect();
-    for namespace in snapshot.cluster.namespaces.keys() {
-        if let Some(group) = snapshot.access(namespace).group.and_then(|group| groups.get_mut(group)) {
-            group.namespaces.push(namespace.clone());
-        }
-    }
-    let sorted = |mut group: Group| {
-        group.nodes.sort();
-        group.namespaces.sort();
-        group
-    };
-    groups.into_values().map(sorted).collect()
-}
 
 /// All that is wrong with the nodes, the pools, the namespaces and the groups themselves.
 pub fn problems(snapshot: &Snapshot) -> Vec<Diagnostic> {
@@ -89,7 +50,8 @@ fn half_dedicated_node(snapshot: &Snapshot, node: &IndexedNode) -> Vec<Diagnosti
         problem(Code::UntaintedNode, format!("is labelled {label} but not tainted, so any pod can land on it: {fix}"))
             .in_group(group)
     });
-    let unlabelled = tenancy.only_tainted_for(node).next().map(|group| {
+    let unlabelled = of_a_new_pool(snapshot, node).or_else(|| {
+        let group = tenancy.only_tainted_for(node).next()?;
         let label_and_taint = tenancy.label_and_taint(group);
         let message = format!(
             "is tainted {}={} but not labelled, so the group cannot use it and a wildcard toleration can: kubectl label \
@@ -99,9 +61,42 @@ fn half_dedicated_node(snapshot: &Snapshot, node: &IndexedNode) -> Vec<Diagnosti
             shell(name),
             shell_pair(&label_and_taint.label_key, label_and_taint.label_values.first().map_or("", Text::as_str))
         );
-        problem(Code::UnlabelledNode, message).in_group(group)
+        Some(problem(Code::UnlabelledNode, message).in_group(group))
     });
     untainted.into_iter().chain(unlabelled).collect()
+}
+
+/// A node that has a group's taint, and a value of its label that the policy does not list. That label is often the
+/// provider's, and not the administrator's to overwrite.
+pub fn of_a_new_pool(snapshot: &Snapshot, node: &IndexedNode) -> Option<Diagnostic> {
+    let tenancy = &snapshot.tenancy;
+    if tenancy.labelled_for(node).next().is_some() {
+        return None;
+    }
+    let with_its_value = |group| Some((group, node.labels.get(&tenancy.label_and_taint(group).label_key)?));
+    // Of the groups that share the taint, it is most likely that with the most similar value.
+    let likeness = |(group, value): &(&Text, &Text)| {
+        let values = &tenancy.label_and_taint(group).label_values;
+        values.iter().map(|listed| listed.bytes().zip(value.bytes()).take_while(|(a, b)| a == b).count()).max()
+    };
+    let (group, value) = tenancy.only_tainted_for(node).filter_map(with_its_value).max_by_key(likeness)?;
+    let advice = how_to_list(snapshot, group, std::slice::from_ref(value))?;
+    let key = &tenancy.label_and_taint(group).label_key;
+    let message = format!(
+        "has the taint of group {group} and the label {key}={}, so the group cannot use it: {advice}",
+        quote(value)
+    );
+    Some(Diagnostic::new(Code::UnlabelledNode, ObjectRef::named("Node", &node.name), message).in_group(group))
+}
+
+/// `None` for a group that goes by the policy's key and its own name.
+fn how_to_list(snapshot: &Snapshot, group: &Text, values: &[Text]) -> Option<String> {
+    snapshot.policy().group(group).filter(|settings| !is_default(&settings.nodes))?;
+    let listed = &snapshot.tenancy.label_and_taint(group).label_values;
+    let new: Vec<_> = values.iter().filter(|value| !listed.contains(value)).collect();
+    let all = yaml_list(listed.iter().chain(new.iter().copied()));
+    (!new.is_empty())
+        .then(|| format!("add {} to the policy, as `groups.{group}.nodes.values: {all}`", some(new.iter(), 5)))
 }
 
 /// A pool that would add half-dedicated nodes.
@@ -133,12 +128,14 @@ fn half_dedicated_pool(snapshot: &Snapshot, pool: &Pool) -> Vec<Diagnostic> {
     let mut owners = pool.taints.iter().map(|taint| tenancy.owners_of(taint));
     if let Some(group) = owners.find_map(|groups| groups.first().filter(|_| !groups.iter().any(always_labels))) {
         let label_and_taint = tenancy.label_and_taint(group);
+        let values: Vec<_> = pool.listed(&label_and_taint.label_key).cloned().collect();
+        let advice = how_to_list(snapshot, group, &values)
+            .unwrap_or_else(|| format!("give it the label {}", label_and_taint.label_text()));
+        let or_forget_it = if pool.source.is_none() { ". If the pool is gone, take it out of `pools`" } else { "" };
         let message = format!(
             "can add nodes tainted {}={} but not labelled, so the group cannot use them and a wildcard toleration can: \
-             give it the label {}",
-            label_and_taint.taint_key,
-            label_and_taint.taint_value,
-            label_and_taint.label_text()
+             {advice}{or_forget_it}",
+            label_and_taint.taint_key, label_and_taint.taint_value,
         );
         problems.push(problem(Code::UnlabelledNode, message).in_group(group));
     }

@@ -36,6 +36,8 @@ pub struct Effects {
     pub misplaced: Vec<Diagnostic>,
     /// The disruption budgets and the pods that stop a drain.
     pub blocked: Vec<Diagnostic>,
+    /// A node of each pool that has the taint of a group which the change touches, and is not in that group.
+    pub unlabelled: Vec<Diagnostic>,
 }
 
 impl Eviction {

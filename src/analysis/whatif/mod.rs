@@ -7,9 +7,12 @@ pub mod drain;
 pub mod effects;
 pub mod scenario;
 
+use std::collections::BTreeSet;
+
+use super::Diagnostic;
 use super::nodes::comparison::{Comparison, Concerned, NextPods};
 use super::nodes::replacement::Rescheduler;
-use super::stored::unread;
+use super::stored::{groups, unread};
 use crate::model::Family;
 use crate::scheduling::IndexedNode;
 use crate::state::{Inventory, Simulation, Snapshot};
@@ -49,7 +52,8 @@ impl<'a> WhatIf<'a> {
         let comparison = Comparison { inventory: self.inventory, before: self.before, after: after.snapshot() };
         let NextPods { stranded, waiting } = comparison.next_pods(concerned);
         let cluster = after.cluster();
-        let mut effects = Effects { stranded, waiting, ..Effects::default() };
+        let unlabelled = new_pools(self.before, after.snapshot(), nodes);
+        let mut effects = Effects { stranded, waiting, unlabelled, ..Effects::default() };
         if let Change::Drain(options) = self.change {
             let drained = cluster.nodes.named(nodes.iter().map(|node| &node.name));
             let mut pods = concerned.pods.clone();
@@ -73,4 +77,21 @@ impl<'a> WhatIf<'a> {
         }
         effects
     }
+}
+
+/// The nodes that are meant to take over from `changed`, and cannot until the policy lists their label's value.
+fn new_pools(before: &Snapshot, after: &Snapshot, changed: &[&IndexedNode]) -> Vec<Diagnostic> {
+    let (tenancy, index) = (&after.tenancy, &after.cluster.nodes);
+    let mut touched: BTreeSet<_> = changed.iter().flat_map(|node| before.tenancy.groups_of(node)).collect();
+    touched.extend(changed.iter().filter_map(|node| after.node(&node.name)).flat_map(|node| tenancy.groups_of(node)));
+    let (mut found, mut told) = (Vec::new(), BTreeSet::new());
+    for group in touched {
+        let own = tenancy.label_and_taint(group);
+        let mut others = index.tainted(&own.taint_key, &own.taint_value);
+        others.difference_with(&tenancy.nodes_of(index, [group]));
+        let firsts =
+            index.each(&others).filter(|node| told.insert((own.label_key.clone(), node.labels.get(&own.label_key))));
+        found.extend(firsts.filter_map(|node| groups::of_a_new_pool(after, node)));
+    }
+    found
 }

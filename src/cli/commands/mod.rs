@@ -4,6 +4,7 @@ pub mod audit;
 pub mod check;
 pub mod dedicate;
 pub mod doctor;
+pub mod init;
 pub mod repair;
 pub mod serve;
 pub mod snapshot;

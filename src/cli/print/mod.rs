@@ -1,10 +1,12 @@
 //! Printers. Text from a manifest or a cluster stays text in every format.
 
 pub mod audit;
+mod capacity;
 pub mod changes;
 pub mod check;
 pub mod doctor;
 mod github;
+pub mod init;
 mod junit;
 mod lists;
 mod passed_over;

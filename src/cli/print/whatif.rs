@@ -2,6 +2,8 @@
 
 use std::io::{self, Write};
 
+use foldhash::HashSet;
+
 use super::lists::{indented, section, table};
 use super::{BAD, GOOD, paint};
 use crate::analysis::whatif::domains::{Domain, Domains};
@@ -9,6 +11,8 @@ use crate::analysis::whatif::effects::{Effects, Eviction};
 use crate::analysis::{Diagnostic, Replacement};
 use crate::explain::words::{self, count, inert, some};
 use crate::model::Family;
+
+const NEW_POOLS: &str = "These nodes, and the others of their pools, cannot take the pods yet:";
 
 fn eviction(eviction: &Eviction) -> [String; 5] {
     let when =
@@ -29,7 +33,7 @@ fn eviction(eviction: &Eviction) -> [String; 5] {
 }
 
 pub fn effects(out: &mut dyn Write, effects: &Effects) -> io::Result<()> {
-    let Effects { evictions, stranded, misplaced, waiting, not_checked, blocked } = effects;
+    let Effects { evictions, stranded, misplaced, waiting, not_checked, blocked, unlabelled } = effects;
     if !evictions.is_empty() {
         table(out, ["EVICTED", "NODE", "WHEN", "WHY", "THEN"], evictions.iter().map(eviction))?;
         writeln!(out)?;
@@ -43,6 +47,7 @@ pub fn effects(out: &mut dyn Write, effects: &Effects) -> io::Result<()> {
     section(out, "These become never:", stranded)?;
     section(out, "These would have to wait for their next pod:", waiting)?;
     section(out, "These keep running where they may not, and need a restart:", misplaced)?;
+    section(out, NEW_POOLS, unlabelled)?;
     super::not_checked(out, "", not_checked)?;
     let extras = [(waiting.len(), "would wait"), (misplaced.len(), "to restart")];
     let extras: String =
@@ -101,6 +106,11 @@ pub fn domains(out: &mut dyn Write, Domains { label, domains }: &Domains) -> io:
     };
     table(out, ["VALUE", "NODES", "EVICTED", "NEW NODE", "NOWHERE", "STRANDED", "SURVIVES"], domains.iter().map(row))?;
     writeln!(out)?;
+    if domains.len() > 1 {
+        let mut told = HashSet::default();
+        let unlabelled = domains.iter().flat_map(|domain| &domain.effects.unlabelled);
+        section(out, NEW_POOLS, unlabelled.filter(|each| told.insert(&each.finding.headline)))?;
+    }
     let unread = Family::ALL
         .into_iter()
         .filter(|family| domains.iter().any(|domain| domain.effects.not_checked.contains(family)));

@@ -45,8 +45,11 @@ impl Events {
             ("timeoutSeconds", seconds),
             ("resourceVersion", &cursor.resource_version),
         ];
-        let stream = api.stream(&list::url(collection, &cursor.path, &parameters)).await?;
-        Ok(Self { stream, buffer: Vec::new() })
+        api.stream(&list::url(collection, &cursor.path, &parameters)).await.map(Self::of)
+    }
+
+    pub(in crate::cluster) fn of(stream: Stream) -> Self {
+        Self { stream, buffer: Vec::new() }
     }
 
     /// Waits for more of the answer, and calls `each` with the events in it. Returns whether the watch goes on.

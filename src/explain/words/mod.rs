@@ -87,19 +87,24 @@ pub fn amount(resource: &str, amount: i64) -> String {
     Quantity::from_amount(resource, amount).to_string()
 }
 
-/// A toleration as YAML to paste. Its strings are quoted unless YAML is sure to read them as strings.
+/// A string as YAML to paste. It is quoted unless YAML is sure to read it as a string.
+pub fn yaml(text: &str) -> String {
+    let keywords = ["y", "n", "yes", "no", "on", "off", "true", "false", "null"];
+    let plain = text.starts_with(|c: char| c.is_ascii_alphabetic())
+        && text.chars().all(|c| c.is_ascii_alphanumeric() || "-_./".contains(c))
+        && !keywords.iter().any(|keyword| text.eq_ignore_ascii_case(keyword));
+    if plain { quote(text).into_owned() } else { format!("{:?}", shorten(text, LONGEST_QUOTE)) }
+}
+
+pub fn yaml_list<'a>(items: impl IntoIterator<Item = &'a Text>) -> String {
+    format!("[{}]", items.into_iter().map(|item| yaml(item)).collect::<Vec<_>>().join(", "))
+}
+
+/// A toleration as YAML to paste.
 pub fn toleration(toleration: &Toleration) -> String {
-    let scalar = |text: &Text| {
-        let keywords = ["y", "n", "yes", "no", "on", "off", "true", "false", "null"];
-        let plain = text.starts_with(|c: char| c.is_ascii_alphabetic())
-            && text.chars().all(|c| c.is_ascii_alphanumeric() || "-_./".contains(c))
-            && !keywords.iter().any(|keyword| text.eq_ignore_ascii_case(keyword));
-        if plain { quote(text).into_owned() } else { format!("{:?}", shorten(text, LONGEST_QUOTE)) }
-    };
     let Toleration { key, operator, value, effect, .. } = toleration;
     let fields =
         [("key", key), ("operator", &operator.as_str().into()), ("value", value), ("effect", &effect.as_str().into())];
-    let set =
-        fields.iter().filter(|(_, text)| !text.is_empty()).map(|(name, text)| format!("{name}: {}", scalar(text)));
+    let set = fields.iter().filter(|(_, text)| !text.is_empty()).map(|(name, text)| format!("{name}: {}", yaml(text)));
     format!("{{{}}}", set.collect::<Vec<_>>().join(", "))
 }

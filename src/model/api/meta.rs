@@ -61,6 +61,8 @@ api_structs! {
     }
 
     pub struct Owner {
+        /// Empty in a snapshot of an older berth.
+        pub api_version: Text,
         pub kind: Text,
         pub name: Text,
         pub controller: bool,
@@ -99,6 +101,14 @@ impl NodeRecord {
     }
 }
 
+impl Owner {
+    /// Its name, if it is a DaemonSet of Kubernetes' own. Other projects have a kind of that name too.
+    pub fn daemon_set(&self) -> Option<&Text> {
+        let is_of_apps = self.api_version.is_empty() || self.api_version.starts_with("apps/");
+        (self.kind == "DaemonSet" && is_of_apps).then_some(&self.name)
+    }
+}
+
 impl Metadata {
     pub fn annotations(&self) -> &Annotations {
         static NONE: std::sync::LazyLock<Annotations> = std::sync::LazyLock::new(Annotations::default);
@@ -107,6 +117,11 @@ impl Metadata {
 
     pub fn controller(&self) -> Option<&Owner> {
         self.owner_references.iter().find(|owner| owner.controller)
+    }
+
+    /// The name of the DaemonSet that controls it.
+    pub fn daemon_set(&self) -> Option<&Text> {
+        self.controller()?.daemon_set()
     }
 
     pub fn is_controlled_by(&self, kind: &str) -> bool {

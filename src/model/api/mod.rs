@@ -10,6 +10,7 @@ pub mod meta;
 pub mod names;
 pub mod objects;
 pub mod patch;
+pub mod platform;
 pub mod pod;
 pub mod quantity;
 pub mod resources;

@@ -92,7 +92,9 @@ mod tests {
             assert!(grants("user-roles.yaml", collection, "list"), "berth-reader: {}", collection.name());
             let is_watched = !matches!(collection.watch(), Watch::NotByTheServer | Watch::Never);
             for verb in ["list", "watch"] {
-                assert_eq!(grants("rbac.yaml", collection, verb), is_watched, "berth: {verb} {}", collection.name());
+                // The server lists these now and then, to count the outdated ones.
+                let is_needed = is_watched || (verb == "list" && collection.kind.info().plural == "daemonsets");
+                assert_eq!(grants("rbac.yaml", collection, verb), is_needed, "berth: {verb} {}", collection.name());
             }
         }
     }

@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use crate::model::{Effect, Labels, Map, Node, NodeRecord, Quantity, Taint, Text};
+use crate::model::{Effect, Labels, Map, Node, NodeRecord, Platform, Quantity, Taint, Text};
 use column::{Column, Members, NodeSet, set_steps, unset};
 
 /// A node, without anything that a status heartbeat changes.
@@ -41,7 +41,7 @@ impl IndexedNode {
             taints: node.spec.taints.clone(),
             record: NodeRecord::of(&node.metadata),
             cordoned: node.spec.unschedulable,
-            managed: is_managed(node),
+            managed: Platform::of(node).is_some_and(Platform::is_managed),
             allocatable: size.iter().map(amount).collect(),
         }
     }
@@ -64,16 +64,6 @@ impl IndexedNode {
             (taint, twins.count())
         })
     }
-}
-
-/// Whether a node is one of EKS, GKE or AKS. Its `providerID` would name the cloud of a self-managed cluster too.
-fn is_managed(node: &Node) -> bool {
-    const LABELS: [&str; 4] =
-        ["eks.amazonaws.com/", "alpha.eksctl.io/", "cloud.google.com/gke-", "kubernetes.azure.com/"];
-    let version = &node.status.node_info.kubelet_version;
-    version.contains("-eks-")
-        || version.contains("-gke.")
-        || node.metadata.labels.iter().any(|(key, _)| LABELS.iter().any(|prefix| key.starts_with(prefix)))
 }
 
 /// The nodes tainted with one key and effect, by value.
@@ -189,6 +179,15 @@ impl NodeIndex {
     /// The NoSchedule and NoExecute taints, ordered by key and effect.
     pub fn taints(&self) -> &[TaintColumn] {
         &self.taints
+    }
+
+    /// The nodes that have this taint, with NoSchedule or NoExecute.
+    pub fn tainted(&self, key: &str, value: &Text) -> NodeSet {
+        let mut set = self.none();
+        for column in self.taints.iter().filter(|column| column.key == key) {
+            column.nodes.add_to(value, &mut set);
+        }
+        set
     }
 
     /// Keeps in `set` the nodes that pass a test, looking at each in turn.

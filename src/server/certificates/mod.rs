@@ -21,6 +21,8 @@ use tls::{Tls, TlsError, read_pem};
 const FILE_INTERVAL: Duration = Duration::from_secs(1);
 /// While there is no certificate yet, or the registrations do not exist.
 const EAGER_INTERVAL: Duration = Duration::from_millis(500);
+/// Something else may set `caBundle` too, and the two would otherwise take turns as fast as they can.
+const SHORTEST_PAUSE: Duration = Duration::from_millis(100);
 
 fn now() -> i64 {
     jiff::Timestamp::now().as_second()
@@ -39,7 +41,18 @@ pub fn start(source: Certificates, namespace: &str, tls: &Arc<Tls>, api: Option<
             })
         }
         (Certificates::Own(lifetimes), Some(api)) => {
-            tokio::spawn(CertificateManager { api, namespace, lifetimes, tls, agreed: None, published: None }.run());
+            tokio::spawn(
+                CertificateManager {
+                    api,
+                    namespace,
+                    lifetimes,
+                    tls,
+                    agreed: None,
+                    published: None,
+                    versions: Default::default(),
+                }
+                .run(),
+            );
             Ok(())
         }
     }
@@ -94,6 +107,8 @@ struct CertificateManager {
     agreed: Option<String>,
     /// The bundle that both registrations hold, and since when.
     published: Option<(String, Instant)>,
+    /// The resource version at which each registration was last read.
+    versions: [String; 2],
 }
 
 fn parts(material: &mut Material) -> [(&'static str, &mut String); 4] {
@@ -116,7 +131,25 @@ impl CertificateManager {
                 }
             }
             let interval = self.lifetimes.poll_interval();
-            sleep(if self.published.is_some() { interval } else { interval.min(EAGER_INTERVAL) }).await;
+            if self.published.is_none() {
+                sleep(interval.min(EAGER_INTERVAL)).await;
+                continue;
+            }
+            // A webhook that an apply has just added fails every call until it has its `caBundle`.
+            let [mutating, validating] = [0, 1].map(|at| self.await_a_write(at, interval));
+            tokio::select! {
+                () = sleep(interval) => {}
+                () = mutating => {}
+                () = validating => {}
+            }
+        }
+    }
+
+    /// For the registration at this position. Where it cannot be watched, this never returns.
+    async fn await_a_write(&self, at: usize, time: Duration) {
+        sleep(SHORTEST_PAUSE).await;
+        if self.api.await_a_write(REGISTRATIONS[at], &self.versions[at], time).await.is_err() {
+            std::future::pending().await
         }
     }
 
@@ -142,12 +175,14 @@ impl CertificateManager {
     async fn reconcile(&mut self) -> Result<(), Failure> {
         // The registrations are read before the Secret, so the bundle written to them is never older than theirs.
         let mut registrations = Vec::new();
-        for path in REGISTRATIONS {
+        for (path, version) in REGISTRATIONS.into_iter().zip(&mut self.versions) {
             let registration = self
                 .api
                 .get::<Registration>(path)
                 .await
                 .map_err(|error| Failure::Api("reading a registration", error))?;
+            *version =
+                registration.as_ref().and_then(|found| found.metadata.resource_version.clone()).unwrap_or_default();
             registrations.extend(registration.map(|registration| (path, registration)));
         }
         let registered = registrations.iter().flat_map(|(_, found)| &found.webhooks).map(|hook| hook.bundle()).next();

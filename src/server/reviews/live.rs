@@ -1,4 +1,4 @@
-//! What a review that cannot trust the cache waits for: a namespace or a node read live, or the barrier.
+//! What a review that cannot trust the cache waits for: a namespace, a node or a pod read live, or the barrier.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -7,7 +7,7 @@ use tokio::time::{Instant, sleep, timeout_at};
 
 use crate::admission::{MatchedSelector, Phase, Review, Unread};
 use crate::cluster::{Api, ApiError};
-use crate::model::{Collection, Kind, Text};
+use crate::model::{Collection, Kind, Object, Text};
 use crate::scheduling::Interner;
 use crate::server::{State, limits};
 use crate::state::{CachedObject, Snapshot};
@@ -24,6 +24,7 @@ enum Read {
 pub struct LiveReads {
     namespace: Option<Read>,
     node: Option<Read>,
+    pod: Option<Read>,
     /// Once the review has passed the barrier: what may still be behind.
     behind: Option<Vec<Collection>>,
     /// For all of them together, from the start of the first.
@@ -72,6 +73,12 @@ impl LiveReads {
                 Read::Failed => {}
             }
         }
+        // Where the read fails, the pod is not taken for an agent's, and its scheduler tries again.
+        if review.doubts_pod(&snapshot, matched)
+            && let Read::Answered(pod) = self.pod.clone().ok_or_else(|| Wanted(Kind::Pod, review.name.clone()))?
+        {
+            snapshot = Arc::new(snapshot.with(pod));
+        }
         Ok((snapshot, None))
     }
 
@@ -102,11 +109,12 @@ impl LiveReads {
         let within_time = |api: &Api| api.within(deadline.saturating_duration_since(Instant::now()));
         let turn = timeout_at(deadline, state.live_reads.ask(party)).await.ok().and_then(Result::ok);
         let answer = match (&state.live, &turn) {
-            (Some(live), Some(_)) => within_time(&live.api).read(kind, "", &name).await,
+            (Some(live), Some(_)) => within_time(&live.api).read(kind, namespace, &name).await,
             _ => Err(ApiError::Silent(time)),
         };
         state.metrics.live_read(answer.is_ok());
         let read = match answer {
+            Ok(Some(pod @ Object::Pod(_))) => Read::Answered(Some(CachedObject::Other(Arc::new(pod)))),
             Ok(object) => Read::Answered(object.and_then(|object| CachedObject::of(&object, &mut Interner::default()))),
             Err(error) => {
                 tracing::warn!(resource = kind.info().plural, %error, "live read failed");
@@ -115,6 +123,10 @@ impl LiveReads {
         };
         if kind == Kind::Namespace {
             self.namespace = Some(read);
+            return;
+        }
+        if kind == Kind::Pod {
+            self.pod = Some(read);
             return;
         }
         let is_usable = match (&read, state.store.snapshot()) {

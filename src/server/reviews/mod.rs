@@ -191,8 +191,9 @@ fn former_groups(state: &State, cached: &Snapshot, review: &Review) -> FormerGro
     FormerGroups { namespaces, tenancies: recent.tenancies() }
 }
 
-/// Names and codes only: a message quotes the pod.
+/// A denial's message can quote the pod's scheduling fields, and berth decodes no others.
 fn log(phase: Phase, review: &Review, decision: &Decision) {
+    let denial = decision.denial().or_else(|| decision.would_deny());
     tracing::info!(
         uid = &*shorten(&review.uid, 64),
         phase = phase.as_str(),
@@ -205,6 +206,9 @@ fn log(phase: Phase, review: &Review, decision: &Decision) {
         verdict = decision.verdict().map(|verdict| verdict.as_str()),
         code = decision.code().map(|code| code.as_str()),
         would_patch = decision.would_patch(),
+        user = denial.map(|_| shorten(&review.user, 253)).as_deref(),
+        workload = denial.and_then(|_| Some(shorten(&review.workload()?, 317).into_owned())),
+        denial = denial.map(|denial| shorten(&denial.message(), 1024).into_owned()),
         "review"
     );
 }

@@ -65,6 +65,7 @@ fn doctor_finds_a_policy_that_the_registrations_and_the_guard_do_not_know() {
     };
     let queue = |pod_sets| json!([{"group": "a.b", "kind": "Queue", "resource": "queues", "podSets": pod_sets}]);
     for (change, field) in [
+        (json!({"agents": ["blog/logs"]}), "agents"),
         (json!({"extraExemptNamespaces": ["other-*"]}), "exemptNamespaces"),
         (json!({"groups": {"ml": {"taint": {"key": "other"}}}}), "groups"),
         (json!({"groups": {"ml": {"nodes": {"values": ["other"]}}}}), "groups"),

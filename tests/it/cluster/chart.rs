@@ -26,7 +26,9 @@ fn the_readmes_install_takes_itself_back_if_berth_does_not_become_ready() {
     let readme = std::fs::read_to_string(format!("{ROOT}/README.md")).unwrap();
     let install = readme.lines().find_map(|line| line.strip_prefix("helm ").filter(|rest| rest.starts_with("install")));
     let service = format!("--set service.port={},service.clusterIP=127.1.0.10", plane.front.port);
-    let failed = plane.run("helm", &format!("{} {service} --timeout 5s", install.unwrap()), "").exits(1);
+    let install =
+        install.unwrap().replace("values.yaml", &plane.folder.write("values.yaml", plane.berth("init").exits(0).out));
+    let failed = plane.run("helm", &format!("{install} {service} --timeout 5s"), "").exits(1);
     assert_has(failed.err, "has been uninstalled");
     let kinds = "mutatingwebhookconfigurations,validatingwebhookconfigurations,validatingadmissionpolicybindings";
     assert_eq!(plane.run("kubectl", &format!("get {kinds} -o name"), "").exits(0).out, "");
@@ -74,6 +76,8 @@ fn the_chart_installs_each_policy_that_berth_accepts_as_berth_reads_it() {
         "{apiVersion: berth.dev/v1, kind: Policy, deny: [never, never], schedulers: ['']}",
         "{guests: null, extraExemptNamespaces: null, passingTaints: null, groups: null, pools: null, workloadKinds: null}",
         "{key: example.com/Team_1, defaultGroup: A.b, guests: ['*', 'a-*-b'], exemptNamespaces: []}",
+        "{agents: ['*/*', a/b.c, 'a-*/*.b']}",
+        "{agents: null}",
         "{passingTaints: ['*', 'a.b/*', 'a-*', '*-a', '*.b/c', '*/c', a.b/c]}",
         "{groups: {a: null, b: {nodes: null, taint: null, namespaces: null, guests: null, tolerations: null}}}",
         "{groups: {a: {nodes: {key: null, values: null}, taint: {key: t, value: null}, namespaces: {names: null, labels: null}}}}",
@@ -103,6 +107,10 @@ fn the_charts_schema_refuses_the_field_that_berth_refuses() {
         ("{key: LONG/a}", "at most 253 characters", "not a valid label key"),
         ("{exemptNamespaces: ['kube-?']}", "exemptNamespaces/0", "not a valid namespace name"),
         ("{extraExemptNamespaces: [a-]}", "extraExemptNamespaces/0", "not a valid namespace name"),
+        ("{agents: [a]}", "agents/0", "namespace/name"),
+        ("{agents: [a/b/c]}", "agents/0", "namespace/name"),
+        ("{agents: [a.b/c]}", "agents/0", "namespace/name"),
+        ("{agents: [a/LONG]}", "agents/0", "namespace/name"),
         ("{guests: [A]}", "guests/0", "not a valid namespace name"),
         ("{passingTaints: ['a=b:NoSchedule']}", "passingTaints/0", "write the key alone"),
         ("{passingTaints: ['*a*']}", "passingTaints/0", "write the key alone"),

@@ -158,7 +158,7 @@ fn exported() -> BTreeMap<String, String> {
     server.connect().post("/validate", &review(&pod("shop"))).unwrap();
     server.connect().post("/validate", &json!({})).unwrap();
     let text = eventually("the drift is counted", || {
-        Some(server.admin("/metrics").text()).filter(|text| text.contains("berth_drift{"))
+        Some(server.admin("/metrics").text()).filter(|text| text.contains("berth_capacity_requested{"))
     });
     let series = text.lines().filter(|line| !line.starts_with('#'));
     series.map(|line| (line.split(['{', ' ']).next().unwrap().to_owned(), line.to_owned())).collect()
@@ -192,5 +192,20 @@ fn the_dashboards_queries_use_only_metrics_and_labels_that_the_server_exports() 
                 "{query}: {series} has no {label}"
             );
         }
+    }
+}
+
+#[test]
+fn pending_pods_and_templates_with_an_outdated_pin_count_as_drift() {
+    let plane = Plane::start();
+    let of_pool = |name, pool| node(name).label("pool", pool).taint("dedicated=ml:NoSchedule");
+    let values = |pools: Value| json!({"policy": {"groups": {"ml": {"nodes": {"key": "pool", "values": pools}}}}});
+    plane.add([tenant("lab", "ml"), of_pool("old", "v1").cordoned(), of_pool("new", "v2"), pod("lab").named("early")]);
+    plane.install_with(&values(json!(["v1"])));
+    let server = plane.serve(&[]);
+    plane.add([pod("lab"), workload("DaemonSet", pod("lab"))]);
+    plane.install_with(&values(json!(["v1", "v2"])));
+    for code in ["outdated-pin", "outdated-template", "unconfined-pod"] {
+        await_metric(&server, &format!(r#"berth_drift{{code="{code}",group=""}}"#), 1.0);
     }
 }

@@ -8,6 +8,8 @@ use std::path::Path;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
+use base64::prelude::{BASE64_STANDARD, Engine};
+
 use crate::support::command::{BERTH, ROOT, Ran, run};
 use crate::support::plane::{Plane, tool};
 use crate::support::process::Server;
@@ -23,14 +25,15 @@ struct Reader {
 impl Reader {
     /// Four nodes in two zones, with a Deployment running in `shop`.
     fn new() -> Self {
+        let nodes =
+            [("n1", "a"), ("n2", "a"), ("n3", "b"), ("n4", "b")].map(|(name, zone)| node(name).label(ZONE, zone));
+        let web = workload("Deployment", pod("shop")).spec(json!({"replicas": 2}));
+        Self::of(nodes.into_iter().chain([namespace("shop"), namespace("blog"), web]))
+    }
+
+    fn of(cluster: impl IntoIterator<Item = Value>) -> Self {
         let plane = Plane::start();
-        plane
-            .add([("n1", "a"), ("n2", "a"), ("n3", "b"), ("n4", "b")].map(|(name, zone)| node(name).label(ZONE, zone)));
-        plane.add([
-            namespace("shop"),
-            namespace("blog"),
-            workload("Deployment", pod("shop")).spec(json!({"replicas": 2})),
-        ]);
+        plane.add(cluster);
         let plane = plane.with_scheduler(json!({})).with_controllers();
         plane.front.listen_on(SERVICE_ADDRESS);
         symlink(Path::new(ROOT).join("manifests"), plane.folder.path("manifests")).unwrap();
@@ -114,6 +117,7 @@ fn berth_is_adopted_taken_through_an_emergency_and_backed_out_of() {
     let mut reader = Reader::new();
     reader.await_web_within(&["n1", "n2", "n3", "n4"]);
     reader.follow("adopt", "", "## In an emergency");
+    reader.follow("tenants", "", "## Keep");
     reader.await_web_within(&["n1", "n2"]);
     let intruder = pod("blog").tolerates("dedicated=team-a");
     reader.plane.admin().dry_run(&intruder).refused(403, "may not use");
@@ -161,11 +165,73 @@ fn the_other_guides_work_on_an_installed_berth() {
     assert_eq!(reader.plane.scheduled(&pending), None);
     assert_has(reader.follow("pending", "", ""), "pod-affinity");
 
-    reader.follow("tenants", "", "## Move");
+    reader.follow("tenants", "", "## Replace");
     reader.await_web_within(&["n1", "n2"]);
     reader.follow("tenants", "## Move", "## Release");
     reader.await_web_within(&["n3"]);
     reader.follow("tenants", "## Release", "");
     assert_eq!(reader.run("kubectl get nodes,namespaces -l dedicated -o name"), "");
     assert_eq!(reader.taints(), 0);
+}
+
+#[test]
+fn a_running_cluster_goes_through_init_a_new_pool_and_the_uninstall_with_every_pod_in_its_place() {
+    let of_pool = |name, pool| node(name).label("nodegroup", pool).taint("team=ml:NoSchedule");
+    let deployment = |pod: Value| workload("Deployment", pod.spec(json!({"terminationGracePeriodSeconds": 0})));
+    let on_its_pool = || pod("lab").tolerates("team=ml").requires(&["nodegroup NotIn general"]);
+    let mut reader = Reader::of([
+        node("s1").label("nodegroup", "general"),
+        of_pool("old", "ml-v1"),
+        namespace("lab"),
+        namespace("blog"),
+        namespace("ops"),
+        deployment(on_its_pool()),
+        deployment(pod("blog")),
+        workload("DaemonSet", on_its_pool().named("cache")),
+        workload("DaemonSet", pod("ops").named("logs").tolerates("")),
+    ]);
+    let await_all_on = |plane: &Plane, pool: &str| {
+        plane.await_placed("lab", "web", &[pool]);
+        plane.await_placed("lab", "cache", &[pool]);
+        plane.await_placed("blog", "web", &["s1"]);
+        plane.await_placed("ops", "logs", &[pool, "s1"]);
+    };
+    await_all_on(&reader.plane, "old");
+    reader.follow("adopt", "", "## From");
+    assert_has(std::fs::read_to_string(reader.plane.folder.path("values.yaml")).unwrap(), "  mode: enforce\n");
+    reader.plane.admin().dry_run(&pod("blog").on("old")).refused(403, "may not use");
+    // This gives the tenant's DaemonSet a pin, which the new pool then outdates.
+    reader.run("kubectl -n lab rollout restart daemonset/cache");
+
+    reader.follow("tenants", "## Replace", "Create the new pool");
+    reader.plane.add([of_pool("new", "ml-v2")]);
+    reader.follow("tenants", "Create the new pool", "Delete the old pool");
+    reader.plane.admin().delete("/api/v1/nodes/old").accepted();
+    // The pod garbage collector's part.
+    reader.run("kubectl delete pods --all-namespaces --field-selector spec.nodeName=old");
+    reader.follow("tenants", "Delete the old pool", "## Move");
+    reader.plane.as_if_with_kubelets(|| await_all_on(&reader.plane, "new"));
+
+    reader.run("helm uninstall berth -n berth-system");
+    reader.server = None;
+    reader.run("kubectl delete pods --all-namespaces --selector app");
+    await_all_on(&reader.plane, "new");
+}
+
+#[test]
+fn the_webhooks_that_an_upgrade_adds_have_their_ca_bundle_from_the_start() {
+    let mut reader = Reader::of([node("n1")]);
+    reader.run("helm install berth manifests/chart -n berth-system --create-namespace --set image.repository=berth");
+    reader.plane.await_webhooks();
+    let bundle = reader.server.take().unwrap().admin("/ca.crt").text();
+    let group = "--set 'policy.groups.ml.namespaces.names={lab}'";
+    reader.run(&format!("helm upgrade berth manifests/chart -n berth-system --reset-then-reuse-values {group}"));
+    for kind in ["mutating", "validating"] {
+        let path = format!("/apis/admissionregistration.k8s.io/v1/{kind}webhookconfigurations/berth");
+        let webhooks = reader.plane.admin().get(&path)["webhooks"].take();
+        assert!(column(&webhooks, &["name"]).contains(&"named-pods.berth.dev".to_owned()));
+        assert!(
+            items(&webhooks).iter().all(|each| each["clientConfig"]["caBundle"] == BASE64_STANDARD.encode(&bundle))
+        );
+    }
 }

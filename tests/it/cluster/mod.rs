@@ -2,6 +2,7 @@
 
 mod admission;
 mod adoption;
+mod agents;
 mod chart;
 mod claims;
 mod custom_kinds;

@@ -131,6 +131,12 @@ pub fn review(object: &Value) -> Value {
     }})
 }
 
+pub const DAEMON_SET_CONTROLLER: &str = "system:serviceaccount:kube-system:daemon-set-controller";
+
+pub fn review_by(user: &str, object: &Value) -> Value {
+    review(object).with(json!({"request": {"userInfo": {"username": user}}}))
+}
+
 pub fn update(old: &Value, new: &Value) -> Value {
     review(new).with(json!({"request": {"operation": "UPDATE", "oldObject": old}}))
 }
