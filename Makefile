@@ -46,9 +46,9 @@ test-older: ## Lint the chart with Helm 3, and run the control-plane tests with 
 demo: ## Show a pod pinned, one warned about and one denied, with no cluster
 	cargo build --locked && cargo run --locked --quiet --example demo
 
-differential: ## Compare berth with the real kube-scheduler on 20,000 random pods
-	tools=$$(scripts/fetch-tools); BERTH_TEST_TOOLS="$$tools" BERTH_DIFFERENTIAL_PODS=20000 \
-	  cargo test --locked --test it cluster::differential -- --nocapture
+differential: ## Compare berth with the real kube-scheduler on 20,000 random pods, and on 450 drains and outages
+	tools=$$(scripts/fetch-tools); BERTH_TEST_TOOLS="$$tools" BERTH_DIFFERENTIAL_PODS=20000 BERTH_PREDICTIONS=450 \
+	  cargo test --locked --test it -- cluster::differential cluster::predictions --nocapture
 
 bench: ## Run the benchmarks, or those named in ONLY: decision load scale worst check dump whatif live pods bindings
 	tools=$$(scripts/fetch-tools bench); BERTH_TEST_TOOLS="$$tools" cargo bench --profile dist --locked --bench berth -- $(ONLY)

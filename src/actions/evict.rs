@@ -166,10 +166,11 @@ async fn try_to_evict<'a>(api: &Api, Move { pod, uid, .. }: &Move<'a>) -> Result
         "deleteOptions": {"preconditions": {"uid": uid}},
     });
     let reply = api.create(&format!("{}/eviction", path(pod)), &eviction).await.map_err(failed(pod))?;
+    let is_held = reply.is_from_a_disruption_budget();
     match (reply.status, reply.success()) {
         (_, Ok(_)) => Ok(Attempt::Evicted(Awaited { pod, known: siblings.into_iter().map(|each| each.uid).collect() })),
         (StatusCode::NOT_FOUND | StatusCode::CONFLICT, _) => Ok(Attempt::Gone),
-        (StatusCode::TOO_MANY_REQUESTS, Err(ApiError::Status { message, .. })) => Ok(Attempt::NotYet(message)),
+        (_, Err(ApiError::Status { message, .. })) if is_held => Ok(Attempt::NotYet(message)),
         // The API server answers 500 for a pod that two budgets cover.
         (_, Err(ApiError::Status { message, .. })) if message.contains("PodDisruptionBudget") => {
             Ok(Attempt::Refused(message))

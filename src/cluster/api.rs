@@ -1,4 +1,5 @@
-//! Requests to the API server. Each has a deadline, and none is retried here: a retry would hide an outage.
+//! Requests to the API server. Each has a deadline. Only a command repeats one, and only when it is told to wait: any
+//! other retry would hide an outage.
 
 use std::time::Duration;
 
@@ -14,6 +15,9 @@ use super::kubeconfig::Connection;
 use crate::explain::words;
 
 const DEFAULT_DEADLINE: Duration = Duration::from_secs(20);
+/// As many as kubectl makes.
+const MOST_RETRIES: usize = 10;
+const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 
 #[derive(Debug, thiserror::Error)]
 pub enum ApiError {
@@ -41,6 +45,12 @@ impl From<ConnectError> for ApiError {
 impl ApiError {
     pub fn code(&self) -> Option<u16> {
         if let Self::Status { code, .. } = self { Some(*code) } else { None }
+    }
+
+    /// Whether to start a list again, since its continue token has expired. `starts` counts the times.
+    pub(super) fn calls_for_a_new_list(&self, starts: &mut usize) -> bool {
+        *starts += 1;
+        self.code() == Some(StatusCode::GONE.as_u16()) && *starts < 4
     }
 
     pub(super) fn transport(error: impl std::error::Error) -> Self {
@@ -71,9 +81,36 @@ pub struct Reply {
     pub status: StatusCode,
     pub warnings: Vec<String>,
     pub body: Bytes,
+    retry_after: Option<Duration>,
 }
 
 impl Reply {
+    async fn read(response: Response<Body>) -> Result<Self, ApiError> {
+        let (head, body) = response.into_parts();
+        let warnings = head.headers.get_all(header::WARNING).iter();
+        let warnings = warnings.map(|value| String::from_utf8_lossy(value.as_bytes()).into_owned()).collect();
+        let seconds = head.headers.get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
+        let body = body.collect_bytes().await.map_err(ApiError::transport)?;
+        Ok(Self { status: head.status, warnings, body, retry_after: seconds.map(Duration::from_secs) })
+    }
+
+    /// Flow control answers an eviction with the same status as a disruption budget does.
+    pub fn is_from_a_disruption_budget(&self) -> bool {
+        let status: serde_json::Value = serde_json::from_slice(&self.body).unwrap_or_default();
+        let mut causes = status["details"]["causes"].as_array().into_iter().flatten();
+        self.status == StatusCode::TOO_MANY_REQUESTS && causes.any(|cause| cause["reason"] == "DisruptionBudget")
+    }
+
+    /// How long a busy server wants to be left alone.
+    fn pause(&self) -> Option<Duration> {
+        match self.status {
+            StatusCode::TOO_MANY_REQUESTS if self.is_from_a_disruption_budget() => None,
+            StatusCode::TOO_MANY_REQUESTS => Some(self.retry_after.unwrap_or(Duration::from_secs(1))),
+            StatusCode::SERVICE_UNAVAILABLE => self.retry_after,
+            _ => None,
+        }
+    }
+
     pub fn success(self) -> Result<Bytes, ApiError> {
         if self.status.is_success() { Ok(self.body) } else { Err(ApiError::status(self.status.as_u16(), &self.body)) }
     }
@@ -101,6 +138,7 @@ pub struct Api {
     connector: Connector,
     deadline: Duration,
     accept: &'static str,
+    retries: usize,
 }
 
 impl Api {
@@ -109,7 +147,21 @@ impl Api {
             connector: Connector::open(connection).await?,
             deadline: DEFAULT_DEADLINE,
             accept: "application/json",
+            retries: 0,
         })
+    }
+
+    /// Waits for a busy server, and repeats the request.
+    pub fn patient(self) -> Self {
+        Self { retries: MOST_RETRIES, ..self }
+    }
+
+    /// Returns whether to repeat the request.
+    async fn waits_out(&self, reply: &Reply, retries: &mut usize) -> bool {
+        let Some(pause) = reply.pause().filter(|_| *retries < self.retries) else { return false };
+        *retries += 1;
+        tokio::time::sleep(pause.min(LONGEST_PAUSE)).await;
+        true
     }
 
     /// The same for another runtime, since a connection belongs to the one that opens it.
@@ -159,23 +211,29 @@ impl Api {
     }
 
     async fn send(&self, method: Method, path: &str, body: Option<(&str, Vec<u8>)>) -> Result<Reply, ApiError> {
-        self.timed(async {
-            let (head, body) = self.open(method, path, body).await?.into_parts();
-            let warnings = head.headers.get_all(header::WARNING).iter();
-            let warnings = warnings.map(|value| String::from_utf8_lossy(value.as_bytes()).into_owned()).collect();
-            Ok(Reply { status: head.status, warnings, body: body.collect_bytes().await.map_err(ApiError::transport)? })
-        })
-        .await
+        let mut retries = 0;
+        loop {
+            let reply =
+                self.timed(async { Reply::read(self.open(method.clone(), path, body.clone()).await?).await }).await?;
+            if !self.waits_out(&reply, &mut retries).await {
+                return Ok(reply);
+            }
+        }
     }
 
     /// Fails unless the status is one of success.
     pub(super) async fn stream(&self, path: &str) -> Result<Stream, ApiError> {
-        let (head, body) = self.timed(self.open(Method::GET, path, None)).await?.into_parts();
-        if head.status.is_success() {
-            return Ok(Stream { api: self.clone(), body });
+        let mut retries = 0;
+        loop {
+            let response = self.timed(self.open(Method::GET, path, None)).await?;
+            if response.status().is_success() {
+                return Ok(Stream { api: self.clone(), body: response.into_body() });
+            }
+            let reply = self.timed(Reply::read(response)).await?;
+            if !self.waits_out(&reply, &mut retries).await {
+                return Err(ApiError::status(reply.status.as_u16(), &reply.body));
+            }
         }
-        let body = self.timed(async { body.collect_bytes().await.map_err(ApiError::transport) }).await?;
-        Err(ApiError::status(head.status.as_u16(), &body))
     }
 
     /// `None` if there is no such object.
@@ -199,5 +257,22 @@ impl Api {
         let content_type =
             if patch.is_array() { "application/json-patch+json" } else { "application/merge-patch+json" };
         self.send(Method::PATCH, path, Some((content_type, serde_json::to_vec(patch)?))).await
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_budgets_429_is_an_answer_and_any_other_is_waited_out() {
+        let pause = |status: u16, seconds: Option<u64>, body: &'static str| {
+            let (status, retry_after) = (StatusCode::from_u16(status).unwrap(), seconds.map(Duration::from_secs));
+            Reply { status, warnings: Vec::new(), body: body.into(), retry_after }.pause().map(|pause| pause.as_secs())
+        };
+        assert_eq!(pause(429, Some(10), r#"{"details": {"causes": [{"reason": "DisruptionBudget"}]}}"#), None);
+        assert_eq!(pause(429, Some(3), "Too many requests, please try again later."), Some(3));
+        assert_eq!(pause(429, None, "{}"), Some(1));
+        assert_eq!([pause(503, Some(2), ""), pause(503, None, ""), pause(200, Some(2), "")], [Some(2), None, None]);
     }
 }

@@ -5,7 +5,7 @@ use serde_json::value::RawValue;
 
 use super::{Api, ApiError};
 use crate::model::custom::CUSTOM_KINDS;
-use crate::model::{Kind, names};
+use crate::model::{Family, Kind, names};
 use crate::state::Inventory;
 use crate::tenancy::Policy;
 
@@ -45,14 +45,23 @@ impl Api {
                         form_urlencoded::Serializer::new(String::new()).extend_pairs(parameters).finish()
                     )
                 };
-                let mut add = |json: &str| {
-                    left_out.extend(inventory.insert_custom(json, policy).err());
-                    progress(resource, inventory.objects.len());
+                let (before, mut starts) = (inventory.objects.len(), 0);
+                let listed = loop {
+                    let mut add = |json: &str| {
+                        left_out.extend(inventory.insert_custom(json, policy).err());
+                        progress(resource, inventory.objects.len());
+                    };
+                    match self.pages(url, &mut add).await {
+                        Err(error) if error.calls_for_a_new_list(&mut starts) => inventory.truncate(before),
+                        listed => break listed,
+                    }
                 };
-                match self.pages(url, &mut add).await {
+                match listed {
                     Ok(_) => break,
                     Err(error) if error.code() == Some(404) => {}
-                    Err(error @ ApiError::Status { .. }) => {
+                    // A 500 is most likely from the kind's own conversion webhook.
+                    Err(error) if matches!(error.code(), Some(403 | 500)) => {
+                        inventory.missed.push(Family::Workloads);
                         left_out.push(format!("cannot list {resource}.{group}, so they are left out: {error}"));
                         break;
                     }

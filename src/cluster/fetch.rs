@@ -7,7 +7,7 @@ use crate::state::Inventory;
 /// How much of a live cluster a command needs.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Wanted {
-    /// What a decision reads. A kind that the server watches only under a flag is done without where it is forbidden.
+    /// What a decision reads. A kind of some [`Family`] is done without where it is forbidden.
     Decisions,
     /// Every workload too, and the pods cannot be done without.
     Everything,
@@ -47,29 +47,39 @@ impl Api {
     ) -> Result<Fetched, FetchError> {
         let mut fetched = Fetched::default();
         for &collection in collections {
-            let (inventory, mut left_out) = (&mut fetched.inventory, 0);
-            let listed = self.list(collection, berth_namespace, |object| {
-                match object {
-                    Ok(object) => inventory.insert(object),
-                    Err(_) => left_out += 1,
+            let (inventory, mut starts) = (&mut fetched.inventory, 0);
+            let (before, family) = (inventory.objects.len(), Family::of(collection.kind));
+            let (listed, left_out) = loop {
+                let mut left_out = 0;
+                let listed = self.list(collection, berth_namespace, |object| {
+                    match object {
+                        Ok(object) => inventory.insert(object),
+                        Err(_) => left_out += 1,
+                    }
+                    progress(collection.name(), inventory.objects.len());
+                });
+                match listed.await {
+                    Err(error) if error.calls_for_a_new_list(&mut starts) => inventory.truncate(before),
+                    listed => break (listed, left_out),
                 }
-                progress(collection.name(), inventory.objects.len());
-            });
-            let is_optional = match collection.watch() {
-                Watch::UnderFlag(_) => wanted == Wanted::Decisions || collection.kind != Kind::Pod,
-                watch => watch == Watch::NotByTheServer,
             };
-            let is_read = match listed.await {
-                Ok(exists) => exists,
+            let is_optional = match collection.kind {
+                Kind::Pod => wanted == Wanted::Decisions,
+                _ => family.is_some() || collection.watch() == Watch::NotByTheServer,
+            };
+            match listed {
+                Ok(true) => drop(inventory.kinds_read.insert(collection.kind)),
+                Ok(false) => inventory.ignored.extend(family),
                 Err(error) if error.code() != Some(403) => return Err(FetchError::Other(collection.name(), error)),
                 Err(error) if !is_optional => return Err(FetchError::Forbidden(collection.name(), error)),
-                Err(_) => false,
-            };
-            fetched.left_out.extend((left_out > 0).then_some((collection, left_out)));
-            if is_read {
-                fetched.inventory.kinds_read.insert(collection.kind);
-            } else {
-                fetched.inventory.ignored.extend(Family::of(collection.kind));
+                Err(_) => {
+                    inventory.ignored.extend(family);
+                    inventory.missed.extend(family);
+                }
+            }
+            if left_out > 0 {
+                inventory.missed.extend(family.or(collection.kind.has_pods().then_some(Family::Workloads)));
+                fetched.left_out.push((collection, left_out));
             }
         }
         Ok(fetched)

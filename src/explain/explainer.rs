@@ -11,10 +11,20 @@ const MOST_POOLS: usize = 32;
 /// Admits the pod again with a fix applied. `None` where it would then breach isolation.
 pub type Trial<'a> = &'a dyn Fn(&Fix) -> Budgeted<Option<Placement>>;
 
+/// Who will read a finding.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Audience {
+    /// It must name nothing of another namespace's.
+    Namespace,
+    /// Someone who has read the whole cluster.
+    ClusterReader,
+}
+
 pub struct Explainer<'a> {
     /// Its pod is the one that would be stored.
     pub(super) context: Context<'a>,
     pub(super) access: NamespaceAccess<'a>,
+    pub(super) audience: Audience,
     pub(super) trial: Trial<'a>,
     pub(super) runtime_class: Option<&'a RuntimeClass>,
     legacy_selector: Labels,
@@ -29,7 +39,7 @@ pub struct Explainer<'a> {
 }
 
 impl<'a> Explainer<'a> {
-    pub fn new(context: Context<'a>, access: NamespaceAccess<'a>, trial: Trial<'a>) -> Self {
+    pub fn new(context: Context<'a>, access: NamespaceAccess<'a>, audience: Audience, trial: Trial<'a>) -> Self {
         let (index, spec) = (&context.cluster.nodes, &context.pod.spec);
         let mut host_nodes = access.visible_nodes(index);
         if !spec.node_name.is_empty() {
@@ -45,7 +55,7 @@ impl<'a> Explainer<'a> {
         let usable = if spec.node_name.is_empty() { context.cluster.pools.as_slice() } else { &[] };
         let pools = usable.iter().map(AsRef::as_ref).filter(|pool| access.may_see(pool)).take(MOST_POOLS).collect();
         let pins = access.pins(spec.tolerations.iter());
-        Self { context, access, trial, runtime_class, legacy_selector, pins, pools, scope, host_nodes }
+        Self { context, access, audience, trial, runtime_class, legacy_selector, pins, pools, scope, host_nodes }
     }
 
     pub(super) fn index(&self) -> &'a NodeIndex {

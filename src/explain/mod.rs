@@ -6,7 +6,9 @@ mod causes;
 mod explainer;
 mod finding;
 mod fixes;
+mod growth;
 pub mod isolation;
+pub mod preemption;
 pub mod replicas;
 pub mod search;
 mod settings;
@@ -15,6 +17,6 @@ pub mod words;
 pub mod workload;
 
 pub use causes::claims::missing_claim;
-pub use explainer::Explainer;
+pub use explainer::{Audience, Explainer};
 pub use finding::{Finding, too_large};
 pub use fixes::Fix;

@@ -6,7 +6,7 @@ use super::words::{count, quote};
 use super::{Explainer, Finding, Fix};
 use crate::model::{Code, Field, names};
 use crate::scheduling::replicas::{self, Ceiling, Separator};
-use crate::scheduling::{Budgeted, Growth, NodeSet, Persistence, PodRule};
+use crate::scheduling::{Budgeted, NodeSet, Persistence, PodRule};
 
 fn field(separator: &Separator) -> Field {
     match separator {
@@ -60,6 +60,13 @@ pub fn surge_stuck(separator: &Separator) -> Finding {
 pub fn uncounted(placed: i64, wanted: i64) -> Finding {
     let text = format!("at least {placed} of {wanted} can be placed: counting the rest takes too much work");
     Finding::new(Code::ReplicasExceedRoom, Field::at("/spec"), text)
+}
+
+pub fn gang_falls_short(group: &str, size: i64, room: i64, wanted: i64) -> String {
+    format!(
+        "0 of {wanted} can be placed: the gang {} starts only with {size} pods, and there is room for {room}",
+        quote(group)
+    )
 }
 
 /// How a count of replicas came out.
@@ -169,14 +176,5 @@ impl Explainer<'_> {
             count(usize::try_from(nodes).unwrap_or(usize::MAX), "more node"),
             quote(&node.name)
         )))
-    }
-
-    fn growth(&self) -> Budgeted<Option<String>> {
-        Ok(Growth::for_pod(&self.context)?.map(|growth| match growth {
-            Growth::Pool(pool) if self.access.may_see(&pool) => {
-                format!("pool {} could add nodes for the rest", quote(&pool.name))
-            }
-            _ => "an autoscaler may add nodes for the rest".to_owned(),
-        }))
     }
 }

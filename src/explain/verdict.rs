@@ -7,12 +7,16 @@ use super::words::{count, inert, quote, shorten, some};
 use super::{Explainer, Finding, Fix};
 use crate::model::{Code, Field, Text};
 use crate::scheduling::verdict::contradiction;
-use crate::scheduling::{Budgeted, Constraint, Doubt, Filter, OverBudget, Persistence, Placement, Reason, Verdict};
+use crate::scheduling::{
+    Budgeted, Constraint, Doubt, Filter, Growth, OverBudget, Persistence, Placement, Reason, Verdict,
+};
 
 const NEVER: &str = "no node can ever run this pod";
 pub(super) const UNKNOWN: &str = "cannot tell whether a node can run this pod";
 const LONGEST_MESSAGE: usize = 1024;
 const WAITS: &str = "no node can run this pod yet";
+const UNSEEN_POOLS: &str = "an autoscaler may add one, but berth cannot see its pools: list them under `pools` in \
+    berth's policy and set `poolsComplete: true`";
 
 /// A finding that takes its code and field from its first cause.
 fn caused(headline: String, causes: Vec<Cause>) -> Finding {
@@ -84,7 +88,12 @@ impl Explainer<'_> {
                 let causes = self.causes(Persistence::Temporary, &placement.suitable, placement.last_walked)?;
                 let is_by_spread = causes.iter().any(|cause| cause.code == Code::TopologySpread);
                 let fix = if is_by_spread { self.honouring_taints() } else { Ok(None) };
-                Self::with_fixes(caused(WAITS.to_owned(), causes), fix.map(Vec::from_iter))
+                let mut finding = Self::with_fixes(caused(WAITS.to_owned(), causes), fix.map(Vec::from_iter));
+                match &placement.preemption {
+                    Some(preemption) => finding = self.preempting(finding, preemption),
+                    None => finding.notes.extend(self.halt().unwrap_or(None)),
+                }
+                finding
             }
             Reason::Gated => {
                 Finding::new(Code::Gated, Field::at("/spec/schedulingGates"), format!("{WAITS}: {}", self.gates()))
@@ -101,14 +110,17 @@ impl Explainer<'_> {
                     None => finding,
                 }
             }
-            Reason::EmptyPool(pool) if self.access.may_see(pool) => {
-                plain(Code::EmptyPool, format!("{WAITS}: it waits for pool {} to add one", quote(&pool.name)))
+            Reason::EmptyPool(_) => match (self.halt()?, Growth::now(&self.context)?) {
+                (Some(halt), _) => plain(Code::PoolAtLimit, format!("{WAITS}: {halt}")),
+                (None, Some(Growth::Pool(pool))) if self.access.may_see(&pool) => {
+                    plain(Code::EmptyPool, format!("{WAITS}: it waits for pool {} to add one", quote(&pool.name)))
+                }
+                (None, _) => plain(Code::EmptyPool, format!("{WAITS}: it waits for a pool to add one")),
+            },
+            Reason::UnseenPools => {
+                let finding = Finding { code: Code::UnseenPools, ..self.no_node(WAITS)? };
+                finding.note(self.halt().unwrap_or(None).unwrap_or_else(|| UNSEEN_POOLS.to_owned()))
             }
-            Reason::EmptyPool(_) => plain(Code::EmptyPool, format!("{WAITS}: it waits for a pool to add one")),
-            Reason::UnseenPools => Finding { code: Code::UnseenPools, ..self.no_node(WAITS)? }.note(
-                "an autoscaler may add one, but berth cannot see its pools: list them under `pools` in berth's policy \
-                 and set `poolsComplete: true`",
-            ),
             Reason::Fargate => {
                 plain(Code::EmptyPool, format!("{WAITS}: Fargate adds one, if a Fargate profile selects the pod"))
             }

@@ -59,9 +59,12 @@ codes! {
         NoFreeVolume = "no-free-volume",
         AttachLimit = "attach-limit",
         DevicesInUse = "devices-in-use",
+        RoomPromised = "room-promised",
+        Preempts = "preempts",
         Gated = "gated",
         NotTried = "not-tried",
         EmptyPool = "empty-pool",
+        PoolAtLimit = "pool-at-limit",
         EmptyGroup = "empty-group",
         UnseenPools = "unseen-pools",
 
@@ -88,6 +91,7 @@ codes! {
     Other {
         ReplicasExceedDomains = "replicas-exceed-domains",
         ReplicasExceedRoom = "replicas-exceed-room",
+        ReplicasPreempt = "replicas-preempt",
         Quota = "quota",
         RolloutStuck = "rollout-stuck",
         DaemonSetMissesNodes = "daemonset-misses-nodes",
@@ -119,6 +123,7 @@ codes! {
         DisruptionBudget = "disruption-budget",
         NoController = "no-controller",
         LocalData = "local-data",
+        NoReadyPod = "no-ready-pod",
     }
 }
 

@@ -7,11 +7,13 @@ pub mod filters;
 mod index;
 pub mod pods;
 pub mod pools;
+pub mod preemption;
 pub mod replicas;
 pub mod verdict;
 
 pub use budget::{Budget, Budgeted, OverBudget, try_all, try_any, try_find};
-pub use cluster::free_room::FreeRoom;
+pub use cluster::free_room::{FreeRoom, free_on};
+pub use cluster::headroom::{Halt, Headroom};
 pub use cluster::{Cluster, Persistence, TaintKey};
 pub use filters::{Constraint, Context, Filter, PodRule, Terms};
 pub use index::column::{Column, NodeSet};

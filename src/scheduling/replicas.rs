@@ -79,10 +79,10 @@ fn replicas_on(context: &Context, node: &IndexedNode) -> Budgeted<Option<i64>> {
     let load = context.cluster.bound_pods.as_ref().and_then(|pods| pods.load(&node.name));
     let pods = load.map_or(&[][..], |load| &load.pods);
     context.spend(2 * pods.len() * context.demand.requests.len())?;
-    let agents =
-        pods.iter().filter(|(_, class)| class.controller.as_ref().is_some_and(|owner| owner.kind == "DaemonSet"));
+    let classes = pods.iter().map(|pod| &pod.class);
+    let agents = classes.filter(|class| class.controller.as_ref().is_some_and(|owner| owner.kind == "DaemonSet"));
     let room = |(resource, amount): (&Text, &i64)| {
-        let requested = agents.clone().filter_map(|(_, class)| class.demand.requests.get(resource).copied());
+        let requested = agents.clone().filter_map(|class| class.demand.requests.get(resource).copied());
         node.offers(resource)?.saturating_sub(requested.fold(0, i64::saturating_add)).checked_div(*amount)
     };
     Ok(context.demand.requests.iter().filter_map(room).min())

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::model::{AUTOSCALER_STATUS, Namespace, Object};
+use crate::model::{AUTOSCALER_STATUS, AutoscalerStatus, Namespace, Object};
 use crate::scheduling::{BoundPod, IndexedNode, Interner, Pool};
 use crate::tenancy::Policy;
 
@@ -13,7 +13,7 @@ pub enum CachedObject {
     Namespace(Arc<Namespace>),
     BoundPod(BoundPod),
     Pool(Arc<Pool>),
-    AutoscalerStatus,
+    AutoscalerStatus(Arc<AutoscalerStatus>),
     Policy(Arc<Policy>),
     /// Any other watched kind, as its slim type.
     Other(Arc<Object>),
@@ -29,7 +29,8 @@ impl CachedObject {
             Object::Node(node) => Some(Self::Node(Arc::new(IndexedNode::new(node, |text| interner.text(text))))),
             Object::Namespace(namespace) => Some(Self::Namespace(Arc::new(Namespace::clone(namespace)))),
             Object::Pod(pod) => BoundPod::of(pod, interner).map(Self::BoundPod),
-            Object::ConfigMap(map) => (map.metadata.name == AUTOSCALER_STATUS.name).then_some(Self::AutoscalerStatus),
+            Object::ConfigMap(map) => (map.metadata.name == AUTOSCALER_STATUS.name)
+                .then(|| Self::AutoscalerStatus(Arc::new(map.data.status.clone()))),
             Object::Workload(_) => None,
             other => Some(Self::Other(Arc::new(other.clone()))),
         }

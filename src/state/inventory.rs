@@ -9,7 +9,8 @@ use serde_json::Value;
 use super::{CachedObject, Snapshot};
 use crate::model::custom::{CUSTOM_KINDS, UNLISTED};
 use crate::model::{
-    BUILT_IN_KINDS, Family, Kind, Metadata, Object, POLICY_CONFIG_MAP, Pod, Text, Workload, WorkloadKind, group_of,
+    BUILT_IN_KINDS, Family, Kind, Metadata, Object, POLICY_CONFIG_MAP, Pod, PriorityClass, Text, Workload,
+    WorkloadKind, group_of,
 };
 use crate::scheduling::{BoundPods, Interner};
 use crate::tenancy::Policy;
@@ -21,6 +22,8 @@ pub struct Inventory {
     pub kinds_read: BTreeSet<Kind>,
     /// Left out, though a file may hold some.
     pub ignored: Vec<Family>,
+    /// What the API server has, and berth was refused or could not decode, in whole or in part.
+    pub missed: Vec<Family>,
     /// A snapshot is from a berth that read pods, but not their claims or conditions.
     pub has_bare_pods: bool,
     /// A snapshot's, or one that stands as a document of its own.
@@ -51,6 +54,12 @@ impl Inventory {
         }
     }
 
+    /// Forgets all but the first objects, so that a list can start again.
+    pub fn truncate(&mut self, len: usize) {
+        self.objects.truncate(len);
+        self.positions.retain(|_, at| *at < len);
+    }
+
     /// Adds a custom resource if it makes pods. The error says which object is left out, and why.
     pub fn insert_custom(&mut self, json: &str, policy: &Policy) -> Result<(), String> {
         let object: Value =
@@ -63,6 +72,7 @@ impl Inventory {
             }
             Ok(None) => {}
             Err(problem) => {
+                self.missed.push(Family::Workloads);
                 let [kind, name] =
                     [&object["kind"], &object["metadata"]["name"]].map(|text| text.as_str().unwrap_or_default());
                 return Err(format!("{kind} {name} is left out: {problem}"));
@@ -85,6 +95,14 @@ impl Inventory {
         };
         let resolved: Vec<_> = self.objects.iter().filter_map(Object::downcast).filter_map(resolved).collect();
         resolved.into_iter().for_each(|workload| self.insert(workload));
+
+        // A pod that was written by hand may name its class, and lack the priority.
+        let classes: Vec<_> = self.objects.iter().filter_map(Object::downcast::<PriorityClass>).cloned().collect();
+        for object in &mut self.objects {
+            if let Object::Pod(pod) = object {
+                pod.spec.resolve_priority(classes.iter());
+            }
+        }
         left_out
     }
 

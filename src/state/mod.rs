@@ -7,5 +7,5 @@ mod snapshot;
 
 pub use cached::CachedObject;
 pub use inventory::Inventory;
-pub use simulation::{Attempt, Choice, Placer, Pods, Simulation};
+pub use simulation::{Attempt, Choice, Landing, NewNode, Placer, Pods, Simulation};
 pub use snapshot::Snapshot;

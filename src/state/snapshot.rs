@@ -45,7 +45,7 @@ impl Snapshot {
             CachedObject::Pool(pool) => {
                 Arc::make_mut(&mut self.found_pools).insert((pool.source.clone(), pool.name.clone()), pool);
             }
-            CachedObject::AutoscalerStatus => self.cluster.autoscalers += 1,
+            CachedObject::AutoscalerStatus(status) => self.cluster.autoscalers.push(status),
             CachedObject::Policy(policy) => self.tenancy.policy = policy,
             CachedObject::Other(object) => self.cluster.objects.insert(object),
         }
@@ -65,7 +65,11 @@ impl Snapshot {
             CachedObject::Pool(pool) => {
                 Arc::make_mut(&mut self.found_pools).remove(&(pool.source.clone(), pool.name.clone()));
             }
-            CachedObject::AutoscalerStatus => self.cluster.autoscalers = self.cluster.autoscalers.saturating_sub(1),
+            CachedObject::AutoscalerStatus(status) => {
+                if let Some(at) = self.cluster.autoscalers.iter().position(|each| each == status) {
+                    self.cluster.autoscalers.remove(at);
+                }
+            }
             CachedObject::Policy(_) => self.tenancy.policy = Arc::default(),
             CachedObject::Other(object) => {
                 self.cluster.objects.remove(object.kind(), &object.metadata().namespace, &object.metadata().name);
@@ -94,9 +98,10 @@ impl Snapshot {
     /// To be called after a batch of changes, before the next decision.
     pub fn refresh(&mut self) {
         let Changed { groups, pools, nodes } = std::mem::take(&mut self.changed);
+        let pools = pools || (nodes && self.found_pools.values().any(|pool| pool.is_static()));
         if pools {
             let policy = &self.tenancy.policy;
-            let growing = self.found_pools.values().filter(|pool| pool.adds_nodes).cloned();
+            let growing = self.found_pools.values().filter(|pool| pool.grows(&self.cluster.nodes)).cloned();
             self.cluster.pools = policy.growing_pools().chain(growing).collect();
             self.cluster.startup_taints =
                 self.found_pools.values().flat_map(|pool| &pool.startup_taints).cloned().collect();

@@ -74,7 +74,9 @@ fn check_audit_whatif_and_the_server_agree_on_every_pod() {
 
             let eviction = named(&effects["evictions"], name)[0];
             assert_eq!(eviction["verdict"], *verdict, "whatif, {case}");
-            assert_eq!(eviction["replacement"] == "fits", denial.is_none() && verdict == "fits", "whatif, {case}");
+            let in_the_end = eviction["onceDeleted"].as_str().or(eviction["replacement"].as_str());
+            let has_a_node = matches!(in_the_end, Some("fits" | "may-return"));
+            assert_eq!(has_a_node, denial.is_none() && verdict == "fits", "whatif, {case}");
             seen.insert(denial.clone().unwrap_or(verdict.clone()));
         }
     }

@@ -85,7 +85,8 @@ fn every_kind_has_its_pod_sets_judged_and_its_fix_applies_to_the_object() {
 #[test]
 fn audit_and_whatif_see_every_kind_in_a_dump_and_in_its_snapshot() {
     let with = |disk| {
-        Folder::new(nodes().into_iter().chain([torch()]).chain(samples(disk).into_iter().map(|(object, _)| object)))
+        let samples = samples(disk).into_iter().map(|(object, _)| object);
+        Folder::new(nodes().into_iter().chain([torch(), replica_of("other", "n1")]).chain(samples))
     };
     let expected: Vec<_> =
         samples("ssd").iter().map(|(object, _)| column(&json!([object]), &["kind"]).concat()).collect();

@@ -101,12 +101,32 @@ fn nodes_that_stay_through_an_outage_hold_a_spread_back() {
     let nodes = ["a", "b"].map(|zone| node(zone).label(ZONE, zone));
     let folder =
         Folder::new(nodes.into_iter().chain(["a", "b"].map(|node| replica_of("web", node).spread("web", ZONE))));
-    folder.run(&format!("whatif --each {ZONE} --remove")).exits(0);
-    let outage = format!(
-        "whatif --each {ZONE} --taint node.kubernetes.io/unreachable:NoSchedule --taint node.kubernetes.io/unreachable:NoExecute"
-    );
+    let outage = format!("whatif --each {ZONE} --remove");
     assert_has(folder.run(&outage).exits(1).out, &format!("for the causes, add -l {ZONE}=a"));
-    assert_has(folder.run(&format!("{outage} -l {ZONE}=a")).exits(1).out, "nowhere to go: default/web-a");
+    let said = folder.run(&format!("{outage} -l {ZONE}=a")).exits(1).out;
+    assert_has(&said, "not until the Node objects are deleted: default/web-a");
+    assert_has(&said, "holds the minimum at 0");
+}
+
+#[test]
+fn what_no_controller_replaces_during_an_outage_is_not_survived() {
+    let lost = |pod: Value| {
+        let ran = Folder::new([node("n1"), node("n2"), pod.on("n1")]).run("whatif n1 --remove -o json");
+        assert_eq!(ran.json()["survives"], ran.code == 0);
+        (column(&ran.json()["evictions"], &["afterSeconds", "replacement", "onceDeleted"]).concat(), ran.code)
+    };
+    let of = |kind| pod("default").owned_by(kind, "web");
+    let unreachable = "node.kubernetes.io/unreachable:NoExecute";
+    for (pod, story, code) in [
+        (of("ReplicaSet").tolerates_for(unreachable, 300), "300 fits null", 0),
+        (of("DaemonSet"), "0 not-recreated null", 0),
+        (of("ReplicaSet").tolerates(unreachable), "0 nowhere fits", 1),
+        (of("StatefulSet"), "0 nowhere fits", 1),
+        (of("StatefulSet").selects(HOSTNAME, "n1"), "0 nowhere nowhere", 1),
+        (pod("default"), "0 not-recreated null", 1),
+    ] {
+        assert_eq!(lost(pod.clone()), (story.to_owned(), code), "{pod}");
+    }
 }
 
 #[test]

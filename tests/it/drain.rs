@@ -132,7 +132,7 @@ fn a_drained_node_is_no_place_for_a_replacement() {
     assert_eq!(story(&ran), "web-n1 nowhere | ");
     assert_has(&ran.out, "the cordon does not keep it off");
     let second = tolerant.clone().named("second");
-    assert_eq!(story(&drain("n1 n2", [tolerant, second]).exits(1)), "second fits, web-n1 nowhere | ");
+    assert_eq!(story(&drain("n1 n2", [tolerant, second]).exits(1)), "second may-return, web-n1 nowhere | ");
 
     let tied = workload("ReplicaSet", pod("default").on("n1"));
     assert_eq!(story(&drain("n1", [replica_of("web", "n1"), tied]).exits(1)), "web-n1 nowhere | ");
@@ -163,4 +163,56 @@ fn the_replacement_of_a_pod_that_had_not_started_counts_for_its_budget() {
         budget("default", "web", json!({"minAvailable": 1})),
     ];
     assert_eq!(story(&drain("n1", objects).exits(0)), "starting fits, web-n1 fits | ");
+}
+
+#[test]
+fn a_pod_that_tolerates_the_cordon_is_not_said_to_move() {
+    let objects = [node("n1"), node("n2"), replica_of("operator", "n1").tolerates(""), replica_of("web", "n1")];
+    let said = Folder::new(objects).run("whatif n1 --drain").exits(0).out;
+    assert_eq!(said.matches("moves to n2").count(), 1, "{said}");
+    assert_has(said, "the cordon does not keep off: default/operator-n1");
+}
+
+#[test]
+fn a_drained_node_is_no_domain_of_a_spread_that_honours_taints() {
+    let spread = |policy: &str| {
+        ["n1", "n2", "n3"].map(|node| {
+            let mut pod = replica_of("web", node).spread("web", HOSTNAME);
+            pod["spec"]["topologySpreadConstraints"][0]["nodeTaintsPolicy"] = json!(policy);
+            pod
+        })
+    };
+    assert_eq!(story(&drain("n1", spread("Honor"))), "web-n1 fits | ");
+    assert_eq!(story(&drain("n1", spread("Ignore"))), "web-n1 nowhere | ");
+}
+
+#[test]
+fn only_the_pods_of_kubernetes_own_daemon_sets_are_left() {
+    let mut agent = pod("default").named("agent").owned_by("DaemonSet", "agent").on("n1");
+    agent["metadata"]["ownerReferences"][0]["apiVersion"] = json!("apps.kruise.io/v1beta1");
+    assert_eq!(story(&drain("n1", [agent.clone()]).exits(0)), "agent not-recreated | ");
+    let with_data = agent.push(&["spec", "volumes"], json!({"name": "tmp", "emptyDir": {}}));
+    assert_eq!(story(&drain("n1", [with_data])), " | local-data agent");
+}
+
+#[test]
+fn a_workload_that_drops_to_no_ready_pod_is_named_unless_a_budget_keeps_one() {
+    let pairs = ["free", "kept"].into_iter().flat_map(|app| ["n1", "n2"].map(|node| replica_of(app, node)));
+    let others =
+        [replica_of("half", "n1"), replica_of("half", "n3"), budget("default", "kept", json!({"minAvailable": 1}))];
+    let report = drain("n1 n2", pairs.chain(others)).exits(0).json();
+    assert_eq!(column(&report["interrupted"], &["code", "name"]), ["no-ready-pod free"]);
+    assert_eq!(column(&report["evictions"], &["to"]), ["n3"; 5]);
+}
+
+#[test]
+fn the_outcome_is_an_estimate_only_where_pods_could_take_each_others_room() {
+    let is_an_estimate = |pods: &[(&str, &str)]| {
+        let pod =
+            |(at, (app, cpu)): (usize, &(&str, &str))| replica_of(app, "n1").named(&format!("p{at}")).needs("cpu", cpu);
+        drain("n1", pods.iter().enumerate().map(pod)).json()["estimate"] == true
+    };
+    assert!(!is_an_estimate(&[("a", "1"), ("b", "2"), ("c", "2")]));
+    assert!(!is_an_estimate(&[("a", "5"), ("a", "5"), ("a", "5")]));
+    assert!(is_an_estimate(&[("a", "4"), ("a", "4"), ("b", "7")]));
 }

@@ -7,6 +7,7 @@
 mod agents;
 mod agreement;
 mod audit;
+mod busy;
 mod claims;
 mod cluster;
 mod commands;
@@ -32,7 +33,9 @@ mod overview;
 mod pending;
 mod platforms;
 mod policy;
+mod pool_limits;
 mod pools;
+mod preemption;
 mod project;
 mod properties;
 mod replicas;

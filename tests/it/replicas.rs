@@ -248,3 +248,45 @@ fn replicas_that_name_their_node_are_not_counted() {
     let tied = replicas(3, pod("default").needs("cpu", "8").on("n1"));
     assert_eq!(counts(&World::new(zones()).check(&tied)), ["null 3 false"]);
 }
+
+#[test]
+fn an_autoscalers_minimum_is_the_count_and_the_room_toward_its_maximum_is_told() {
+    let autoscaler = |least: i64| {
+        let spec =
+            json!({"scaleTargetRef": {"kind": "Deployment", "name": "web"}, "minReplicas": least, "maxReplicas": 20});
+        object("autoscaling/v2", "HorizontalPodAutoscaler", "web").within("default").spec(spec)
+    };
+    let web = workload("Deployment", pod("default").needs("cpu", "1"));
+    let short = World::new([node("n1"), autoscaler(9)]).check(&web);
+    short.warned("fits", "replicas-exceed-room").says("8 of 9 can be placed");
+
+    let folder = Folder::new([node("n1"), web.clone()]);
+    let both = list([web, autoscaler(3)]).to_string();
+    assert_has(
+        folder.check("text", &both).out,
+        "3 of 3 can be placed\n  its autoscaler keeps 3 to 20 replicas, and there is room for 8\n",
+    );
+    let by_hand = folder.berth("check -f - --replicas 2 -o json --cluster cluster.json", &both).json();
+    assert_eq!(column(&by_hand["results"][0]["podSets"], &["replicas", "autoscaler"]), ["2 null"]);
+}
+
+#[test]
+fn a_gang_starts_whole_or_not_at_all() {
+    let gang = |least: i64| {
+        let spec = json!({"schedulingPolicy": {"gang": {"minCount": least}}});
+        object("scheduling.k8s.io/v1beta1", "PodGroup", "ring").within("default").spec(spec)
+    };
+    let member = pod("default").needs("cpu", "3").spec(json!({"schedulingGroup": {"podGroupName": "ring"}}));
+    let job = workload("Job", member.clone()).spec(json!({"parallelism": 3}));
+    let placeable = |least| World::new([node("n1"), gang(least)]).check(&job);
+    assert_eq!(placeable(2).says("2 of 3 can be placed").0["podSets"][0]["placeable"], 2);
+    assert_eq!(
+        placeable(3).says("0 of 3 can be placed: the gang ring starts only with 3").0["podSets"][0]["placeable"],
+        0
+    );
+
+    let running = ["a", "b"].map(|name| member.clone().named(name).owned_by("Job", "web").on("n1"));
+    let folder = Folder::new([node("n1"), node("n2").offers("cpu", "4"), gang(2)].into_iter().chain(running));
+    let report = folder.run("whatif n1 --drain -o json").exits(1).json();
+    assert_eq!(column(&report["evictions"], &["replacement"]), ["nowhere", "nowhere"]);
+}

@@ -74,6 +74,13 @@ fn whatif_finds_the_workloads_that_a_label_or_a_cordon_strands() {
 }
 
 #[test]
+fn whatif_claims_nothing_of_pods_that_it_has_not_read_or_could_not_judge() {
+    Folder::new([node("n1")]).run("whatif n1 --cordon").fails("has no pods");
+    let future = replica("web", "n1").requires(&["disk Near ssd"]);
+    assert_eq!(evictions([node("n1"), node("n2"), future], "n1 --drain"), ["web 0 unknown"]);
+}
+
+#[test]
 fn a_replacement_that_the_webhook_would_deny_has_nowhere_to_go() {
     let cluster = |pod: Value| tenants().into_iter().chain([node("s2"), pod]);
     for (pod, reason) in [

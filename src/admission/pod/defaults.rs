@@ -54,8 +54,8 @@ fn merge_tolerations(pod: &mut PodSpec, tolerations: impl IntoIterator<Item = To
     }
 }
 
-/// API defaulting, then the LimitRanger, DefaultTolerationSeconds, ExtendedResourceToleration and RuntimeClass
-/// plugins, in that order.
+/// API defaulting, then the LimitRanger, Priority, DefaultTolerationSeconds, ExtendedResourceToleration and
+/// RuntimeClass plugins, in that order.
 pub fn apply(snapshot: &Snapshot, pod: &mut Pod, budget: &Budget) -> Option<ClassProblem> {
     default_fields(&mut pod.spec);
     let limits = snapshot.limit_ranges(&pod.metadata.namespace).flat_map(|range| &range.spec.limits);
@@ -72,6 +72,7 @@ pub fn apply(snapshot: &Snapshot, pod: &mut Pod, budget: &Budget) -> Option<Clas
             requests.into_iter().for_each(|defaults| needs.requests.fill_from(defaults));
         }
     }
+    pod.spec.resolve_priority(snapshot.cluster.objects.list(Kind::PriorityClass, ""));
     default_tolerations(&mut pod.spec);
     // EKS, GKE and AKS run the plugin. It is no help to a DaemonSet, whose controller picks nodes from the template.
     if snapshot.cluster.nodes.is_managed() && !pod.metadata.is_controlled_by("DaemonSet") {

@@ -10,7 +10,7 @@ pub mod trials;
 use std::borrow::Cow;
 
 use super::{Decision, patch};
-use crate::explain::{Explainer, Finding, Fix, isolation};
+use crate::explain::{Audience, Explainer, Finding, Fix, isolation};
 use crate::model::{Code, Family, Pod};
 use crate::scheduling::verdict::hardware;
 use crate::scheduling::{Budget, Budgeted, Cluster, Context, Doubt, Growth, OverBudget, Placement, Reason};
@@ -56,6 +56,10 @@ impl Purpose {
     /// Whether someone has asked about this very object, and is to hear of every doubt.
     pub fn is_asked_for(self) -> bool {
         matches!(self, Self::DryRun | Self::StrictDryRun | Self::Diagnosis)
+    }
+
+    pub fn audience(self) -> Audience {
+        if self == Self::Webhook { Audience::Namespace } else { Audience::ClusterReader }
     }
 
     fn explains_in(self, access: &NamespaceAccess) -> bool {
@@ -114,7 +118,7 @@ pub fn admit<'a>(request: &AdmitRequest, given: &'a Pod, stage: Stage) -> Admiss
         let trials = Trials::new(request, given, stage, &explained);
         let trial = |fix: &Fix| trials.try_fix(fix);
         let context = Context::new(&snapshot.cluster, &explained, &placement.demand, budget);
-        let mut explanation = Explainer::new(context, *access, &trial).explain(&placement);
+        let mut explanation = Explainer::new(context, *access, purpose.audience(), &trial).explain(&placement);
         if matches!(explained, Cow::Owned(_))
             && explained.spec != pod.spec
             && may_have_a_pool(&context, access) == Ok(true)
@@ -123,7 +127,7 @@ pub fn admit<'a>(request: &AdmitRequest, given: &'a Pod, stage: Stage) -> Admiss
         }
         match explanation {
             Some(explanation) if access.exempt => decision.findings.push(explanation),
-            Some(explanation) => decision.weigh(snapshot.policy(), &pod, &placement.reason, explanation),
+            Some(explanation) => decision.weigh(snapshot.policy(), &pod, &placement, explanation),
             None => {}
         }
     }
@@ -229,6 +233,14 @@ fn place(request: &AdmitRequest, pod: &Pod, given: &Pod, stage: Stage) -> Budget
     } else {
         reason
     };
+    if purpose.is_asked_for() {
+        placement.find_preemption(cluster, pod, usize::MAX, &Budget::unlimited());
+    } else if *purpose != Purpose::FixTrial {
+        let share = cluster.review_budget().fifth();
+        placement.find_preemption(cluster, pod, 1, &share);
+        // What this leaves unpaid is the explanation's loss, and not the verdict's.
+        let _ = budget.take_on(&share);
+    }
     Ok(placement)
 }
 

@@ -3,13 +3,13 @@
 use crate::admission::Decision;
 use crate::explain::{Finding, words};
 use crate::model::{Code, Pod};
-use crate::scheduling::{Reason, Verdict};
+use crate::scheduling::{Placement, Reason, Verdict};
 use crate::tenancy::{Deny, Policy};
 
 impl Decision {
     /// Takes the explanation of a verdict as the refusal, or as a warning.
-    pub(super) fn weigh(&mut self, policy: &Policy, pod: &Pod, reason: &Reason, explanation: Finding) {
-        if !denies(policy, reason, &explanation) {
+    pub(super) fn weigh(&mut self, policy: &Policy, pod: &Pod, placement: &Placement, explanation: Finding) {
+        if placement.may_preempt || !denies(policy, &placement.reason, &explanation) {
             self.findings.push(explanation);
         } else if let Some(why) = waiver(policy, pod) {
             self.findings.push(explanation.note(format!("admitted, because {why}")));

@@ -1,7 +1,9 @@
 //! The decision about a workload, made when it is applied: a denied pod is otherwise buried in a controller's events.
 
+pub mod autoscaling;
 pub mod daemon_set;
 pub mod dry_run;
+mod gangs;
 pub mod ordinals;
 pub mod placeable;
 mod placing;
@@ -77,9 +79,9 @@ pub(super) fn validate(request: &AdmitRequest, workload: &Workload, before: Opti
     let mut decision = Decision { patch: Vec::new(), ..run.decision };
     if only_scales {
         decision.refusal = None;
-        decision
-            .findings
-            .retain(|finding| matches!(finding.code, Code::ReplicasExceedDomains | Code::ReplicasExceedRoom));
+        decision.findings.retain(|finding| {
+            matches!(finding.code, Code::ReplicasExceedDomains | Code::ReplicasExceedRoom | Code::ReplicasPreempt)
+        });
     }
     let refuses = access.policy().denies(Deny::Workloads)
         && !workload.kind.is_custom()

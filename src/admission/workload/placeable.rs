@@ -1,13 +1,17 @@
 //! How many of a workload's replicas can run at once on today's nodes.
 
+use super::autoscaling::Autoscaling;
+use super::gangs;
 use super::placing::{CutShort, Placed, Replicas};
 use crate::admission::{AdmitRequest, Decision, PodSetRun, Purpose, workload};
 use crate::explain::replicas::{self as words, Shortfall};
-use crate::explain::{Explainer, Finding, Fix};
+use crate::explain::{Explainer, Finding, Fix, preemption};
 use crate::model::{PodSet, Workload};
 use crate::scheduling::controllers::daemon_nodes_now;
 use crate::scheduling::replicas::{self, Ceiling};
-use crate::scheduling::{Budgeted, Context, Filter, NodeSet, OverBudget, Persistence, Placement, Reason, Verdict};
+use crate::scheduling::{
+    Budgeted, Context, Filter, Growth, NodeSet, OverBudget, Persistence, Placement, Reason, Verdict,
+};
 use crate::state::{Choice, Pods, Simulation};
 
 /// The pod sets of one workload, which are placed in their order and share the room.
@@ -38,12 +42,17 @@ pub fn count(request: &AdmitRequest, workload: &Workload, runs: &mut [(Decision,
     let hosts = vacated.remove(Pods::OwnedBy(workload), request.budget)?;
     let present = vacated.cluster().nodes.named(&hosts);
     let mut count = Count { request, workload, shared: vacated.clone(), vacated, present, concurrent };
-    for (at, (pod_set, (decision, run))) in workload.pod_sets.iter().zip(runs).enumerate() {
-        let finding = count.pod_set(at, pod_set, decision, run)?;
+    for (at, (pod_set, (decision, run))) in workload.pod_sets.iter().zip(&mut *runs).enumerate() {
+        let shortfall = count.pod_set(at, pod_set, decision, run)?;
+        let victims = run.preempted.as_deref().filter(|_| !request.access.exempt || request.purpose.is_asked_for());
+        let audience = request.purpose.audience();
+        let preempts =
+            victims.map(|(victims, _)| preemption::by_replicas(victims, &workload.metadata.namespace, audience));
         let after_the_verdict =
             decision.findings.iter().take_while(|finding| finding.code.explains_a_verdict()).count();
-        decision.findings.splice(after_the_verdict..after_the_verdict, finding);
+        decision.findings.splice(after_the_verdict..after_the_verdict, shortfall.into_iter().chain(preempts));
     }
+    gangs::hold_back(&request.snapshot.cluster, runs);
     Ok(())
 }
 
@@ -64,7 +73,12 @@ impl Count<'_> {
     ) -> Budgeted<Option<Finding>> {
         let (AdmitRequest { snapshot, access, purpose, budget }, workload) = (self.request, self.workload);
         let nodes = if pod_set.one_per_node { Some(self.daemon_nodes(pod_set)?) } else { None };
-        run.replicas = nodes.as_ref().map_or(run.replicas, |nodes| nodes.count_ones(..) as i64);
+        run.autoscaling = Autoscaling::of(&snapshot.cluster, workload);
+        run.replicas = match (&nodes, run.autoscaling) {
+            (Some(nodes), _) => nodes.count_ones(..) as i64,
+            (None, Some(autoscaling)) => autoscaling.count(run.replicas),
+            (None, None) => run.replicas,
+        };
         let Some(placement) = decision.placement.as_ref().filter(|each| each.verdict() != Verdict::Unknown) else {
             return Ok(None);
         };
@@ -86,9 +100,10 @@ impl Count<'_> {
         }
         // On a cluster that grows, a shortfall is how a scale-up begins, and the webhook does not warn of each.
         let is_webhook = *purpose == Purpose::Webhook;
+        let may_grow = || Growth::now(&Context::new(&snapshot.cluster, &pod, &placement.demand, budget));
         let warns = !access.exempt
             && placement.verdict() != Verdict::Never
-            && !(is_webhook && nodes.is_none() && self.vacated.growth(&pod, budget)?.is_some());
+            && !(is_webhook && nodes.is_none() && may_grow()?.is_some());
         if is_webhook && !warns && workload.pod_sets.len() == 1 {
             // Nobody would hear the count.
             return Ok(None);
@@ -128,6 +143,13 @@ impl Count<'_> {
             }
         };
         run.placeable = Some(placed.count);
+        if let Some(autoscaling) = &mut run.autoscaling {
+            let at_most = Replicas { wanted: autoscaling.max_replicas, ..replicas };
+            autoscaling.placeable = at_most.place_best(before, &pod, &self.present).ok().map(|placed| placed.count);
+        }
+        if !placed.victims.is_empty() {
+            run.preempted = Some(Box::new((placed.victims, placed.simulation.clone())));
+        }
         if !pod_set.takes_turns {
             self.shared = placed.simulation;
         }
@@ -160,11 +182,11 @@ impl Count<'_> {
         ceiling: Option<&Ceiling>,
         shortfall: Shortfall,
     ) -> Budgeted<Finding> {
-        let AdmitRequest { access, budget, snapshot, .. } = self.request;
+        let AdmitRequest { access, budget, snapshot, purpose } = self.request;
         let Some(next) = &placed.next else { return Ok(shortfall.without_causes(ceiling)) };
         let after = placed.simulation.cluster();
         let context = Context::new(after, next, &placement.demand, budget);
-        let explainer = Explainer::new(context, *access, &|_| Ok(None));
+        let explainer = Explainer::new(context, *access, purpose.audience(), &|_| Ok(None));
         let recount = |fix: &Fix| {
             let mut fixed = next.clone();
             fix.apply(&mut fixed.spec);

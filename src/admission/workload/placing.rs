@@ -3,8 +3,8 @@
 use super::ordinals;
 use crate::explain::words::shorten;
 use crate::model::{Pod, Workload};
-use crate::scheduling::{Budget, Budgeted, NodeSet, OverBudget};
-use crate::state::{Attempt, Choice, Simulation};
+use crate::scheduling::{BoundPod, Budget, Budgeted, NodeSet, OverBudget};
+use crate::state::{Attempt, Choice, Landing, Placer, Simulation};
 
 #[derive(Clone, Copy)]
 pub struct Replicas<'a> {
@@ -24,6 +24,8 @@ pub struct Placed {
     pub next: Option<Pod>,
     /// For a DaemonSet: the nodes that took none. Otherwise, all nodes.
     pub missed: NodeSet,
+    /// The pods that they have preempted.
+    pub victims: Vec<BoundPod>,
     pub is_estimate: bool,
 }
 
@@ -48,15 +50,15 @@ impl Replicas<'_> {
     /// As many as fit on `first_on` go there.
     pub fn place(&self, before: &Simulation, pod: &Pod, first_on: Option<&NodeSet>) -> Result<Placed, CutShort> {
         let missed = self.nodes.unwrap_or(before.cluster().nodes.all()).clone();
-        let mut tally = Tally { count: 0, missed, is_estimate: false };
+        let mut tally = Tally { count: 0, missed, victims: Vec::new(), is_estimate: false };
         let mut simulation = before.clone();
         let next = if self.workload.claim_templates.is_empty() {
             self.place_without_claims(&mut simulation, pod, first_on, &mut tally)
         } else {
             self.place_with_claims(&mut simulation, pod, &mut tally)
         };
-        let Tally { count, missed, is_estimate } = tally;
-        let placed = Placed { simulation, count, next: None, missed, is_estimate };
+        let Tally { count, missed, victims, is_estimate } = tally;
+        let placed = Placed { simulation, count, next: None, missed, victims, is_estimate };
         match next {
             Ok(next) => Ok(Placed { next, ..placed }),
             Err(OverBudget) => Err(CutShort(Box::new(placed))),
@@ -73,7 +75,8 @@ impl Replicas<'_> {
     ) -> Budgeted<Option<Pod>> {
         self.budget.spend(2 * simulation.cluster().nodes.len())?;
         if let Some(nodes) = first_on {
-            self.place_alike(simulation, pod, self.wanted, nodes, tally)?;
+            let placer = simulation.placer(pod.clone(), nodes, self.choice, self.budget)?;
+            self.place_with(simulation, placer, self.wanted, tally)?;
         }
         let (left, nodes) = (self.wanted - tally.count, tally.missed.clone());
         Ok(if self.place_alike(simulation, pod, left, &nodes, tally)? { None } else { Some(pod.clone()) })
@@ -125,11 +128,26 @@ impl Replicas<'_> {
             return Ok(true);
         }
         self.budget.spend(2 * pod.spec.weight())?;
-        let (mut placer, end) = (simulation.placer(pod.clone(), nodes, self.choice, self.budget)?, tally.count + count);
+        let placer = simulation.placer(pod.clone(), nodes, self.choice, self.budget)?;
+        let placer = if self.nodes.is_some() { placer.preempting_anywhere() } else { placer.preempting() };
+        self.place_with(simulation, placer, count, tally)
+    }
+
+    fn place_with(
+        &self,
+        simulation: &mut Simulation,
+        mut placer: Placer,
+        count: i64,
+        tally: &mut Tally,
+    ) -> Budgeted<bool> {
+        let end = tally.count + count;
         while tally.count < end {
-            let serial = simulation.cluster().bound_pods.as_ref().map_or(0, |pods| pods.len());
+            let serial = tally.victims.len() + simulation.cluster().bound_pods.as_ref().map_or(0, |pods| pods.len());
             let name = format!("{}-replica-{serial}", shorten(&self.workload.metadata.name, 63));
-            let Some(slot) = simulation.place(&mut placer, name.into(), self.budget)? else { return Ok(false) };
+            let Some(Landing { slot, victims }) = simulation.place(&mut placer, name.into(), self.budget)? else {
+                return Ok(false);
+            };
+            tally.victims.extend(victims);
             tally.count += 1;
             if self.nodes.is_some() {
                 placer.leave_out(slot);
@@ -146,5 +164,6 @@ impl Replicas<'_> {
 struct Tally {
     count: i64,
     missed: NodeSet,
+    victims: Vec<BoundPod>,
     is_estimate: bool,
 }

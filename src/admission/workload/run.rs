@@ -5,11 +5,13 @@ use std::cmp::Reverse;
 
 use foldhash::HashSet;
 
+use super::autoscaling::Autoscaling;
 use crate::admission::Decision;
 use crate::explain::Finding;
 use crate::explain::words::quote;
 use crate::model::{Operation, Origins, Pod, PodSet};
-use crate::scheduling::{Placement, Verdict};
+use crate::scheduling::{BoundPod, Placement, Verdict};
+use crate::state::Simulation;
 
 pub struct DryRun<'a> {
     /// It has the findings of every pod set, at their fields in the object, and the placement and patch of the worst.
@@ -27,6 +29,9 @@ pub struct PodSetRun<'a> {
     pub placeable: Option<i64>,
     /// The order of placement could change `placeable`, or the count was cut short.
     pub is_estimate: bool,
+    /// The pods that they would preempt, and the cluster after that.
+    pub preempted: Option<Box<(Vec<BoundPod>, Simulation)>>,
+    pub autoscaling: Option<Autoscaling>,
     /// The pod as enforce mode would store it.
     pub pod: Pod,
     /// In a mode that does not patch, the pod as it would be stored.
@@ -47,6 +52,8 @@ impl<'a> PodSetRun<'a> {
             replicas: 1,
             placeable: None,
             is_estimate: false,
+            preempted: None,
+            autoscaling: None,
             pod,
             unpatched: None,
             patch: Vec::new(),
@@ -70,10 +77,8 @@ impl<'a> PodSetRun<'a> {
 
 impl<'a> DryRun<'a> {
     pub fn of_one_pod(decision: Decision, run: PodSetRun<'a>) -> Option<Self> {
-        let placeable = decision
-            .verdict()
-            .filter(|verdict| *verdict != Verdict::Unknown)
-            .map(|verdict| (verdict == Verdict::Fits).into());
+        let placement = decision.placement.as_ref().filter(|each| each.verdict() != Verdict::Unknown);
+        let placeable = placement.map(|each| (each.verdict() == Verdict::Fits || each.preemption.is_some()).into());
         Self::of(vec![(decision, PodSetRun { placeable, ..run })])
     }
 

@@ -26,7 +26,7 @@ pub struct Audit {
     pub diagnostics: Vec<Diagnostic>,
     /// Each Pending pod by itself, whether or not it is an error too, and each workload that a quota holds up.
     pending: Vec<Diagnostic>,
-    /// What berth could not read: the pods, or what a Pending one needs.
+    /// What berth could not read: the pods, what a Pending one needs, and whatever it was refused.
     pub not_checked: Vec<Family>,
 }
 
@@ -111,7 +111,7 @@ impl Auditor<'_> {
         self.namespaces.is_empty() || self.namespaces.contains(namespace)
     }
 
-    /// Returns what berth could not read: the pods themselves, or what the Pending ones need.
+    /// Returns [`Audit::not_checked`].
     fn pods(&mut self) -> Vec<Family> {
         let (inventory, snapshot) = (self.inventory, self.snapshot);
         let pods = inventory.pods().filter(|pod| self.covers(&pod.metadata.namespace));
@@ -128,7 +128,12 @@ impl Auditor<'_> {
             self.pending.push(why_pending(pod, &admission.decision).owned_as(inventory, pod));
         }
         let needed = unread::needed_by(&snapshot.cluster, &pending);
-        snapshot.cluster.unread.iter().copied().filter(|each| *each == Family::Pods || needed.contains(each)).collect()
+        let bears_on_it = |family: &Family| match family {
+            Family::Pods if !snapshot.cluster.has_read(Family::Pods) => true,
+            Family::Budgets => false,
+            _ => needed.contains(family) || inventory.missed.contains(family),
+        };
+        Family::ALL.into_iter().filter(bears_on_it).collect()
     }
 
     fn workloads(&mut self) {

@@ -4,8 +4,9 @@ use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::admission::{Purpose, Stage, admit_one, dry_run};
-use crate::analysis::nodes::comparison::{Comparison, Concerned, NextPods};
-use crate::analysis::nodes::replacement::{Rescheduled, Rescheduler};
+use crate::analysis::nodes::comparison::{Comparison, Concerned, Departure, NextPods};
+use crate::analysis::nodes::replacement::Rescheduled;
+use crate::analysis::nodes::rescheduler::Rescheduler;
 use crate::analysis::stored::daemon_sets::{self, Repin, picked, selected};
 use crate::analysis::stored::problem::{misplaced, why_never};
 use crate::analysis::stored::unread;
@@ -158,11 +159,13 @@ fn displaced<'a>(inventory: &'a Inventory, snapshot: &Snapshot) -> Vec<&'a Pod> 
 }
 
 fn with_nowhere_to_go<'a>(inventory: &Inventory, snapshot: &Snapshot, pods: &[&'a Pod]) -> Vec<(&'a Pod, Rescheduled)> {
-    let mut rescheduler = Rescheduler::new(inventory, Simulation::of(snapshot));
-    rescheduler.evict(pods);
     let restarted: Vec<_> = pods.iter().map(|pod| with_a_controller(pod)).collect();
-    let replacements = rescheduler.replace(&restarted.iter().map(AsRef::as_ref).collect::<Vec<_>>(), |_| {});
-    pods.iter().copied().zip(replacements).filter(|(_, each)| each.replacement == Replacement::Nowhere).collect()
+    let mut rescheduler = Rescheduler::without_preemption(inventory, Simulation::of(snapshot));
+    restarted.iter().for_each(|pod| rescheduler.evict(Departure::at_once(pod, String::new())));
+    rescheduler.settle(|_| {});
+    rescheduler.grow();
+    let outcomes = pods.iter().copied().zip(rescheduler.moves().iter().map(|each| each.outcome.clone()));
+    outcomes.filter(|(_, each)| matches!(each.replacement, Replacement::Nowhere | Replacement::Unknown)).collect()
 }
 
 /// Someone makes a bare pod anew by hand, and then it needs room like any other.

@@ -4,7 +4,8 @@ use std::cell::LazyCell;
 
 use super::upkeep::Upkeep;
 use crate::admission::{Purpose, Stage, admit_one};
-use crate::analysis::nodes::replacement::Rescheduler;
+use crate::analysis::nodes::comparison::Departure;
+use crate::analysis::nodes::rescheduler::Rescheduler;
 use crate::analysis::stored::daemon_sets::{self, Repin};
 use crate::analysis::stored::groups::lacks_the_taint_of;
 use crate::analysis::stored::problem::{misplaced, why_never};
@@ -145,13 +146,15 @@ impl<'a> Plan<'a> {
 
     /// Each replacement takes its room before the next is tried. A DaemonSet's pods follow its template.
     fn move_pods(&mut self, inventory: &'a Inventory, local_data: LocalData) {
-        let mut rescheduler = Rescheduler::new(inventory, Simulation::of(&self.after));
+        let mut rescheduler = Rescheduler::without_preemption(inventory, Simulation::of(&self.after));
         let pods = inventory
             .pods()
             .filter(|pod| pod.metadata.deletion_timestamp.is_none() && !pod.metadata.is_controlled_by("DaemonSet"));
         for pod in pods.filter(|pod| is_out_of_place(&self.after, pod)) {
             let why_not = why_it_stays(inventory, &self.after, pod, local_data).or_else(|| {
-                let next = rescheduler.replace(&[pod], |_| {}).pop()?;
+                rescheduler.replace(Departure::at_once(pod, String::new()));
+                rescheduler.settle(|_| {});
+                let next = &rescheduler.moves().last()?.outcome;
                 match next.replacement {
                     Replacement::Fits if next.is_confined => None,
                     _ if !next.message.is_empty() => Some(format!("its replacement: {}", next.message)),

@@ -6,11 +6,12 @@ pub mod reference;
 pub mod report;
 pub mod scale;
 pub mod strict;
+mod victims;
 
 use serde_json::Value;
 
 use super::stored::daemon_sets::Repin;
-use super::stored::{quota, unread};
+use super::stored::{pending, quota, unread};
 use super::{Diagnostic, Level, ObjectRef, Place};
 use crate::admission::{Decision, DryRun, Phase, PodSetRun, Purpose, Review, Stage, admit_one, dry_run};
 use crate::explain::words::quote;
@@ -20,6 +21,7 @@ use crate::model::{Code, Family, Field, Metadata, Object, Operation, Origins, Po
 use crate::scheduling::Budget;
 use crate::state::{Inventory, Pods, Simulation, Snapshot};
 use crate::tenancy::Mode;
+use victims::Victim;
 
 /// The outcome for one pod, workload or review.
 pub struct Checked<'a> {
@@ -29,11 +31,13 @@ pub struct Checked<'a> {
     pub decision: Decision,
     /// Empty for a review, and for an object in which berth finds no pod.
     pub pod_sets: Vec<PodSetRun<'a>>,
+    /// The pods that its replicas would preempt.
+    pub victims: Vec<Victim>,
 }
 
 impl<'a> Checked<'a> {
     fn new(entry: Option<&'a Entry>, kind: &str, metadata: &Metadata, decision: Decision) -> Self {
-        Self { entry, object: ObjectRef::new(kind, metadata), decision, pod_sets: Vec::new() }
+        Self { entry, object: ObjectRef::new(kind, metadata), decision, pod_sets: Vec::new(), victims: Vec::new() }
     }
 
     /// `run` is missing where berth finds no pod in the object.
@@ -104,6 +108,8 @@ pub fn manifests<'a>(
     input: &'a Input,
     purpose: Purpose,
 ) -> Vec<Checked<'a>> {
+    let simulation = pending::with_room_kept(inventory, snapshot);
+    let snapshot = simulation.snapshot();
     let checked = input.entries.iter().filter_map(|entry| manifest(inventory, snapshot, entry, purpose));
     checked.map(|checked| noting_namespace(snapshot, checked)).collect()
 }
@@ -124,6 +130,7 @@ fn manifest<'a>(inventory: &Inventory, snapshot: &Snapshot, entry: &'a Entry, pu
             let run = dry_run(without_its_own_pod(inventory, snapshot, object).snapshot(), object, purpose);
             let mut checked = Checked::of_run(Some(entry), object, run);
             checked.add_problems(errors, doubts);
+            victims::follow(inventory, &mut checked);
             checked.decision.findings.extend(quota::finding(inventory, snapshot, object, &checked.pod_sets));
             Some(checked)
         }
@@ -176,12 +183,13 @@ pub fn stored<'a>(inventory: &Inventory, snapshot: &Snapshot, object: &'a Object
         let admission = admit_one(simulation.snapshot(), pod, Stage::Stored, Purpose::Diagnosis);
         DryRun::of_one_pod(admission.decision, PodSetRun::of_pod(pod, Pod::clone(pod)))
     } else {
-        dry_run(snapshot, object, Purpose::Diagnosis)
+        dry_run(pending::with_room_kept(inventory, snapshot).snapshot(), object, Purpose::Diagnosis)
     };
     if run.is_none() && !object.kind().is_custom() {
         return None;
     }
     let mut checked = Checked::of_run(None, object, run);
+    victims::follow(inventory, &mut checked);
     if let Some(repin) = object.downcast().and_then(|stored| Repin::of(snapshot, stored))
         && let Some(finding) = repin.finding(snapshot)
     {

@@ -4,12 +4,14 @@ use serde::{Serialize, Serializer};
 
 use super::Checked;
 use super::patches::Patches;
+use super::victims::Victim;
 use crate::admission::PodSetRun;
+use crate::admission::workload::autoscaling::Autoscaling;
 use crate::analysis::diagnostic::{self, Diagnostic, Level, ObjectRef};
 use crate::explain::{Finding, Fix};
 use crate::files::PassedOver;
 use crate::model::{Code, Family, Operation, is_default};
-use crate::scheduling::{Placement, Verdict};
+use crate::scheduling::{NodeSet, Placement, Verdict};
 use crate::state::Snapshot;
 use crate::tenancy::Mode;
 
@@ -29,6 +31,9 @@ struct CheckResult<'a> {
     /// `unknown` too where no pod was judged, as for a Binding.
     verdict: Verdict,
     nodes: Nodes<'a>,
+    #[serde(rename = "preemptsOn")]
+    preempts_on: Nodes<'a>,
+    victims: &'a [Victim],
     #[serde(rename = "podSets")]
     pod_sets: Vec<PodSetResult<'a>>,
     patch: &'a [Operation],
@@ -46,6 +51,7 @@ struct CheckResult<'a> {
 }
 
 #[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
 struct PodSetResult<'a> {
     name: &'a str,
     replicas: i64,
@@ -53,10 +59,13 @@ struct PodSetResult<'a> {
     estimate: bool,
     verdict: Verdict,
     nodes: Nodes<'a>,
+    preempts_on: Nodes<'a>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    autoscaler: Option<Autoscaling>,
 }
 
 /// Written as they are found, since a thousand results on a large cluster name millions of them.
-struct Nodes<'a>(&'a Snapshot, Option<&'a Placement>);
+struct Nodes<'a>(&'a Snapshot, Option<&'a NodeSet>);
 
 #[derive(Serialize)]
 struct ReportedFinding {
@@ -90,9 +99,7 @@ pub struct FileError<'a> {
 
 impl Serialize for Nodes<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_seq(
-            self.1.iter().flat_map(|placement| self.0.cluster.nodes.each(&placement.feasible)).map(|node| &node.name),
-        )
+        serializer.collect_seq(self.1.iter().flat_map(|set| self.0.cluster.nodes.each(set)).map(|node| &node.name))
     }
 }
 
@@ -124,13 +131,17 @@ impl<'a> CheckResult<'a> {
             placeable: run.placeable,
             estimate: run.is_estimate,
             verdict: run.placement.as_ref().map_or(Verdict::Unknown, Placement::verdict),
-            nodes: Nodes(snapshot, run.placement.as_ref()),
+            nodes: Nodes(snapshot, run.placement.as_ref().map(|each| &each.feasible)),
+            preempts_on: Nodes(snapshot, run.placement.as_ref().map(|each| &each.preempts_on)),
+            autoscaler: run.autoscaling,
         };
         Self {
             object: &checked.object,
             allowed: decision.allowed(),
             verdict: decision.verdict().unwrap_or(Verdict::Unknown),
-            nodes: Nodes(snapshot, decision.placement.as_ref()),
+            nodes: Nodes(snapshot, decision.placement.as_ref().map(|each| &each.feasible)),
+            preempts_on: Nodes(snapshot, decision.placement.as_ref().map(|each| &each.preempts_on)),
+            victims: &checked.victims,
             pod_sets: checked.pod_sets.iter().map(pod_set).collect(),
             patch: &decision.patch,
             warnings: decision.warnings(),

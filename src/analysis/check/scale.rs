@@ -31,6 +31,8 @@ impl Scale {
             .pod_sets
             .iter_mut()
             .filter(|set| !set.one_per_node && self.pod_set.as_ref().is_none_or(|name| set.name == name));
-        sets.max_by_key(|set| set.replicas()).map(|set| set.stated_replicas = Some(self.replicas.into())).is_some()
+        let Some(set) = sets.max_by_key(|set| set.replicas()) else { return false };
+        (set.stated_replicas, set.is_scaled_by_hand) = (Some(self.replicas.into()), true);
+        true
     }
 }

@@ -1,7 +1,6 @@
 //! What stands in the way of enforcing a policy on a running cluster.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
 use foldhash::HashSet;
 
@@ -11,7 +10,7 @@ use crate::analysis::stored::problem::why_stuck;
 use crate::analysis::stored::unread;
 use crate::analysis::{Diagnostic, ObjectRef};
 use crate::model::{Code, Family, Kind, Object, Pod, Text};
-use crate::state::{CachedObject, Inventory, Snapshot};
+use crate::state::{Inventory, Simulation, Snapshot};
 
 /// `audit`'s findings under the proposed policy, and the running pods that could not be made anew.
 #[derive(Default)]
@@ -25,7 +24,8 @@ pub struct Obstacles {
 pub fn find(inventory: &Inventory, without_groups: &Snapshot, proposed: &Snapshot) -> Obstacles {
     // That some pool which berth cannot see might take a pod is no assurance.
     let has_unseen_pools = proposed.cluster.has_unseen_pools();
-    let (without_groups, proposed) = (&with_no_unseen_pool(without_groups), &with_no_unseen_pool(proposed));
+    let known = [without_groups, proposed].map(|snapshot| Simulation::of(snapshot).with_only_known_pools());
+    let [without_groups, proposed] = known.each_ref().map(Simulation::snapshot);
     let errors = |snapshot| audit(inventory, snapshot, &[]).diagnostics.into_iter().filter(Diagnostic::fails);
     let found: Vec<_> = errors(proposed).collect();
     let before: HashSet<_> =
@@ -78,12 +78,6 @@ pub fn find(inventory: &Inventory, without_groups: &Snapshot, proposed: &Snapsho
         );
     }
     Obstacles { blocking, harmless }
-}
-
-fn with_no_unseen_pool(snapshot: &Snapshot) -> Snapshot {
-    let mut policy = snapshot.policy().clone();
-    policy.pools_complete = true;
-    snapshot.with([CachedObject::Policy(Arc::new(policy))])
 }
 
 /// Between its runs, only a CronJob's finished pods show where it runs.

@@ -8,21 +8,20 @@ use super::entry::Entry;
 use super::labels::{is_a_pool_name, is_chosen};
 use crate::explain::words::{count, some};
 use crate::model::{Taint, Text};
+use crate::scheduling::pools::limits::NODE_POOL_LABEL;
 use crate::scheduling::pools::platform_keys::is_provider_label;
 use crate::scheduling::{IndexedNode, Persistence};
 use crate::state::Snapshot;
 
-/// berth reads those pools from the cluster.
-const OF_KARPENTER: &str = "karpenter.sh/nodepool";
-
 /// `pools` and `poolsComplete`, where cluster-autoscaler runs. `snapshot` has the proposed groups.
 pub fn propose(snapshot: &Snapshot) -> Vec<Entry> {
-    if snapshot.cluster.autoscalers == 0 {
+    if snapshot.cluster.autoscalers.is_empty() {
         return Vec::new();
     }
     let (index, mut pools, mut unnamed) =
         (&snapshot.cluster.nodes, BTreeMap::<&Text, Vec<&IndexedNode>>::new(), Vec::new());
-    for node in index.each(index.all()).filter(|node| node.labels.get(OF_KARPENTER).is_none()) {
+    // berth reads Karpenter's pools from the cluster.
+    for node in index.each(index.all()).filter(|node| node.labels.get(NODE_POOL_LABEL).is_none()) {
         let names = node.labels.iter().filter(|(key, value)| is_a_pool_name(key) && !value.is_empty());
         match names.min_by_key(|(key, _)| !is_provider_label(key)) {
             Some((_, name)) => pools.entry(name).or_default().push(node),

@@ -47,6 +47,10 @@ impl NodeChange {
         Ok(Self::Label { key: key.into(), value: value.map(Text::from) })
     }
 
+    pub fn of_condition(key: &'static str, effect: Effect) -> Self {
+        Self::Taint(Taint { key: Text::new_static(key), value: Text::default(), effect })
+    }
+
     /// A taint replaces the one of the same key and effect, as with `--overwrite`.
     pub fn apply(&self, node: &mut IndexedNode) {
         match self {
@@ -60,7 +64,11 @@ impl NodeChange {
             }
             Self::Label { key, value: Some(value) } => node.labels.insert(key.clone(), value.clone()),
             Self::Label { key, value: None } => drop(node.labels.remove(key)),
-            Self::Cordon => node.cordoned = true,
+            Self::Cordon => {
+                node.cordoned = true;
+                // The node lifecycle controller adds this, and a spread that honours taints goes by it.
+                Self::of_condition(names::UNSCHEDULABLE, Effect::NoSchedule).apply(node);
+            }
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Who has to leave a node, and who is stranded, between one state of the cluster and another.
 
-use crate::admission::{Purpose, Stage, admit_one, dry_run};
+use crate::admission::{DryRun, Purpose, Stage, admit_one, dry_run};
 use crate::analysis::stored::daemon_sets;
 use crate::analysis::stored::problem::{misplaced, why_never, why_stuck};
 use crate::analysis::{Diagnostic, ObjectRef};
@@ -38,6 +38,12 @@ pub struct Departure<'a> {
     pub cause: String,
 }
 
+impl<'a> Departure<'a> {
+    pub fn at_once(pod: &'a Pod, cause: String) -> Self {
+        Self { pod, after_seconds: 0, cause }
+    }
+}
+
 /// What the change does to the pods that are yet to be made, or to be scheduled.
 #[derive(Default)]
 pub struct NextPods {
@@ -69,7 +75,8 @@ impl Comparison<'_> {
         for workload in &concerned.workloads {
             next.compare_workload(self.before, self.after, workload);
         }
-        next.stranded.extend(concerned.pending.iter().filter_map(|pod| newly_stranded(self.before, self.after, pod)));
+        let pending = concerned.pending.iter().filter(|pod| !pod.is_a_placeholder());
+        next.stranded.extend(pending.filter_map(|pod| newly_stranded(self.before, self.after, pod)));
         next
     }
 }
@@ -78,7 +85,12 @@ impl NextPods {
     fn compare_workload(&mut self, before: &Snapshot, after: &Snapshot, workload: &Object) {
         let decide = |snapshot| dry_run(snapshot, workload, Purpose::BulkDiagnosis).map(|run| run.decision);
         let problem = |finding: &Finding| Diagnostic::of(ObjectRef::of(workload), finding.clone());
-        let Some(then) = decide(after) else { return };
+        let Some(DryRun { decision: then, pod_sets }) = dry_run(after, workload, Purpose::BulkDiagnosis) else {
+            return;
+        };
+        if pod_sets.iter().all(|set| set.pod.is_a_placeholder()) {
+            return;
+        }
         if let Some(finding) = why_stuck(&then) {
             if decide(before).is_some_and(|now| why_stuck(&now).is_none()) {
                 self.stranded.push(problem(finding));
@@ -105,8 +117,7 @@ fn newly_stranded(before: &Snapshot, after: &Snapshot, pod: &Pod) -> Option<Diag
 /// When and why the change takes a pod off its node.
 fn departure(inventory: &Inventory, before: &Snapshot, after: &Snapshot, pod: &Pod) -> Option<(i64, String)> {
     let name = &pod.spec.node_name;
-    let old = before.node(name)?;
-    let Some(new) = after.node(name) else { return Some((0, "its node is removed".to_owned())) };
+    let (old, new) = (before.node(name)?, after.node(name)?);
     if old == new {
         return None;
     }

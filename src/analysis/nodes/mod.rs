@@ -3,4 +3,5 @@
 pub mod change;
 pub mod comparison;
 pub mod replacement;
+pub mod rescheduler;
 pub mod selection;

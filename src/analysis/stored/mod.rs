@@ -2,6 +2,7 @@
 
 pub mod daemon_sets;
 pub mod groups;
+pub mod pending;
 pub mod problem;
 pub mod quota;
 pub mod unread;

@@ -2,7 +2,7 @@
 
 use crate::explain::Finding;
 use crate::model::{Code, Family, Field, Pod, Text};
-use crate::scheduling::{Budget, Cluster, Context, Demand, Filter};
+use crate::scheduling::{Budget, Cluster, Context, Demand, Filter, Placement, Reason};
 
 /// The families that the filters would read to schedule these pods anew, of those that berth lacks.
 pub fn needed_by(cluster: &Cluster, pods: &[&Pod]) -> Vec<Family> {
@@ -20,11 +20,22 @@ pub fn needed_by(cluster: &Cluster, pods: &[&Pod]) -> Vec<Family> {
             needed.extend(kinds.filter_map(|kind| Family::of(*kind)));
             Ok(())
         });
+        if pod.spec.priority.is_none()
+            && !pod.spec.priority_class_name.is_empty()
+            && is_short_of_room(cluster, &unbound)
+        {
+            needed.push(Family::Priorities);
+        }
         if cluster.has_bare_pods && pod.is_stored() {
             needed.extend([Family::Volumes, Family::Devices]);
         }
     }
     cluster.unread.iter().copied().filter(|family| needed.contains(family)).collect()
+}
+
+/// Only then does its priority matter.
+fn is_short_of_room(cluster: &Cluster, pod: &Pod) -> bool {
+    Placement::of(cluster, pod, &cluster.review_budget()).is_ok_and(|placement| placement.reason == Reason::Blocked)
 }
 
 pub fn finding(families: &[Family]) -> Option<Finding> {

@@ -18,7 +18,6 @@ use crate::scheduling::IndexedNode;
 pub struct Domain {
     pub value: Text,
     pub nodes: usize,
-    pub survives: bool,
     #[serde(flatten)]
     pub effects: Effects,
 }
@@ -47,7 +46,7 @@ pub fn each(what_if: &WhatIf, label: &str, nodes: &[&IndexedNode], progress: OnP
             after.confine_new_nodes(Requirement::new(label, Operator::NotIn, [(*value).clone()]));
         }
         let effects = what_if.effects(after, nodes, &dependents.on(nodes), &|_, _| {});
-        Domain { value: (*value).clone(), nodes: nodes.len(), survives: effects.is_survived(change), effects }
+        Domain { value: (*value).clone(), nodes: nodes.len(), effects }
     };
 
     let (next, (sender, finished)) = (AtomicUsize::new(0), mpsc::channel());

@@ -1,30 +1,52 @@
 //! What `kubectl drain` would come to, once the nodes are cordoned.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::HashMap;
 
 use super::disruption::{PdbStatus, Pdbs};
-use super::effects::Eviction;
 use super::scenario::Drain;
-use crate::analysis::nodes::replacement::Rescheduler;
-use crate::analysis::{Diagnostic, ObjectRef, Replacement};
+use crate::analysis::nodes::comparison::Departure;
+use crate::analysis::nodes::rescheduler::{Readiness, Rescheduler};
+use crate::analysis::{Diagnostic, ObjectRef};
 use crate::explain::words::{count, some};
 use crate::model::{Code, Kind, Pod, Text};
+use crate::state::Inventory;
+
+pub struct Drained {
+    /// What stops it.
+    pub blocked: Vec<Diagnostic>,
+    /// A budget that holds a pod covers several workloads, and kubectl evicts in no order.
+    pub turns_on_the_order: bool,
+}
 
 /// A pod to evict, and the budgets that cover it.
-type Covered<'a> = (&'a Pod, Vec<&'a PdbStatus<'a>>);
+type Covered<'a, 'b> = (&'a Pod, Vec<&'b PdbStatus<'b>>);
 
 fn key<'a>(status: &PdbStatus<'a>) -> (&'a Text, &'a Text) {
     (&status.budget.metadata.namespace, &status.budget.metadata.name)
 }
 
-/// Why kubectl will not evict a pod.
+/// kubectl leaves a mirror pod, and a pod of an `apps/v1` DaemonSet that exists.
+fn is_left(inventory: &Inventory, pod: &Pod) -> bool {
+    match pod.metadata.daemon_set() {
+        Some(_) => !has_lost_its_daemon_set(inventory, pod),
+        None => pod.belongs_to_its_node() && !pod.metadata.is_controlled_by("DaemonSet"),
+    }
+}
+
+/// A file need not have the DaemonSets.
+fn has_lost_its_daemon_set(inventory: &Inventory, pod: &Pod) -> bool {
+    let were_listed = Kind::find("apps", "DaemonSet").is_some_and(|kind| inventory.kinds_read.contains(&kind));
+    pod.metadata.daemon_set().is_some() && were_listed && inventory.controller_of(pod).is_none()
+}
+
+/// Why kubectl will not evict a pod that it does not leave.
 fn flags(options: Drain, pod: &Pod) -> impl Iterator<Item = Diagnostic> {
     let reasons = [
         (
             Code::NoController,
-            pod.metadata.controller().is_none() && !options.force,
+            (pod.metadata.controller().is_none() || pod.metadata.daemon_set().is_some()) && !options.force,
             "it has no controller, so nothing would make it anew: --force evicts it anyway",
         ),
         (
@@ -41,29 +63,21 @@ fn flags(options: Drain, pod: &Pod) -> impl Iterator<Item = Diagnostic> {
 
 /// Evicts in rounds: all that the budgets allow, and then their replacements arrive. One that fits becomes ready, which
 /// may let the next round go.
-/// Returns the evictions, and what stops the drain.
-pub fn run(
+pub fn run<'a>(
     options: Drain,
-    mut rescheduler: Rescheduler,
-    pods: &[&Pod],
+    inventory: &Inventory,
+    rescheduler: &mut Rescheduler<'a>,
+    running: &[&'a Pod],
     budgets: &Pdbs,
-    progress: &dyn Fn(usize, usize),
-) -> (Vec<Eviction>, Vec<Diagnostic>) {
-    let mut pods: Vec<_> = pods
-        .iter()
-        .copied()
-        .filter(|pod| !pod.belongs_to_its_node() && pod.metadata.deletion_timestamp.is_none())
-        .collect();
-    pods.sort_by_key(|pod| (&pod.metadata.namespace, &pod.metadata.name));
-    let (mut evictions, mut blocked) =
-        (Vec::new(), pods.iter().flat_map(|pod| flags(options, pod)).collect::<Vec<_>>());
+    progress: &dyn Fn(usize),
+) -> Drained {
+    let mut pods: Vec<_> = running.iter().copied().filter(|pod| !is_left(inventory, pod)).collect();
+    let mut blocked: Vec<_> = pods.iter().flat_map(|pod| flags(options, pod)).collect();
     pods.retain(|pod| flags(options, pod).next().is_none());
 
     let mut staying: Vec<Covered> = pods.iter().map(|pod| (*pod, budgets.over(pod))).collect();
     // By how many the ready pods of each budget have changed.
     let mut changes = HashMap::<_, i64>::default();
-    // Those whose replacements are Pending, each with the position of its eviction.
-    let mut homeless: Vec<(usize, Covered)> = Vec::new();
     loop {
         let leaving = staying.extract_if(.., |(pod, over)| match over[..] {
             // The Eviction API asks no budget about a pod that has not started.
@@ -77,35 +91,32 @@ pub fn run(
             }
             _ => false,
         });
-        let leaving: Vec<_> = leaving.collect();
-        rescheduler.evict(&leaving.iter().map(|(pod, _)| *pod).collect::<Vec<_>>());
+        let (leaving, gone): (Vec<_>, _) = (leaving.collect(), rescheduler.moves().len());
+        leaving.iter().for_each(|(pod, _)| rescheduler.evict(Departure::at_once(pod, "drained".to_owned())));
         // A pod that has left may have been in the way of a Pending one, so those are tried again before giving up.
-        let is_last_try = leaving.is_empty();
-        let arriving =
-            if is_last_try { std::mem::take(&mut homeless) } else { (evictions.len()..).zip(leaving).collect() };
-        let mut has_moved = !is_last_try;
-        let (evicted, earlier): (Vec<_>, _) = (arriving.iter().map(|(_, (pod, _))| *pod).collect(), evictions.len());
-        let replacements = rescheduler.replace(&evicted, |done| progress(pods.len().min(earlier + done), pods.len()));
-        for ((at, (pod, over)), replacement) in arriving.into_iter().zip(replacements) {
-            let eviction = Eviction::new(pod, 0, "drained".to_owned(), replacement);
-            match eviction.replacement {
-                Replacement::Fits => {
-                    over.iter().for_each(|status| *changes.entry(key(status)).or_default() += 1);
-                    has_moved = true;
-                }
-                Replacement::NewNode | Replacement::Nowhere => homeless.push((at, (pod, over))),
-                Replacement::NotRecreated => {}
-            }
-            match evictions.get_mut(at) {
-                Some(earlier) => *earlier = eviction,
-                None => evictions.push(eviction),
-            }
+        if leaving.is_empty() {
+            rescheduler.try_again();
         }
-        if !has_moved {
-            blocked.extend(held(&staying, &changes));
-            return (evictions, blocked);
+        let counted = rescheduler.history().len();
+        rescheduler.settle(|tried| progress(gone + tried));
+        let news = rescheduler.history().get(counted..).unwrap_or_default();
+        for Readiness(pod, change) in news {
+            budgets.over(pod).into_iter().for_each(|status| *changes.entry(key(status)).or_default() += change);
+        }
+        if leaving.is_empty() && news.is_empty() {
+            break;
         }
     }
+    blocked.extend(held(&staying, &changes));
+
+    let holding: BTreeSet<_> = staying.iter().flat_map(|(_, over)| over).map(|status| key(status)).collect();
+    let mut covered = BTreeMap::<_, BTreeSet<_>>::new();
+    for pod in pods.iter().filter(|_| !holding.is_empty()) {
+        for budget in budgets.over(pod).into_iter().map(key).filter(|budget| holding.contains(budget)) {
+            covered.entry(budget).or_default().insert(inventory.workload_of(pod));
+        }
+    }
+    Drained { blocked, turns_on_the_order: covered.values().any(|workloads| workloads.len() > 1) }
 }
 
 /// Each budget that keeps a pod on its node.

@@ -3,9 +3,9 @@
 use serde::Serialize;
 
 use super::scenario::Change;
-use crate::analysis::Diagnostic;
-use crate::analysis::nodes::replacement::{Replacement, Rescheduled};
-use crate::model::{Family, Pod, Text};
+use crate::analysis::nodes::rescheduler::{Move, Origin};
+use crate::analysis::{Diagnostic, Replacement};
+use crate::model::{Family, Text};
 use crate::scheduling::Verdict;
 
 #[derive(Debug, Serialize)]
@@ -17,17 +17,30 @@ pub struct Eviction {
     pub after_seconds: i64,
     pub cause: String,
     pub replacement: Replacement,
+    /// The node that its replacement is expected on.
+    pub to: Option<Text>,
+    /// For one that has nowhere to go in an outage: what becomes of it once the Node objects are deleted.
+    pub once_deleted: Option<Replacement>,
+    pub placeholder: bool,
     /// The verdict on its replacement. For a pod without a controller, on the same pod made again.
     pub verdict: Option<Verdict>,
     pub message: String,
+    /// Nothing makes it anew, and nobody has accepted that.
+    #[serde(skip)]
+    pub is_lost: bool,
 }
 
 #[derive(Debug, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Effects {
-    /// What an evicted pod needs, and berth could not read.
-    #[serde(rename = "notChecked")]
+    pub survives: bool,
+    /// The scheduler's order, or the size of new nodes, could change which pods get a node.
+    pub estimate: bool,
+    /// What bears on the outcome, and berth could not read.
     pub not_checked: Vec<Family>,
     pub evictions: Vec<Eviction>,
+    /// Workloads that have no Ready pod at some moment.
+    pub interrupted: Vec<Diagnostic>,
     /// Workloads and Pending pods that could run before and cannot after.
     pub stranded: Vec<Diagnostic>,
     /// Workloads whose next pod fits before and has to wait after, as under a cordon.
@@ -38,37 +51,66 @@ pub struct Effects {
     pub blocked: Vec<Diagnostic>,
     /// A node of each pool that has the taint of a group which the change touches, and is not in that group.
     pub unlabelled: Vec<Diagnostic>,
+    /// The first reason why it is not survived.
+    #[serde(skip)]
+    pub obstacle: Option<String>,
 }
 
 impl Eviction {
-    pub fn new(pod: &Pod, after_seconds: i64, cause: String, rescheduled: Rescheduled) -> Self {
-        let (namespace, name, node) =
-            (pod.metadata.namespace.clone(), pod.metadata.name.clone(), pod.spec.node_name.clone());
-        let Rescheduled { replacement, verdict, message, .. } = rescheduled;
-        Self { namespace, name, node, after_seconds, cause, replacement, verdict, message }
+    pub fn of(Move { departure, origin, outcome }: &Move, change: &Change) -> Self {
+        let pod = departure.pod;
+        // A drain evicts a pod with no controller only under --force.
+        let is_forced = matches!(change, Change::Drain(_)) && *origin == Origin::Evicted;
+        Self {
+            namespace: pod.metadata.namespace.clone(),
+            name: pod.metadata.name.clone(),
+            node: pod.spec.node_name.clone(),
+            after_seconds: departure.after_seconds,
+            cause: departure.cause.clone(),
+            replacement: outcome.replacement,
+            to: outcome.to.clone().filter(|_| outcome.replacement == Replacement::Fits),
+            once_deleted: None,
+            placeholder: pod.is_a_placeholder(),
+            verdict: outcome.verdict,
+            message: outcome.message.clone(),
+            is_lost: pod.metadata.controller().is_none() && !pod.belongs_to_its_node() && !is_forced,
+        }
+    }
+
+    /// Why the change is not survived for this pod's sake. A drain has to do with the room that there is today.
+    pub fn failure(&self, change: &Change) -> Option<&'static str> {
+        Some(match (self.replacement, self.once_deleted) {
+            _ if self.placeholder => return None,
+            (Replacement::Nowhere, Some(Replacement::Fits | Replacement::NewNode)) => {
+                "starts only once the Node objects are deleted"
+            }
+            (Replacement::Nowhere, _) => "has nowhere to go",
+            (Replacement::Unknown, _) => "could not be judged",
+            (Replacement::NewNode, _) if matches!(change, Change::Drain(_)) => "waits for a new node",
+            _ if self.is_lost => "is lost for good",
+            _ => return None,
+        })
     }
 }
 
 impl Effects {
-    pub fn is_empty(&self) -> bool {
-        self.evictions.is_empty() && self.stranded.is_empty() && self.waiting.is_empty() && self.misplaced.is_empty()
+    /// The evictions with this outcome, but for placeholders.
+    pub fn with(&self, replacement: Replacement) -> impl Iterator<Item = &Eviction> {
+        self.evictions.iter().filter(move |eviction| eviction.replacement == replacement && !eviction.placeholder)
     }
 
-    pub fn count(&self, replacement: Replacement) -> usize {
-        self.evictions.iter().filter(|eviction| eviction.replacement == replacement).count()
-    }
-
-    /// A DaemonSet does not count, since with no node it makes no pod.
-    pub fn first_stranded(&self) -> Option<&Diagnostic> {
-        self.stranded.iter().find(|problem| problem.object.kind != "DaemonSet")
-    }
-
-    /// Whether every pod has somewhere to go. A drain has to complete too, and with the room that there is today.
-    pub fn is_survived(&self, change: &Change) -> bool {
-        self.count(Replacement::Nowhere) == 0
-            && match change {
-                Change::Drain(_) => self.blocked.is_empty() && self.count(Replacement::NewNode) == 0,
-                Change::Edit(_) | Change::Remove => self.first_stranded().is_none(),
-            }
+    /// Sets `survives`, once all else is in.
+    pub(super) fn conclude(mut self, change: &Change) -> Self {
+        let named = |problem: &Diagnostic| format!("{}: {}", problem.object, problem.code().as_str());
+        let of_a_pod = |eviction: &Eviction| {
+            eviction.failure(change).map(|failure| format!("{}/{} {failure}", eviction.namespace, eviction.name))
+        };
+        // With no node, a DaemonSet makes no pod. A cordon passes, so a drain strands nothing.
+        let is_stranded =
+            |problem: &&Diagnostic| problem.object.kind != "DaemonSet" && !matches!(change, Change::Drain(_));
+        self.obstacle = (self.blocked.first().map(named))
+            .or_else(|| self.evictions.iter().find_map(of_a_pod))
+            .or_else(|| self.stranded.iter().find(is_stranded).or(self.misplaced.first()).map(named));
+        Self { survives: self.obstacle.is_none(), ..self }
     }
 }

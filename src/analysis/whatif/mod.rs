@@ -5,19 +5,24 @@ pub mod disruption;
 pub mod domains;
 pub mod drain;
 pub mod effects;
+mod gangs;
+mod order;
+mod outage;
+mod readiness;
 pub mod scenario;
 
 use std::collections::BTreeSet;
 
-use super::Diagnostic;
 use super::nodes::comparison::{Comparison, Concerned, NextPods};
-use super::nodes::replacement::Rescheduler;
-use super::stored::{groups, unread};
-use crate::model::Family;
+use super::nodes::rescheduler::{Origin, Rescheduler};
+use super::stored::{groups, pending, unread};
+use super::{Diagnostic, Replacement};
+use crate::model::{Family, Pod};
 use crate::scheduling::IndexedNode;
 use crate::state::{Inventory, Simulation, Snapshot};
 use disruption::Pdbs;
 use effects::{Effects, Eviction};
+use readiness::ReadyPods;
 use scenario::Change;
 
 /// Hears how many things are done, of how many.
@@ -28,13 +33,21 @@ pub struct WhatIf<'a> {
     pub before: &'a Snapshot,
     pub change: &'a Change,
     budgets: Pdbs<'a>,
+    ready: ReadyPods<'a>,
+    /// The Pending pods that could take the replacements' room.
+    contenders: Vec<&'a Pod>,
 }
 
 impl<'a> WhatIf<'a> {
     pub fn new(inventory: &'a Inventory, before: &'a Snapshot, change: &'a Change) -> Self {
         // Only a drain asks them.
         let budgets = if matches!(change, Change::Drain(_)) { Pdbs::of(inventory, before) } else { Pdbs::default() };
-        Self { inventory, before, change, budgets }
+        let mut contenders = pending::for_the_scheduler(inventory, before);
+        // Only an edit can leave room on a node that still takes pods.
+        if !matches!(change, Change::Edit(_)) {
+            contenders.retain(|pod| pending::could_have_room(&before.cluster, pod));
+        }
+        Self { inventory, before, change, budgets, ready: ReadyPods::of(inventory), contenders }
     }
 
     pub fn on(&self, nodes: &[&IndexedNode], progress: OnProgress) -> Effects {
@@ -46,36 +59,76 @@ impl<'a> WhatIf<'a> {
         &self,
         after: Simulation,
         nodes: &[&IndexedNode],
-        concerned: &Concerned,
+        concerned: &Concerned<'a>,
         progress: OnProgress,
     ) -> Effects {
+        let (inventory, change, cluster) = (self.inventory, self.change, after.cluster());
+        let mut effects = self.on_next_pods(&after, nodes, concerned);
+
+        let changed = cluster.nodes.named(nodes.iter().map(|node| &node.name));
+        let mut on_them = concerned.pods.clone();
+        on_them.retain(|pod| cluster.nodes.slot(&pod.spec.node_name).is_some_and(|slot| changed.contains(slot)));
+        let mut running = on_them.clone();
+        running.retain(|pod| pod.metadata.deletion_timestamp.is_none());
+        running.sort_by_key(|pod| (&pod.metadata.namespace, &pod.metadata.name));
+        let progress = |tried: usize| progress(tried.min(running.len()), running.len());
+
+        let closed = if matches!(change, Change::Edit(_)) { cluster.nodes.none() } else { changed };
+        let mut rescheduler = Rescheduler::new(inventory, after.clone(), closed.clone());
+        self.contenders.iter().for_each(|pod| rescheduler.add_pending(pod));
+        match change {
+            Change::Drain(options) => {
+                let drained = drain::run(*options, inventory, &mut rescheduler, &running, &self.budgets, &progress);
+                (effects.blocked, effects.estimate) = (drained.blocked, drained.turns_on_the_order);
+            }
+            Change::Remove => outage::begin(&mut rescheduler, after.snapshot(), &running),
+            Change::Edit(_) => {
+                let comparison = Comparison { inventory, before: self.before, after: after.snapshot() };
+                let (leaving, misplaced) = comparison.running_pods(concerned);
+                leaving.into_iter().for_each(|departure| rescheduler.evict(departure));
+                effects.misplaced = misplaced;
+            }
+        }
+        rescheduler.settle(progress);
+        effects.estimate |= rescheduler.grow();
+
+        let moves = rescheduler.moves();
+        let left = moves.iter().filter(|each| each.origin != Origin::Pending);
+        let mut evictions: Vec<_> = left.map(|each| (each.departure.pod, Eviction::of(each, change))).collect();
+        gangs::hold_back(inventory, cluster, &mut evictions);
+        let (pods, evictions): (Vec<_>, _) = evictions.into_iter().unzip();
+        effects.evictions = evictions;
+        effects.estimate = effects.estimate
+            || effects.with(Replacement::MayReturn).next().is_some()
+            || (!pods.is_empty() && order::could_decide(after.clone(), change, &closed, moves));
+        effects.interrupted = self.ready.interruptions(rescheduler.history());
+        effects.not_checked = self.not_checked(&pods);
+        if matches!(change, Change::Remove) {
+            outage::delete_nodes(rescheduler, nodes, &on_them, &mut effects.evictions);
+        }
+        effects.conclude(change)
+    }
+
+    /// What has only lost nodes to run on is stranded, although an unreachable node may come back.
+    fn on_next_pods(&self, after: &Simulation, nodes: &[&IndexedNode], concerned: &Concerned) -> Effects {
+        let mut after = after.clone();
+        if matches!(self.change, Change::Remove) {
+            after.remove_nodes(nodes);
+        }
         let comparison = Comparison { inventory: self.inventory, before: self.before, after: after.snapshot() };
         let NextPods { stranded, waiting } = comparison.next_pods(concerned);
-        let cluster = after.cluster();
-        let unlabelled = new_pools(self.before, after.snapshot(), nodes);
-        let mut effects = Effects { stranded, waiting, unlabelled, ..Effects::default() };
-        if let Change::Drain(options) = self.change {
-            let drained = cluster.nodes.named(nodes.iter().map(|node| &node.name));
-            let mut pods = concerned.pods.clone();
-            pods.retain(|pod| cluster.nodes.slot(&pod.spec.node_name).is_some_and(|slot| drained.contains(slot)));
-            effects.not_checked = unread::needed_by(cluster, &pods);
-            if !cluster.has_read(Family::Budgets) {
-                effects.not_checked.push(Family::Budgets);
-            }
-            let rescheduler = Rescheduler::of_a_drain(self.inventory, after, drained);
-            (effects.evictions, effects.blocked) = drain::run(*options, rescheduler, &pods, &self.budgets, progress);
-            return effects;
-        }
-        let (leaving, misplaced) = comparison.running_pods(concerned);
-        let pods: Vec<_> = leaving.iter().map(|departure| departure.pod).collect();
-        (effects.misplaced, effects.not_checked) = (misplaced, unread::needed_by(cluster, &pods));
-        let mut rescheduler = Rescheduler::new(self.inventory, after);
-        rescheduler.evict(&pods);
-        let replacements = rescheduler.replace(&pods, |done| progress(done, pods.len()));
-        for (departure, replacement) in leaving.into_iter().zip(replacements) {
-            effects.evictions.push(Eviction::new(departure.pod, departure.after_seconds, departure.cause, replacement));
-        }
-        effects
+        Effects { stranded, waiting, unlabelled: new_pools(self.before, after.snapshot(), nodes), ..Effects::default() }
+    }
+
+    fn not_checked(&self, evicted: &[&Pod]) -> Vec<Family> {
+        let (cluster, is_a_drain) = (&self.before.cluster, matches!(self.change, Change::Drain(_)));
+        let needed = unread::needed_by(cluster, evicted);
+        let bears_on_it = |family: &Family| match family {
+            Family::Budgets => is_a_drain && !cluster.has_read(Family::Budgets),
+            Family::Quotas => false,
+            _ => needed.contains(family) || self.inventory.missed.contains(family),
+        };
+        Family::ALL.into_iter().filter(bears_on_it).collect()
     }
 }
 

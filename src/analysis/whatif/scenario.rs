@@ -1,6 +1,7 @@
 //! What `whatif` does to the nodes that it is given.
 
 use crate::analysis::nodes::change::NodeChange;
+use crate::model::{Effect, names};
 use crate::scheduling::IndexedNode;
 use crate::state::{Simulation, Snapshot};
 
@@ -13,6 +14,7 @@ pub struct Drain {
 
 pub enum Change {
     Edit(Vec<NodeChange>),
+    /// An outage. The Node objects stay, unreachable.
     Remove,
     Drain(Drain),
 }
@@ -27,7 +29,11 @@ impl Change {
         let mut simulation = Simulation::of(snapshot);
         match self {
             Self::Edit(changes) => simulation.change_nodes(nodes.iter().map(|node| edited(changes, node))),
-            Self::Remove => simulation.remove_nodes(nodes),
+            Self::Remove => {
+                let unreachable = [Effect::NoSchedule, Effect::NoExecute]
+                    .map(|each| NodeChange::of_condition(names::UNREACHABLE, each));
+                simulation.change_nodes(nodes.iter().map(|node| edited(&unreachable, node)));
+            }
             Self::Drain(_) => simulation.change_nodes(nodes.iter().map(|node| edited(&[NodeChange::Cordon], node))),
         }
         simulation
@@ -35,7 +41,8 @@ impl Change {
 
     /// Whether it stands for an outage, in which no new node can come up beside these.
     pub fn is_an_outage(&self) -> bool {
-        let is_unreachable = |change: &NodeChange| matches!(change, NodeChange::Taint(taint) if taint.key == "node.kubernetes.io/unreachable");
+        let is_unreachable =
+            |change: &NodeChange| matches!(change, NodeChange::Taint(taint) if taint.key == names::UNREACHABLE);
         match self {
             Self::Edit(changes) => changes.iter().any(is_unreachable),
             Self::Remove => true,

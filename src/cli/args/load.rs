@@ -92,7 +92,7 @@ impl ClusterArgs {
 
     pub fn connect(&self) -> Result<Live, Failure> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        let api = runtime.block_on(Api::connect(&self.connection()))?;
+        let api = runtime.block_on(Api::connect(&self.connection()))?.patient();
         Ok(Live { runtime, api })
     }
 

@@ -2,7 +2,6 @@
 
 use crate::analysis::nodes::change::NodeChange;
 use crate::analysis::nodes::selection;
-use crate::analysis::whatif::effects::Effects;
 use crate::analysis::whatif::scenario::{Change, Drain};
 use crate::analysis::whatif::{WhatIf, domains};
 use crate::cli::args::load::ClusterArgs;
@@ -39,7 +38,7 @@ pub struct Args {
     /// Mark the nodes unschedulable
     #[arg(long, group = "change")]
     cordon: bool,
-    /// Remove the nodes
+    /// Lose the nodes in an outage, in which the Node objects stay, unreachable
     #[arg(long, group = "change", conflicts_with_all = ["taint", "label", "cordon"])]
     remove: bool,
     /// Cordon the nodes, and evict their pods as kubectl drain does, within their disruption budgets
@@ -60,13 +59,6 @@ pub struct Args {
     /// The output format
     #[arg(short, long, value_enum, default_value_t = Format::Text)]
     output: Format,
-}
-
-#[derive(serde::Serialize)]
-struct WhatIfReport<'a> {
-    survives: bool,
-    #[serde(flatten)]
-    effects: &'a Effects,
 }
 
 impl Args {
@@ -102,8 +94,8 @@ pub fn run(args: &Args, source: &ClusterArgs) -> Result<Exit, Failure> {
     } else {
         args.nodes.choose(&before, &args.names)?
     };
-    if loaded.live.is_none() && inventory.pods().next().is_none() {
-        note("the cluster file has no pods, so no eviction can be shown");
+    if !inventory.has_read(Family::Pods) {
+        return fail("the cluster file has no pods, so berth cannot tell what would be evicted: use `berth snapshot`");
     }
     if args.drain && inventory.ignored.contains(&Family::Budgets) {
         return fail(
@@ -119,21 +111,11 @@ pub fn run(args: &Args, source: &ClusterArgs) -> Result<Exit, Failure> {
         }
         let all = domains::each(&what_if, label, &nodes, &|done, total| progress.tried("domains", done, total));
         drop(progress);
-        output(|out| args.output.write(out, &all, |out| print::whatif::domains(out, &all)))?;
-        return Ok(Exit::found_if(all.domains.iter().any(|domain| !domain.survives)));
+        output(|out| args.output.write(out, &all, |out| print::whatif::domains(out, &all, &change)))?;
+        return Ok(Exit::found_if(all.domains.iter().any(|domain| !domain.effects.survives)));
     }
     let effects = what_if.on(&nodes, &|done, total| progress.tried("pods", done, total));
     drop(progress);
-    let survives = effects.is_survived(&change);
-    let report = WhatIfReport { survives, effects: &effects };
-    output(|out| {
-        args.output.write(out, &report, |out| {
-            if args.drain {
-                print::whatif::drain(out, &effects, survives)
-            } else {
-                print::whatif::effects(out, &effects)
-            }
-        })
-    })?;
-    Ok(Exit::found_if(if args.drain { !survives } else { !effects.is_empty() }))
+    output(|out| args.output.write(out, &effects, |out| print::whatif::outcome(out, &effects, &change)))?;
+    Ok(Exit::found_if(!effects.survives))
 }

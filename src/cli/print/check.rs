@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use serde::Serialize;
 
 use super::{BAD, Case, DOUBTFUL, GOOD, Report, paint, passed_over, snippet};
+use crate::admission::workload::autoscaling::Autoscaling;
 use crate::analysis::check::{Checked, report};
 use crate::analysis::{Diagnostic, Level, diagnostic};
 use crate::explain::words::{count, inert, quote, some};
@@ -141,6 +142,12 @@ fn result(out: &mut dyn Write, snapshot: &Snapshot, checked: &Checked, standing:
             }
             (_, Some(count)) => writeln!(out, "  {count}")?,
             _ => {}
+        }
+        if let Some(Autoscaling { min_replicas, max_replicas, placeable: Some(room) }) = run.autoscaling {
+            writeln!(
+                out,
+                "  its autoscaler keeps {min_replicas} to {max_replicas} replicas, and there is room for {room}"
+            )?;
         }
     }
     super::not_checked(out, "  ", &checked.not_checked(snapshot))?;

@@ -6,129 +6,132 @@ use foldhash::HashSet;
 
 use super::lists::{indented, section, table};
 use super::{BAD, GOOD, paint};
+use crate::analysis::Replacement;
 use crate::analysis::whatif::domains::{Domain, Domains};
 use crate::analysis::whatif::effects::{Effects, Eviction};
-use crate::analysis::{Diagnostic, Replacement};
+use crate::analysis::whatif::scenario::Change;
 use crate::explain::words::{self, count, inert, some};
 use crate::model::Family;
 
 const NEW_POOLS: &str = "These nodes, and the others of their pools, cannot take the pods yet:";
+const ESTIMATE: &str =
+    "an estimate: the scheduler's order, or the size of new nodes, could change which pods get a node";
+
+fn name(eviction: &Eviction) -> String {
+    format!("{}/{}", eviction.namespace, eviction.name)
+}
+
+fn waits_for_the_deletion(eviction: &Eviction) -> bool {
+    matches!(eviction.once_deleted, Some(Replacement::Fits | Replacement::NewNode))
+}
 
 fn eviction(eviction: &Eviction) -> [String; 5] {
     let when =
         if eviction.after_seconds == 0 { "at once".to_owned() } else { format!("after {} s", eviction.after_seconds) };
-    let then = match eviction.replacement {
-        Replacement::Fits => "moves to a node that fits",
-        Replacement::NewNode => "waits for a new node",
-        Replacement::Nowhere => "nowhere to go",
-        Replacement::NotRecreated => "not recreated",
+    let then = match (eviction.replacement, &eviction.to) {
+        (Replacement::Fits, Some(node)) => &format!("moves to {node}"),
+        (Replacement::Fits, None) => "moves",
+        (Replacement::MayReturn, _) => "may come back to its node",
+        (Replacement::NewNode, _) => "waits for a new node",
+        (Replacement::Nowhere, _) if eviction.placeholder => "stays Pending, as a placeholder may",
+        (Replacement::Nowhere, _) if waits_for_the_deletion(eviction) => "starts once the Node objects are deleted",
+        (Replacement::Nowhere, _) => "nowhere to go",
+        (Replacement::Unknown, _) => "unknown",
+        (Replacement::NotRecreated, _) if eviction.is_lost => "lost for good",
+        (Replacement::NotRecreated, _) => "not recreated",
     };
-    [
-        format!("{}/{}", eviction.namespace, eviction.name),
-        eviction.node.to_string(),
-        when,
-        eviction.cause.clone(),
-        then.to_owned(),
-    ]
+    [name(eviction), eviction.node.to_string(), when, eviction.cause.clone(), then.to_owned()]
 }
 
-pub fn effects(out: &mut dyn Write, effects: &Effects) -> io::Result<()> {
-    let Effects { evictions, stranded, misplaced, waiting, not_checked, blocked, unlabelled } = effects;
+fn details(out: &mut dyn Write, effects: &Effects) -> io::Result<()> {
+    let Effects { evictions, stranded, misplaced, waiting, .. } = effects;
     if !evictions.is_empty() {
         table(out, ["EVICTED", "NODE", "WHEN", "WHY", "THEN"], evictions.iter().map(eviction))?;
         writeln!(out)?;
     }
-    let homeless: Vec<_> = evictions.iter().filter(|eviction| eviction.replacement == Replacement::Nowhere).collect();
-    for eviction in &homeless {
-        writeln!(out, "{} {}/{}", paint(BAD, "nowhere to go:"), inert(&eviction.namespace), inert(&eviction.name))?;
+    for eviction in effects.with(Replacement::Nowhere).chain(effects.with(Replacement::Unknown)) {
+        let heading = match eviction.replacement {
+            Replacement::Unknown => "could not be judged:",
+            _ if waits_for_the_deletion(eviction) => "not until the Node objects are deleted:",
+            _ => "nowhere to go:",
+        };
+        writeln!(out, "{} {}", paint(BAD, heading), inert(&name(eviction)))?;
         indented(out, &eviction.message).and_then(|()| writeln!(out))?;
     }
-    section(out, "These stop the drain:", blocked)?;
+    section(out, "These stop the drain:", &effects.blocked)?;
+    section(out, "These go down on the way:", &effects.interrupted)?;
     section(out, "These become never:", stranded)?;
     section(out, "These would have to wait for their next pod:", waiting)?;
     section(out, "These keep running where they may not, and need a restart:", misplaced)?;
-    section(out, NEW_POOLS, unlabelled)?;
-    super::not_checked(out, "", not_checked)?;
+    section(out, NEW_POOLS, &effects.unlabelled)?;
+    super::not_checked(out, "", &effects.not_checked)?;
     let extras = [(waiting.len(), "would wait"), (misplaced.len(), "to restart")];
     let extras: String =
         extras.iter().filter(|(number, _)| *number > 0).map(|(number, what)| format!(", {number} {what}")).collect();
-    writeln!(
-        out,
-        "{} evicted, {} with nowhere to go, {} stranded{extras}",
-        count(evictions.len(), "pod"),
-        homeless.len(),
-        stranded.len()
-    )
+    let (evicted, homeless) = (count(evictions.len(), "pod"), effects.with(Replacement::Nowhere).count());
+    writeln!(out, "{evicted} evicted, {homeless} with nowhere to go, {} stranded{extras}", stranded.len())
 }
 
-pub fn drain(out: &mut dyn Write, outcome: &Effects, survives: bool) -> io::Result<()> {
-    effects(out, outcome)?;
-    let growing = outcome.evictions.iter().filter(|eviction| eviction.replacement == Replacement::NewNode);
-    match growing.map(|eviction| format!("{}/{}", eviction.namespace, eviction.name)).collect::<Vec<_>>() {
-        _ if survives => writeln!(out, "{}", paint(GOOD, "the drain completes, with room for every pod")),
-        _ if !outcome.blocked.is_empty() => writeln!(out, "{}", paint(BAD, "the drain does not complete")),
-        growing if outcome.count(Replacement::Nowhere) == 0 => {
-            writeln!(
-                out,
-                "{} {}",
-                paint(BAD, "the drain completes, but only a new node has room for:"),
-                some(growing.iter(), 5)
-            )
-        }
-        _ => writeln!(out, "{}", paint(BAD, "the drain completes, but not every pod has room")),
+pub fn outcome(out: &mut dyn Write, effects: &Effects, change: &Change) -> io::Result<()> {
+    details(out, effects)?;
+    if effects.estimate {
+        writeln!(out, "this is {ESTIMATE}")?;
     }
-}
-
-/// The first thing that a domain does not survive for.
-fn obstacle(effects: &Effects) -> Option<String> {
-    let stuck = |replacement, words: &str| {
-        let eviction = effects.evictions.iter().find(|eviction| eviction.replacement == replacement)?;
-        Some(format!("{}/{} {words}", eviction.namespace, eviction.name))
+    let names = |replacement| some(effects.with(replacement).map(name).collect::<Vec<_>>().iter(), 5);
+    let (returning, growing) = (names(Replacement::MayReturn), names(Replacement::NewNode));
+    let failures = effects.evictions.iter().filter(|eviction| eviction.failure(change).is_some());
+    let only_waits = failures.into_iter().all(|eviction| eviction.replacement == Replacement::NewNode);
+    let line = match (change, &effects.obstacle) {
+        (Change::Drain(_), None) if returning.is_empty() => "the drain completes, with room for every pod".to_owned(),
+        (Change::Drain(_), None) => format!("the drain completes, but the cordon does not keep off: {returning}"),
+        (Change::Drain(_), _) if !effects.blocked.is_empty() => "the drain does not complete".to_owned(),
+        (Change::Drain(_), _) if only_waits => {
+            format!("the drain completes, but only a new node has room for: {growing}")
+        }
+        (Change::Drain(_), Some(obstacle)) => format!("the drain completes, but {}", inert(obstacle)),
+        (_, None) => "survived".to_owned(),
+        (_, Some(obstacle)) => format!("not survived: {}", inert(obstacle)),
     };
-    let named = |problem: &Diagnostic| format!("{}: {}", problem.object, problem.code().as_str());
-    (effects.blocked.first().map(named))
-        .or_else(|| stuck(Replacement::Nowhere, "has nowhere to go"))
-        .or_else(|| effects.first_stranded().map(named))
-        .or_else(|| stuck(Replacement::NewNode, "waits for a new node"))
+    writeln!(out, "{}", paint(if effects.survives { GOOD } else { BAD }, &line))
 }
 
-pub fn domains(out: &mut dyn Write, Domains { label, domains }: &Domains) -> io::Result<()> {
-    let row = |Domain { value, nodes, survives, effects }: &Domain| {
+pub fn domains(out: &mut dyn Write, Domains { label, domains }: &Domains, change: &Change) -> io::Result<()> {
+    let row = |Domain { value, nodes, effects }: &Domain| {
+        let about = if effects.estimate { "*" } else { "" };
         [
             words::value(value).into_owned(),
             nodes.to_string(),
             effects.evictions.len().to_string(),
-            effects.count(Replacement::NewNode).to_string(),
-            effects.count(Replacement::Nowhere).to_string(),
+            effects.with(Replacement::NewNode).count().to_string(),
+            effects.with(Replacement::Nowhere).count().to_string(),
             effects.stranded.len().to_string(),
-            if *survives { "yes".to_owned() } else { format!("no: {}", obstacle(effects).unwrap_or_default()) },
+            effects.obstacle.as_ref().map_or(format!("yes{about}"), |obstacle| format!("no{about}: {obstacle}")),
         ]
     };
     table(out, ["VALUE", "NODES", "EVICTED", "NEW NODE", "NOWHERE", "STRANDED", "SURVIVES"], domains.iter().map(row))?;
     writeln!(out)?;
-    if domains.len() > 1 {
+    if let [only] = &domains[..] {
+        outcome(out, &only.effects, change)?;
+    } else {
         let mut told = HashSet::default();
         let unlabelled = domains.iter().flat_map(|domain| &domain.effects.unlabelled);
         section(out, NEW_POOLS, unlabelled.filter(|each| told.insert(&each.finding.headline)))?;
-    }
-    let unread = Family::ALL
-        .into_iter()
-        .filter(|family| domains.iter().any(|domain| domain.effects.not_checked.contains(family)));
-    super::not_checked(out, "", &unread.collect::<Vec<_>>())?;
-    let failed: Vec<_> = domains.iter().filter(|domain| !domain.survives).collect();
-    let hint = match (&domains[..], failed.first()) {
-        (_, None) => None,
-        ([_], Some(only)) => {
-            effects(out, &only.effects)?;
-            None
+        let is_unread = |family: &Family| domains.iter().any(|domain| domain.effects.not_checked.contains(family));
+        super::not_checked(out, "", &Family::ALL.into_iter().filter(is_unread).collect::<Vec<_>>())?;
+        let interrupted = domains.iter().flat_map(|domain| &domain.effects.interrupted);
+        let mut interrupted: Vec<_> = interrupted.map(|each| each.object.to_string()).collect();
+        interrupted.sort();
+        interrupted.dedup();
+        if !interrupted.is_empty() {
+            writeln!(out, "with no Ready pod on the way, in some domain: {}", some(interrupted.iter(), 5))?;
         }
-        (_, Some(first)) => Some(format!("; for the causes, add -l {}", words::shell_pair(label, &first.value))),
-    };
-    writeln!(
-        out,
-        "{} of {} survived{}",
-        domains.len() - failed.len(),
-        count(domains.len(), "domain"),
-        hint.unwrap_or_default()
-    )
+        if domains.iter().any(|domain| domain.effects.estimate) {
+            writeln!(out, "* {ESTIMATE}")?;
+        }
+    }
+    let failed: Vec<_> = domains.iter().filter(|domain| !domain.effects.survives).collect();
+    let hint = failed.first().filter(|_| domains.len() > 1);
+    let hint = hint.map(|first| format!("; for the causes, add -l {}", words::shell_pair(label, &first.value)));
+    let all = count(domains.len(), "domain");
+    writeln!(out, "{} of {all} survived{}", domains.len() - failed.len(), hint.unwrap_or_default())
 }

@@ -203,7 +203,7 @@ mod tests {
         let counts_after = |reflector: &mut Reflector, minutes| {
             reflector.forget_departed(Instant::now() + Duration::from_mins(minutes));
             let mut autoscalers = 0;
-            store.edit(|snapshot| autoscalers = snapshot.cluster.autoscalers);
+            store.edit(|snapshot| autoscalers = snapshot.cluster.autoscalers.len());
             autoscalers == 1
         };
         let deleted = |reflector: &mut Reflector| reflector.delete(&Identity::of(status));

@@ -72,6 +72,7 @@ impl Explainer<'_> {
             Constraint::HostPort(wanted) => format!("host port {} is in use", wanted.port.port),
             Constraint::FreeResource(free) if free.resource == "pods" => "no room for another pod".to_owned(),
             Constraint::FreeResource(free) => format!("too little {} is free", quote(free.resource)),
+            Constraint::Nominations(_) => "the room is kept for a Pending pod that comes first".to_owned(),
         };
         Ok(match self.imposed_by(constraint) {
             Some(who) => format!("{text} (added by {who})"),

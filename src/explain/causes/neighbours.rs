@@ -60,11 +60,11 @@ impl<'a> Explainer<'a> {
     pub(super) fn port_holder(&self, port: &HostPort, failing: &NodeSet) -> Budgeted<Option<String>> {
         let loads =
             self.index().each(failing).take(MOST_ITEMS).filter_map(|node| self.context.bound_pods()?.load(&node.name));
-        let holder = try_find(loads.flat_map(|load| &load.pods), |(_, class)| {
+        let holder = try_find(loads.flat_map(|load| &load.pods), |pod| {
             self.context.spend(4)?;
-            Ok(class.namespace == *self.home() && class.holds(port))
+            Ok(pod.class.namespace == *self.home() && pod.class.holds(port))
         })?;
-        Ok(holder.map(|(name, _)| format!("pod {} has it", quote(name))))
+        Ok(holder.map(|pod| format!("pod {} has it", quote(&pod.name))))
     }
 
     pub(super) fn affinity_sought(&self) -> Option<String> {

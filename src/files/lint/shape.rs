@@ -26,9 +26,8 @@ pub struct Mapping {
 /// The fields of a pod's spec that berth does not read.
 const OTHER_POD_FIELDS: &str = "activeDeadlineSeconds automountServiceAccountToken dnsConfig dnsPolicy \
     enableServiceLinks ephemeralContainers hostAliases hostIPC hostPID hostUsers hostname hostnameOverride \
-    imagePullSecrets os preemptionPolicy priority priorityClassName readinessGates schedulingGroup \
-    securityContext serviceAccount serviceAccountName setHostnameAsFQDN shareProcessNamespace subdomain \
-    terminationGracePeriodSeconds workloadRef";
+    imagePullSecrets os readinessGates securityContext serviceAccount serviceAccountName setHostnameAsFQDN \
+    shareProcessNamespace subdomain terminationGracePeriodSeconds workloadRef";
 
 /// The same, of a container.
 const OTHER_CONTAINER_FIELDS: &str = "args command env envFrom image imagePullPolicy lifecycle livenessProbe name \

@@ -60,6 +60,12 @@ api_structs! {
         pub is_default_class: Text,
     }
 
+    pub struct Condition {
+        #[serde(rename = "type")]
+        pub kind: Text,
+        pub status: Text,
+    }
+
     pub struct Owner {
         /// Empty in a snapshot of an older berth.
         pub api_version: Text,

@@ -1,7 +1,8 @@
 //! The objects that describe a cluster.
 
 use crate::model::{
-    CountOrPercent, Effect, LabelSelector, Labels, Metadata, Present, Requirement, Resources, Taint, Text, Toleration,
+    AutoscalerStatus, Condition, CountOrPercent, Effect, LabelSelector, Labels, Metadata, Present, Requirement,
+    Resources, Taint, Text, Toleration,
 };
 
 api_structs! {
@@ -107,6 +108,8 @@ api_structs! {
     pub struct ConfigData {
         #[serde(rename = "policy.yaml")]
         pub policy: Option<String>,
+        #[schemars(with = "()")]
+        pub status: AutoscalerStatus,
     }
 
     /// A Karpenter NodePool, a Cluster API MachineDeployment, MachineSet or MachinePool, or an OpenShift MachineSet.
@@ -118,10 +121,14 @@ api_structs! {
 
     pub struct NodeGroupStatus {
         pub ready_replicas: i64,
+        /// What a NodePool's nodes add up to.
+        pub resources: Resources,
+        pub conditions: Vec<Condition>,
     }
 
     pub struct NodeGroupSpec {
         pub replicas: Option<i64>,
+        pub limits: Resources,
         pub template: NodeTemplate,
     }
 

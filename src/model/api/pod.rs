@@ -22,6 +22,8 @@ api_structs! {
         #[schemars(with = "()")]
         pub conditions: UnmetConditions,
         pub resource_claim_statuses: Vec<PodResourceClaim>,
+        pub nominated_node_name: Text,
+        pub start_time: Text,
         /// Only the server has a use for these, so no snapshot holds them.
         #[serde(rename = "podIPs", skip_serializing)]
         #[schemars(with = "()")]
@@ -48,6 +50,11 @@ api_structs! {
         pub topology_spread_constraints: Vec<Spread>,
         pub scheduler_name: Text,
         pub scheduling_gates: Vec<Named>,
+        pub scheduling_group: SchedulingGroup,
+        pub priority_class_name: Text,
+        /// The API server fills in this and the next from the class.
+        pub priority: Option<i32>,
+        pub preemption_policy: Text,
         pub runtime_class_name: Text,
         pub host_network: bool,
         pub restart_policy: Text,
@@ -59,6 +66,10 @@ api_structs! {
         pub volumes: PodVolumes,
         #[schemars(with = "()")]
         pub resource_claims: Vec<PodResourceClaim>,
+    }
+
+    pub struct SchedulingGroup {
+        pub pod_group_name: Text,
     }
 
     pub struct Named {
@@ -146,6 +157,15 @@ impl Pod {
         metadata.is_controlled_by("DaemonSet")
             || metadata.is_controlled_by("Node")
             || metadata.annotations().mirror.is_some()
+    }
+
+    pub fn priority(&self) -> i32 {
+        self.spec.priority.unwrap_or(0)
+    }
+
+    /// A pod of negative priority is there to hold room for others, so it is no loss if it stays Pending.
+    pub fn is_a_placeholder(&self) -> bool {
+        self.priority() < 0
     }
 
     /// The annotation by which its owner has asked that it be left where it is.

@@ -8,7 +8,7 @@ use super::limits::{self, Undecoded};
 use crate::model::{Container, Kind, Metadata, Object, Pod, PodSpec, PodStatus, ResourceRequirements, Resources, Text};
 
 api_structs! {
-    /// What still counts of a pod that is past a limit: its node, its resources and its labels.
+    /// What still counts of a pod that is past a limit: its node, its priority, its resources and its labels.
     pub struct Outline {
         pub metadata: Metadata,
         pub spec: OutlineSpec,
@@ -17,6 +17,7 @@ api_structs! {
 
     pub struct OutlineSpec {
         pub node_name: Text,
+        pub priority: Option<i32>,
         pub containers: Vec<OutlineContainer>,
         pub init_containers: Vec<OutlineContainer>,
         pub resources: ResourceRequirements,
@@ -38,6 +39,7 @@ fn outline<'de, D: Deserializer<'de>>(from: D) -> Result<Object, D::Error> {
     };
     let spec = PodSpec {
         node_name: spec.node_name,
+        priority: spec.priority,
         containers: whole(spec.containers),
         init_containers: whole(spec.init_containers),
         resources: spec.resources,

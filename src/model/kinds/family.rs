@@ -9,10 +9,15 @@ pub enum Family {
     Devices,
     Pods,
     Budgets,
+    Priorities,
+    Quotas,
+    /// Those of some custom kind, or some that could not be decoded.
+    Workloads,
 }
 
 impl Family {
-    pub const ALL: [Self; 4] = [Self::Volumes, Self::Devices, Self::Pods, Self::Budgets];
+    pub const ALL: [Self; 7] =
+        [Self::Volumes, Self::Devices, Self::Pods, Self::Budgets, Self::Priorities, Self::Quotas, Self::Workloads];
 
     pub fn as_str(self) -> &'static str {
         match self {
@@ -20,6 +25,9 @@ impl Family {
             Self::Devices => "devices",
             Self::Pods => "pods",
             Self::Budgets => "budgets",
+            Self::Priorities => "priorities",
+            Self::Quotas => "quotas",
+            Self::Workloads => "workloads",
         }
     }
 
@@ -38,6 +46,9 @@ impl Family {
             }
             Self::Pods => &[Kind::Pod],
             Self::Budgets => &[Kind::DisruptionBudget],
+            Self::Priorities => &[Kind::PriorityClass],
+            Self::Quotas => &[Kind::ResourceQuota],
+            Self::Workloads => &[],
         }
     }
 

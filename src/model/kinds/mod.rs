@@ -12,9 +12,10 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use super::workloads::custom::CUSTOM_KINDS;
 use super::{
     AUTOSCALER_STATUS, BUILT_IN_KINDS, ConfigMap, CsiDriver, CsiNode, DeviceClass, DisruptionBudget, KindInfo,
-    LimitRange, Metadata, Namespace, Node, NodeGroup, POLICY, PersistentVolume, Pod, ResourceClaim,
-    ResourceClaimTemplate, ResourceQuota, ResourceSlice, RuntimeClass, Scope, StorageCapacity, StorageClass,
-    VolumeClaim, WATCH_CLAIMS_FLAG, WATCH_PODS_FLAG, Watch, Workload, WorkloadKind, group_of,
+    LimitRange, Metadata, Namespace, Node, NodeGroup, POLICY, PersistentVolume, Pod, PodAutoscaler, PodGroup,
+    PriorityClass, ResourceClaim, ResourceClaimTemplate, ResourceQuota, ResourceSlice, RuntimeClass, Scope,
+    StorageCapacity, StorageClass, VolumeClaim, WATCH_CLAIMS_FLAG, WATCH_PODS_FLAG, Watch, Workload, WorkloadKind,
+    group_of,
 };
 
 /// Makes [`Kind`] and [`Object`] from rows of `Name(slim type) = info`.
@@ -104,6 +105,8 @@ kinds! {
         KindInfo::new("v1", "ConfigMap", "configmaps", Scope::Namespaced).only(&[AUTOSCALER_STATUS, POLICY]),
     RuntimeClass(RuntimeClass) =
         KindInfo::new("node.k8s.io/v1", "RuntimeClass", "runtimeclasses", Scope::Cluster).watch(Watch::Always),
+    PriorityClass(PriorityClass) =
+        KindInfo::new("scheduling.k8s.io/v1", "PriorityClass", "priorityclasses", Scope::Cluster).watch(Watch::Always),
     LimitRange(LimitRange) = KindInfo::new("v1", "LimitRange", "limitranges", Scope::Namespaced).watch(Watch::Always),
     NodePool(NodeGroup) =
         KindInfo::new("karpenter.sh/v1", "NodePool", "nodepools", Scope::Cluster).watch(Watch::IfInstalled),
@@ -134,6 +137,12 @@ kinds! {
         KindInfo::new("v1", "ResourceQuota", "resourcequotas", Scope::Namespaced).watch(Watch::NotByTheServer),
     DisruptionBudget(DisruptionBudget) =
         KindInfo::new("policy/v1", "PodDisruptionBudget", "poddisruptionbudgets", Scope::Namespaced)
+            .watch(Watch::NotByTheServer),
+    PodAutoscaler(PodAutoscaler) =
+        KindInfo::new("autoscaling/v2", "HorizontalPodAutoscaler", "horizontalpodautoscalers", Scope::Namespaced)
+            .watch(Watch::NotByTheServer),
+    PodGroup(PodGroup) =
+        KindInfo::new("scheduling.k8s.io/v1beta1", "PodGroup", "podgroups", Scope::Namespaced)
             .watch(Watch::NotByTheServer),
     Pod(Pod) = KindInfo::new("v1", "Pod", "pods", Scope::Namespaced)
         .short_name("po")

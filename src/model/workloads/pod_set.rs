@@ -12,6 +12,9 @@ pub struct PodSet {
     pub template: Pod,
     #[serde(rename = "replicas", skip_serializing_if = "is_default")]
     pub stated_replicas: Option<i64>,
+    /// `--replicas` has set that, so no autoscaler has a say.
+    #[serde(skip)]
+    pub is_scaled_by_hand: bool,
     /// Its controller picks the nodes from the template, and makes a pod for each.
     #[serde(skip_serializing_if = "is_default")]
     pub one_per_node: bool,

@@ -2,7 +2,7 @@
 
 use super::custom::Reference;
 use crate::model::{
-    BUILT_IN_KINDS, CountOrPercent, Field, Labels, Metadata, Owner, Pod, PodSet, Text, Update, VolumeClaim,
+    BUILT_IN_KINDS, Condition, CountOrPercent, Field, Labels, Metadata, Owner, Pod, PodSet, Text, Update, VolumeClaim,
     WorkloadKind,
 };
 
@@ -29,12 +29,6 @@ api_structs! {
     pub struct WorkloadStatus {
         pub completion_time: Option<Text>,
         pub conditions: Vec<Condition>,
-    }
-
-    pub struct Condition {
-        #[serde(rename = "type")]
-        pub kind: Text,
-        pub status: Text,
     }
 
     pub struct Strategy {

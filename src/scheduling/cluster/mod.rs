@@ -1,6 +1,7 @@
 //! Everything that a verdict depends on.
 
 pub mod free_room;
+pub mod headroom;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -9,7 +10,10 @@ use foldhash::HashMap;
 
 use super::pools::platform_keys;
 use super::{BoundPods, Budget, Column, FreeRoom, NodeIndex, Pool};
-use crate::model::{Collection, Effect, Family, Kind, Labels, Namespace, ObjectStore, Taint, Text};
+use crate::model::{
+    AutoscalerGroup, AutoscalerStatus, Collection, Effect, Family, Kind, Labels, Namespace, ObjectStore, Pod, PodGroup,
+    Taint, Text,
+};
 
 #[derive(Clone, Debug, Default)]
 pub struct Cluster {
@@ -24,8 +28,8 @@ pub struct Cluster {
     pub temporary_taints: Vec<Text>,
     /// The taints that some group's nodes are born with and then lose.
     pub startup_taints: Arc<[Taint]>,
-    /// How many have left their status in the cluster.
-    pub autoscalers: usize,
+    /// The status of each that has left one in the cluster.
+    pub autoscalers: Vec<Arc<AutoscalerStatus>>,
     /// The policy's `poolsComplete`.
     pub pools_complete: bool,
     /// What may have changed without berth hearing of it.
@@ -93,7 +97,18 @@ impl Cluster {
 
     /// Whether an autoscaler may add nodes of a shape that no pool here describes.
     pub fn has_unseen_pools(&self) -> bool {
-        self.autoscalers > 0 && !self.pools_complete
+        !self.autoscalers.is_empty() && !self.pools_complete
+    }
+
+    pub fn node_groups(&self) -> impl Iterator<Item = &AutoscalerGroup> {
+        self.autoscalers.iter().flat_map(|status| &status.0.node_groups)
+    }
+
+    /// How many pods of this one's PodGroup must have nodes for any to start.
+    pub fn gang_size(&self, pod: &Pod) -> Option<i64> {
+        let name = &pod.spec.scheduling_group.pod_group_name;
+        let group: &PodGroup = self.objects.get(Kind::PodGroup, &pod.metadata.namespace, name)?;
+        Some(group.spec.scheduling_policy.gang.min_count)
     }
 
     pub fn has_read(&self, family: Family) -> bool {

@@ -64,6 +64,10 @@ impl<'a> Filter<'a> for FreeResource<'a> {
         Ok(())
     }
 
+    fn yields_to_preemption(&self) -> bool {
+        true
+    }
+
     fn reads(&self, _: &Context<'a>) -> Reads<'a> {
         Reads::kinds(&[Kind::Pod]).precautionary(self.resource == "pods")
     }

@@ -39,6 +39,10 @@ impl<'a> Filter<'a> for FreeHostPort<'a> {
         })
     }
 
+    fn yields_to_preemption(&self) -> bool {
+        true
+    }
+
     fn reads(&self, _: &Context<'a>) -> Reads<'a> {
         Reads::kinds(&[Kind::Pod])
     }

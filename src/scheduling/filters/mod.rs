@@ -10,6 +10,7 @@ pub mod node_affinity;
 pub mod node_name;
 pub mod node_selector;
 pub mod node_size;
+pub mod nominations;
 pub mod pod_affinity;
 pub mod pod_anti_affinity;
 pub mod pod_terms;
@@ -50,6 +51,11 @@ pub trait Filter<'a>: Copy {
     /// What it reads beside the nodes. Doubt about a stale cache, `notChecked` and `whatif --each` follow from this.
     fn reads(&self, _context: &Context<'a>) -> Reads<'a> {
         Reads::kinds(&[])
+    }
+
+    /// Whether taking pods off a node that fails could make it pass. Only then does the scheduler preempt there.
+    fn yields_to_preemption(&self) -> bool {
+        false
     }
 
     /// Whether it looks at each node in turn, rather than at the index. Such a filter belongs at the end of the list.
@@ -107,6 +113,10 @@ macro_rules! filters {
                 match self { $(Self::$name(filter) => filter.reads(context),)* }
             }
 
+            fn yields_to_preemption(&self) -> bool {
+                match self { $(Self::$name(filter) => filter.yields_to_preemption(),)* }
+            }
+
             fn walks_nodes(&self) -> bool {
                 match self { $(Self::$name(filter) => filter.walks_nodes(),)* }
             }
@@ -134,6 +144,7 @@ filters! {
     AttachLimit(volumes::attach_limit::AttachLimit<'a>),
     HostPort(host_ports::FreeHostPort<'a>),
     FreeResource(free_resources::FreeResource<'a>),
+    Nominations(nominations::Nominations<'a>),
 }
 
 /// Which terms of the required node affinity count.

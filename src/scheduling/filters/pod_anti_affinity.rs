@@ -44,6 +44,10 @@ impl<'a> Filter<'a> for PodAntiAffinity<'a> {
         Ok(())
     }
 
+    fn yields_to_preemption(&self) -> bool {
+        true
+    }
+
     fn reads(&self, context: &Context<'a>) -> Reads<'a> {
         let terms = context.pod.spec.pod_anti_affinity();
         Reads::kinds(pod_terms::kinds_read(terms))

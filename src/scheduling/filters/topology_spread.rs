@@ -86,6 +86,10 @@ impl<'a> Filter<'a> for TopologySpread<'a> {
         self.each_skew(context, |skew| skew.drop_crowded(nodes))
     }
 
+    fn yields_to_preemption(&self) -> bool {
+        true
+    }
+
     fn reads(&self, context: &Context<'a>) -> Reads<'a> {
         let required = context.pod.spec.topology_spread_constraints.iter().filter(|spread| spread.is_required());
         Reads::kinds(&[Kind::Pod]).by_rules(required.map(PodRule::Spread))

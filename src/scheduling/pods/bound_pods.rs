@@ -1,5 +1,6 @@
 //! The pods that are on the nodes, reduced to what the filters ask about them.
 
+use std::collections::BTreeMap;
 use std::hash::Hash;
 use std::sync::Arc;
 
@@ -15,12 +16,34 @@ pub struct BoundPod {
     name: Text,
     node: Text,
     class: Arc<EquivalenceClass>,
+    started: StartTime,
+    /// It is Pending, and the scheduler keeps room for it on the node.
+    is_nominated: bool,
     /// No filter reads these two. They tell the server who calls it.
     pub addresses: PodAddresses,
     pub host_network: bool,
 }
 
+/// The digits of a timestamp, which sort as the times do. A pod that has not started comes last.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct StartTime(u64);
+
+impl StartTime {
+    fn of(timestamp: &str) -> Self {
+        let digits: String = timestamp.chars().filter(char::is_ascii_digit).take(14).collect();
+        Self(digits.parse().unwrap_or(u64::MAX))
+    }
+}
+
 impl BoundPod {
+    pub fn class(&self) -> &EquivalenceClass {
+        &self.class
+    }
+
+    pub fn started(&self) -> StartTime {
+        self.started
+    }
+
     pub fn name(&self) -> &Text {
         &self.name
     }
@@ -35,7 +58,9 @@ impl BoundPod {
 
     /// `None` for a pod that holds nothing on any node.
     pub fn of(pod: &Pod, interner: &mut Interner) -> Option<Self> {
-        if pod.spec.node_name.is_empty() || pod.is_finished() {
+        let is_nominated = pod.spec.node_name.is_empty() && pod.metadata.deletion_timestamp.is_none();
+        let node = if is_nominated { &pod.status.nominated_node_name } else { &pod.spec.node_name };
+        if node.is_empty() || pod.is_finished() {
             return None;
         }
         let class = EquivalenceClass {
@@ -43,14 +68,17 @@ impl BoundPod {
             labels: pod.metadata.labels.clone(),
             anti_affinity: pod.spec.pod_anti_affinity().to_vec(),
             terminating: pod.metadata.deletion_timestamp.is_some(),
+            priority: pod.priority(),
             controller: pod.metadata.controller().cloned(),
             claims: pod.spec.volumes.claims.iter().map(|volume| volume.claim_name(&pod.metadata.name)).collect(),
             demand: Arc::new(Demand::of(&pod.spec)),
         };
         Some(Self {
             name: pod.metadata.name.clone(),
-            node: interner.text(&pod.spec.node_name),
+            node: interner.text(node),
             class: interner.class(class),
+            started: StartTime::of(&pod.status.start_time),
+            is_nominated,
             addresses: pod.status.addresses,
             host_network: pod.spec.host_network,
         })
@@ -72,8 +100,23 @@ impl BoundPod {
 pub struct Load {
     requested: Map<i128>,
     pub ports: Vec<HostPort>,
-    /// Each by its name.
-    pub pods: Vec<(Text, Arc<EquivalenceClass>)>,
+    pub pods: Vec<Resident>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Resident {
+    pub name: Text,
+    pub class: Arc<EquivalenceClass>,
+    started: StartTime,
+}
+
+impl Resident {
+    /// Without what only the server reads.
+    pub fn on(&self, node: &Text) -> BoundPod {
+        let (name, class, node) = (self.name.clone(), self.class.clone(), node.clone());
+        let addresses = PodAddresses::default();
+        BoundPod { name, node, class, started: self.started, is_nominated: false, addresses, host_network: false }
+    }
 }
 
 impl Load {
@@ -108,6 +151,10 @@ pub struct BoundPods {
     by_namespace: Arc<HashMap<Text, Arc<Classes>>>,
     /// The classes with required anti-affinity, by the namespace that it looks into. `None` stands for any.
     avoiding: Arc<HashMap<Option<Text>, Arc<Classes>>>,
+    /// How many pods have each priority.
+    priorities: Arc<BTreeMap<i32, usize>>,
+    /// By node. They are in none of the above.
+    nominated: Arc<HashMap<Text, Vec<BoundPod>>>,
     len: usize,
 }
 
@@ -128,7 +175,7 @@ impl BoundPods {
 
     /// The name of a pod of this class on this node.
     pub fn name_of(&self, class: &EquivalenceClass, node: &str) -> Option<&Text> {
-        self.load(node)?.pods.iter().filter(|(_, of)| **of == *class).map(|(name, _)| name).min()
+        self.load(node)?.pods.iter().filter(|pod| *pod.class == *class).map(|pod| &pod.name).min()
     }
 
     pub fn namespaces(&self) -> impl Iterator<Item = &Text> {
@@ -153,18 +200,44 @@ impl BoundPods {
         self.len
     }
 
+    pub fn lowest_priority(&self) -> Option<i32> {
+        self.priorities.keys().next().copied()
+    }
+
+    pub fn has_nominations(&self) -> bool {
+        !self.nominated.is_empty()
+    }
+
+    pub fn nominated_to(&self, node: &str) -> &[BoundPod] {
+        self.nominated.get(node).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn withdraw_nominations(&mut self, is_withdrawn: impl Fn(&BoundPod) -> bool) {
+        if self.nominated.values().flatten().any(&is_withdrawn) {
+            Arc::make_mut(&mut self.nominated).retain(|_, pods| {
+                pods.retain(|pod| !is_withdrawn(pod));
+                !pods.is_empty()
+            });
+        }
+    }
+
     pub fn insert(&mut self, pod: &BoundPod) {
+        if pod.is_nominated {
+            return Arc::make_mut(&mut self.nominated).entry(pod.node.clone()).or_default().push(pod.clone());
+        }
         self.len += 1;
+        *Arc::make_mut(&mut self.priorities).entry(pod.class.priority).or_default() += 1;
         let load = Arc::make_mut(Arc::make_mut(&mut self.loads).entry(pod.node.clone()).or_default());
         load.add(&pod.class.demand);
-        load.pods.push((pod.name.clone(), pod.class.clone()));
+        load.pods.push(Resident { name: pod.name.clone(), class: pod.class.clone(), started: pod.started });
         self.edit_nodes_of(&pod.class, |nodes| nodes.push(pod.node.clone()));
     }
 
     /// Does nothing unless a pod like this one is on its node.
     pub fn remove(&mut self, pod: &BoundPod) {
-        let nodes = self.by_namespace.get(&pod.class.namespace).and_then(|classes| classes.get(&pod.class));
-        if nodes.is_some_and(|nodes| nodes.contains(&pod.node)) {
+        if pod.is_nominated {
+            self.withdraw_nominations(|each| each == pod);
+        } else if self.load(&pod.node).is_some_and(|load| load.pods.iter().any(|each| each.class == pod.class)) {
             self.unload(&pod.node, &pod.class, &pod.name);
             self.edit_nodes_of(&pod.class, |nodes| remove_one(nodes, &pod.node));
         }
@@ -179,22 +252,27 @@ impl BoundPods {
     ) -> Vec<Text> {
         let pods = self.load(node).into_iter().flat_map(|load| &load.pods);
         let leaving: Vec<_> =
-            pods.filter(|(name, class)| class.namespace == namespace && leaves(name, class)).cloned().collect();
-        for (name, class) in &leaving {
+            pods.filter(|pod| pod.class.namespace == namespace && leaves(&pod.name, &pod.class)).cloned().collect();
+        for Resident { name, class, .. } in &leaving {
             self.unload(node, class, name);
             self.edit_nodes_of(class, |nodes| remove_one(nodes, node));
         }
-        leaving.into_iter().map(|(name, _)| name).collect()
+        leaving.into_iter().map(|pod| pod.name).collect()
     }
 
     /// Takes off the pod of this name, or else any of its class.
     fn unload(&mut self, node: &Text, class: &Arc<EquivalenceClass>, name: &str) {
         self.len -= 1;
+        let priorities = Arc::make_mut(&mut self.priorities);
+        match priorities.get_mut(&class.priority) {
+            Some(pods) if *pods > 1 => *pods -= 1,
+            _ => drop(priorities.remove(&class.priority)),
+        }
         let loads = Arc::make_mut(&mut self.loads);
         let load = Arc::make_mut(loads.entry(node.clone()).or_default());
         load.subtract(&class.demand);
-        let named = load.pods.iter().position(|(each, of)| each == name && of == class);
-        if let Some(at) = named.or_else(|| load.pods.iter().position(|(_, of)| of == class)) {
+        let named = load.pods.iter().position(|pod| pod.name == name && pod.class == *class);
+        if let Some(at) = named.or_else(|| load.pods.iter().position(|pod| pod.class == *class)) {
             load.pods.swap_remove(at);
         }
         if load.requested("pods") == 0 {

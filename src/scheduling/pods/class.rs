@@ -17,6 +17,7 @@ pub struct EquivalenceClass {
     pub labels: Labels,
     pub anti_affinity: Vec<PodTerm>,
     pub terminating: bool,
+    pub priority: i32,
     pub controller: Option<Owner>,
     /// The names of its PersistentVolumeClaims.
     pub claims: Vec<Text>,

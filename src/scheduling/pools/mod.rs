@@ -1,5 +1,6 @@
 //! Pools: the nodes that an autoscaler could add.
 
+pub mod limits;
 pub mod platform_keys;
 pub mod sources;
 pub mod values;
@@ -10,6 +11,7 @@ use foldhash::HashMap;
 
 use super::{Budget, Budgeted, NodeIndex};
 use crate::model::{Kind, Labels, Operator, Requirement, Taint, Text, names};
+use limits::Limits;
 use platform_keys::{is_cloud_label, is_provider_label};
 use values::Values;
 
@@ -37,7 +39,8 @@ pub struct Pool {
     /// Taints that its nodes are born with and then lose.
     pub startup_taints: Vec<Taint>,
     /// Otherwise it counts only for its start-up taints.
-    pub adds_nodes: bool,
+    adds_nodes: bool,
+    pub limits: Limits,
 }
 
 const KUBELET_LABELS: &[&str] = &["kubernetes.io/os", "kubernetes.io/arch", names::HOSTNAME];
@@ -47,7 +50,16 @@ impl Pool {
         let any = any_value.iter().map(|key| (key, Values::present()));
         let labels = any.chain(labels.iter().map(|(key, value)| (key, Values::exactly(value))));
         let labels = labels.map(|(key, values)| (names::stable_label(key).into(), values)).collect();
-        Self { name, source: None, labels, open, taints, startup_taints: Vec::new(), adds_nodes: true }
+        Self {
+            name,
+            source: None,
+            labels,
+            open,
+            taints,
+            startup_taints: Vec::new(),
+            adds_nodes: true,
+            limits: Limits::default(),
+        }
     }
 
     pub fn with_one_of(mut self, key: &str, choices: &[Text]) -> Self {

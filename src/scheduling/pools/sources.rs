@@ -1,7 +1,8 @@
 //! Pools as Karpenter, Cluster API and OpenShift describe them.
 
+use super::limits::{Limits, NODE_POOL_LABEL, NODES};
 use super::values::Values;
-use crate::model::{Kind, Labels, NodeGroup, PoolTaint, Requirement, Taint, names};
+use crate::model::{Kind, Labels, Map, NodeGroup, PoolTaint, Requirement, Resources, Taint, Text, names};
 use crate::scheduling::{OpenLabels, Pool};
 
 impl Pool {
@@ -26,12 +27,11 @@ impl Pool {
     fn from_karpenter(pool: &NodeGroup) -> Self {
         let template = &pool.spec.template;
         let mut labels = template.metadata.labels.clone();
-        labels.insert("karpenter.sh/nodepool".into(), pool.metadata.name.clone());
+        labels.insert(NODE_POOL_LABEL.into(), pool.metadata.name.clone());
         let taints = template.spec.taints.iter().map(PoolTaint::taint).collect();
         let mut made = Self::new(pool.metadata.name.clone(), &labels, &[], taints, OpenLabels::Provider);
         made.startup_taints.clone_from(&template.spec.startup_taints);
-        // A static pool keeps its number of nodes, whatever is Pending.
-        made.adds_nodes = pool.spec.replicas != Some(0);
+        made.limits = limits_of_karpenter(pool);
         for requirement in &template.spec.requirements {
             let key = names::stable_label(&requirement.key);
             narrow(made.labels.entry(key.into()).or_insert_with(Values::anything), requirement);
@@ -70,12 +70,39 @@ impl Pool {
             }
         }
 
-        let may_grow = max_size.trim().parse::<u64>().is_ok_and(|size| size > 0);
+        let (max_size, ready) = (max_size.trim().parse::<i64>().unwrap_or(0), group.status.ready_replicas);
+        let most = max_size.max(group.spec.replicas.unwrap_or(0));
+        let nodes = |count: i64| [(Text::new_static(NODES), count)].into_iter().collect();
         Self {
             startup_taints: template.taints.iter().filter(is_startup).map(PoolTaint::taint).collect(),
-            adds_nodes: may_grow || group.status.ready_replicas < group.spec.replicas.unwrap_or(0),
+            // A MachineDeployment answers for its MachineSets, which have copies of its annotations.
+            adds_nodes: (max_size > 0 || ready < most) && !group.metadata.is_controlled_by("MachineDeployment"),
+            limits: Limits { most: nodes(most), used: nodes(ready), ..Limits::default() },
             ..Self::new(group.metadata.name.clone(), &labels, &[], taints, OpenLabels::Provider)
         }
+    }
+}
+
+fn limits_of_karpenter(pool: &NodeGroup) -> Limits {
+    let amounts = |list: &Resources| -> Map<i64> {
+        list.iter().map(|(resource, quantity)| (resource.clone(), quantity.amount(resource))).collect()
+    };
+    let (mut most, mut used) = (amounts(&pool.spec.limits), amounts(&pool.status.resources));
+    if let Some(replicas) = pool.spec.replicas {
+        // The status counts machines that have yet to join, too.
+        used.remove(NODES);
+        most.insert(Text::new_static(NODES), replicas);
+    }
+    let is_unready = pool.status.conditions.iter().any(|each| each.kind == "Ready" && each.status != "True");
+    Limits {
+        used: used
+            .iter()
+            .filter(|(name, _)| most.get(name).is_some())
+            .map(|(name, used)| (name.clone(), *used))
+            .collect(),
+        most,
+        is_unready: is_unready || pool.metadata.deletion_timestamp.is_some(),
+        static_count: pool.spec.replicas.map(|replicas| usize::try_from(replicas).unwrap_or(0)),
     }
 }
 

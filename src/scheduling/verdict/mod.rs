@@ -11,6 +11,7 @@ use std::sync::Arc;
 use serde::Serialize;
 
 use super::filters::devices::DeviceDoubt;
+use super::preemption::{self, Preemption, Preemptor};
 use super::{
     Budget, Budgeted, Cluster, Constraint, Context, Demand, Filter, Growth, NodeSet, Persistence, Pool, try_find,
 };
@@ -107,6 +108,12 @@ pub struct Placement {
     /// Where that is one that walks the nodes: its position among the temporary constraints.
     pub last_walked: Option<usize>,
     pub demand: Demand,
+    /// For a pod that is blocked, after [`Self::find_preemption`]: nodes on which the scheduler would make room for it.
+    pub preempts_on: NodeSet,
+    /// The best of those.
+    pub preemption: Option<Preemption>,
+    /// There is one, or the search for one was cut short.
+    pub may_preempt: bool,
 }
 
 impl Placement {
@@ -144,7 +151,19 @@ impl Placement {
         };
         let doubt = doubt::about(&reason, &context, &constraints, &suitable)?;
         let reason = doubt.map_or(reason, Reason::Doubt);
-        Ok(Self { reason, suitable, feasible, candidates, last_straw, last_walked, demand })
+        let (preempts_on, preemption, may_preempt) = (NodeSet::new(), None, false);
+        Ok(Self {
+            reason,
+            suitable,
+            feasible,
+            candidates,
+            last_straw,
+            last_walked,
+            demand,
+            preempts_on,
+            preemption,
+            may_preempt,
+        })
     }
 
     /// Where nothing can be said of any node.
@@ -157,11 +176,30 @@ impl Placement {
             last_straw: None,
             last_walked: None,
             demand: Demand::default(),
+            preempts_on: NodeSet::new(),
+            preemption: None,
+            may_preempt: false,
         }
     }
 
     pub fn verdict(&self) -> Verdict {
         self.reason.verdict()
+    }
+
+    /// Looks for up to `most` nodes on which the scheduler would make room. The verdict stands if `budget` runs out.
+    pub fn find_preemption(&mut self, cluster: &Cluster, pod: &Pod, most: usize, budget: &Budget) {
+        if self.reason != Reason::Blocked || !preemption::is_open_to(cluster, pod) {
+            return;
+        }
+        let preemptor = Preemptor { pod, demand: &self.demand, budget };
+        // The first change to the copy copies the table of the nodes' loads.
+        let search = budget
+            .spend(2 * cluster.nodes.len())
+            .and_then(|()| preemptor.candidates(&mut cluster.clone(), &mut self.suitable.clone(), most));
+        self.may_preempt = !search.as_ref().is_ok_and(Vec::is_empty);
+        let candidates = search.unwrap_or_default();
+        self.preempts_on = candidates.iter().map(|each| each.slot).collect();
+        self.preemption = Preemption::best(candidates);
     }
 
     /// Widens `feasible` from a sample to every node that passes.

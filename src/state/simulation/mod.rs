@@ -1,6 +1,7 @@
 //! A copy of the cluster to try changes on. Every command removes pods, changes nodes, places many pods and asks
 //! whether a pool may grow through this, so that none can do half of one of those.
 
+mod new_nodes;
 mod placer;
 mod reservation;
 
@@ -9,12 +10,16 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-pub use placer::{Choice, Placer};
+pub use new_nodes::NewNode;
+use new_nodes::NewNodes;
+pub use placer::{Choice, Landing, Placer};
 
 use super::cached::CachedObject;
 use super::snapshot::Snapshot;
 use crate::model::{Kind, Namespace, Pod, Requirement, ResourceClaim, Term, Text, Workload};
-use crate::scheduling::{Budget, Budgeted, Cluster, Context, Demand, Growth, IndexedNode, NodeSet, PodRule};
+use crate::scheduling::{
+    BoundPod, Budget, Budgeted, Cluster, Context, Demand, EquivalenceClass, IndexedNode, Interner, NodeSet, PodRule,
+};
 
 /// Which pods to remove.
 #[derive(Clone, Copy)]
@@ -42,13 +47,20 @@ pub struct Simulation {
     made_claims: HashMap<Text, Arc<MadeClaims>>,
     /// No pool can bring back a domain that is lost, so a new node must pass this.
     outside_the_loss: Option<Requirement>,
+    new_nodes: NewNodes,
     /// As in kube-scheduler, each search starts after the last node that was picked.
     next_slot: usize,
 }
 
 impl Simulation {
     pub fn of(snapshot: &Snapshot) -> Self {
-        Self { snapshot: snapshot.clone(), made_claims: HashMap::default(), outside_the_loss: None, next_slot: 0 }
+        Self {
+            snapshot: snapshot.clone(),
+            made_claims: HashMap::default(),
+            outside_the_loss: None,
+            new_nodes: NewNodes::default(),
+            next_slot: 0,
+        }
     }
 
     pub fn snapshot(&self) -> &Snapshot {
@@ -82,7 +94,9 @@ impl Simulation {
 
     /// Gives up hope of a node from an autoscaler whose pools berth cannot see.
     pub fn with_only_known_pools(mut self) -> Self {
-        self.snapshot.cluster.autoscalers = 0;
+        let mut policy = self.snapshot.policy().clone();
+        policy.pools_complete = true;
+        self.snapshot = self.snapshot.with([CachedObject::Policy(Arc::new(policy))]);
         self
     }
 
@@ -99,29 +113,63 @@ impl Simulation {
             Pods::One(pod) => (&pod.metadata.namespace, vec![pod.spec.node_name.clone()]),
             Pods::OwnedBy(workload) => (&workload.metadata.namespace, self.hosts_of(workload, budget)?),
         };
+        let leaves = |name: &Text, class: &EquivalenceClass| match pods {
+            Pods::One(pod) => *name == pod.metadata.name,
+            Pods::OwnedBy(workload) => class.is_of(workload),
+        };
+        if let Some(bound_pods) = &mut self.snapshot.cluster.bound_pods {
+            bound_pods.withdraw_nominations(|pod| pod.namespace() == namespace && leaves(pod.name(), pod.class()));
+        }
         let (mut names, mut vacated) = (Vec::new(), Vec::new());
         for node in nodes {
             let load = self.cluster().bound_pods.as_ref().and_then(|pods| pods.load(&node));
             budget.spend(20 + load.map_or(0, |load| load.pods.len() / 4))?;
-            let left = self.snapshot.cluster.unbind_on(&node, namespace, |name, class| match pods {
-                Pods::One(pod) => *name == pod.metadata.name,
-                Pods::OwnedBy(workload) => class.is_of(workload),
-            });
+            let left = self.snapshot.cluster.unbind_on(&node, namespace, leaves);
             vacated.extend(std::iter::repeat_n(node, left.len()));
             names.extend(left);
         }
         if names.is_empty() {
             return Ok(vacated);
         }
-        let made = self.made_claims(namespace, budget)?;
-        let mut claims: Vec<_> = names.iter().filter_map(|pod| made.get(pod)).flatten().collect();
+        self.release_devices(namespace, &names, budget)?;
         if let Pods::One(pod) = pods {
-            claims.extend(pod.status.resource_claim_statuses.iter().map(|status| &status.resource_claim_name));
-        }
-        for claim in claims {
-            self.snapshot.cluster.objects.remove(Kind::ResourceClaim, namespace, claim);
+            for status in &pod.status.resource_claim_statuses {
+                self.snapshot.cluster.objects.remove(Kind::ResourceClaim, namespace, &status.resource_claim_name);
+            }
         }
         Ok(vacated)
+    }
+
+    fn release_devices(&mut self, namespace: &Text, pods: &[Text], budget: &Budget) -> Budgeted<()> {
+        let made = self.made_claims(namespace, budget)?;
+        for claim in pods.iter().filter_map(|pod| made.get(pod)).flatten() {
+            self.snapshot.cluster.objects.remove(Kind::ResourceClaim, namespace, claim);
+        }
+        Ok(())
+    }
+
+    /// Deletes a pod whose kubelet is not there to confirm it. It keeps all that it holds, but counts in no spread.
+    pub fn leave_terminating(&mut self, pod: &Pod) {
+        let (cluster, mut terminating) = (&mut self.snapshot.cluster, pod.clone());
+        cluster.unbind_on(&pod.spec.node_name, &pod.metadata.namespace, |name, _| *name == pod.metadata.name);
+        terminating.metadata.deletion_timestamp = Some(Text::default());
+        if let Some(bound) = BoundPod::of(&terminating, &mut Interner::default()) {
+            cluster.bind(&bound);
+        }
+    }
+
+    /// Keeps room for a Pending pod, if some node has it, against the pods that the scheduler would take after it.
+    pub fn nominate(&mut self, pod: &Pod, budget: &Budget) -> Budgeted<()> {
+        let mut placer = self.placer(pod.clone(), self.cluster().nodes.all(), Choice::Emptiest, budget)?;
+        let slot = placer.pick(self.cluster(), self.next_slot, budget)?;
+        let Some(node) = slot.and_then(|slot| self.cluster().nodes.at(slot)) else { return Ok(()) };
+        let mut nominated = pod.clone();
+        nominated.status.nominated_node_name = node.name.clone();
+        if let Some(bound) = BoundPod::of(&nominated, &mut Interner::default()) {
+            self.snapshot.cluster.bind(&bound);
+        }
+        self.next_slot = slot.map_or(0, |slot| slot + 1);
+        Ok(())
     }
 
     fn hosts_of(&self, workload: &Workload, budget: &Budget) -> Budgeted<Vec<Text>> {
@@ -161,11 +209,16 @@ impl Simulation {
         Placer::new(self.cluster(), pod, nodes, choice, budget)
     }
 
-    /// Binds one more of a placer's pods, and returns its node's slot. `None` where no node is left.
-    pub fn place(&mut self, placer: &mut Placer, name: Text, budget: &Budget) -> Budgeted<Option<usize>> {
-        let slot = placer.place(&mut self.snapshot.cluster, name, self.next_slot, budget)?;
-        self.next_slot = slot.map_or(self.next_slot, |slot| slot + 1);
-        Ok(slot)
+    /// Binds one more of a placer's pods. `None` where no node is left.
+    pub fn place(&mut self, placer: &mut Placer, name: Text, budget: &Budget) -> Budgeted<Option<Landing>> {
+        let Some(landing) = placer.place(&mut self.snapshot.cluster, name, self.next_slot, budget)? else {
+            return Ok(None);
+        };
+        self.next_slot = landing.slot + 1;
+        for victim in &landing.victims {
+            self.release_devices(victim.namespace(), std::slice::from_ref(victim.name()), budget)?;
+        }
+        Ok(Some(landing))
     }
 
     /// Tries each in turn. As the scheduler does, it tries those that wait again after another has arrived, until
@@ -197,8 +250,8 @@ impl Simulation {
         Ok(if needs_others { Attempt::Waits } else { Attempt::Unplaced })
     }
 
-    /// Where a new node for a pod could come from.
-    pub fn growth(&self, pod: &Pod, budget: &Budget) -> Budgeted<Option<Growth>> {
+    /// Has a pool add room for a pod, on a node as large as `like`, and counts that against the pool's limits.
+    pub fn add_node_for(&mut self, pod: &Pod, like: Option<&IndexedNode>, budget: &Budget) -> Budgeted<NewNode> {
         let (demand, mut pod) = (Demand::within(&pod.spec, budget)?, Cow::Borrowed(pod));
         if let Some(requirement) = &self.outside_the_loss {
             match pod.to_mut().spec.terms_mut() {
@@ -206,6 +259,6 @@ impl Simulation {
                 terms => terms.iter_mut().for_each(|term| term.match_expressions.push(requirement.clone())),
             }
         }
-        Growth::for_pod(&Context::new(self.cluster(), &pod, &demand, budget))
+        self.new_nodes.add_for(&Context::new(&self.snapshot.cluster, &pod, &demand, budget), like)
     }
 }

@@ -4,12 +4,13 @@ use std::sync::Arc;
 
 use super::reservation;
 use crate::model::{Pod, Text};
+use crate::scheduling::preemption::{self, Preemption, Preemptor};
 use crate::scheduling::{
     BoundPod, Budget, Budgeted, Cluster, Constraint, Context, Demand, Filter, IndexedNode, Interner, NodeSet,
     Persistence, replicas,
 };
 
-/// How many feasible nodes [`Choice::Emptiest`] compares.
+/// How many feasible nodes [`Choice::Emptiest`] compares, and how many candidates for preemption are compared.
 const COMPARED: usize = 16;
 
 /// Which of the feasible nodes a pod gets.
@@ -21,6 +22,13 @@ pub enum Choice {
     Emptiest,
 }
 
+/// Where a pod has been bound.
+pub struct Landing {
+    pub slot: usize,
+    /// The pods that it has preempted there.
+    pub victims: Vec<BoundPod>,
+}
+
 /// Pods of one template. Between two of them nothing else may be placed, or taken off a node that they could use.
 pub struct Placer {
     pod: Pod,
@@ -30,6 +38,8 @@ pub struct Placer {
     open: NodeSet,
     /// The nodes that pass the other constraints too, while a sibling cannot change that.
     allowed: Option<NodeSet>,
+    /// The nodes on which it may preempt, and how many of those are compared.
+    preempts_on: Option<(NodeSet, usize)>,
     /// The last of them to be placed.
     last: Option<BoundPod>,
     interner: Interner,
@@ -46,11 +56,33 @@ impl Placer {
         let demand = Demand::within(&pod.spec, budget)?;
         let context = Context::new(cluster, &pod, &demand, budget);
         let open = context.feasible(context.constraints_that_are(Persistence::Lasting)?, within)?;
-        Ok(Self { pod, demand, choice, open, allowed: None, last: None, interner: Interner::default() })
+        Ok(Self {
+            pod,
+            demand,
+            choice,
+            open,
+            allowed: None,
+            preempts_on: None,
+            last: None,
+            interner: Interner::default(),
+        })
+    }
+
+    /// A pod that finds no room preempts, as the scheduler would for it.
+    pub fn preempting(self) -> Self {
+        Self { preempts_on: Some((self.open.clone(), COMPARED)), ..self }
+    }
+
+    /// The same where each node is to get a pod, so that there is nothing to compare.
+    pub fn preempting_anywhere(self) -> Self {
+        Self { preempts_on: Some((self.open.clone(), 1)), ..self }
     }
 
     pub fn leave_out(&mut self, slot: usize) {
         self.open.remove(slot);
+        if let Some((nodes, _)) = &mut self.preempts_on {
+            nodes.remove(slot);
+        }
     }
 
     /// Whether a node that has taken one of these would take any number, as one of no known size does.
@@ -66,9 +98,13 @@ impl Placer {
         name: Text,
         first_slot: usize,
         budget: &Budget,
-    ) -> Budgeted<Option<usize>> {
+    ) -> Budgeted<Option<Landing>> {
         cluster.bound_pods.get_or_insert_default();
-        let Some(slot) = self.pick(cluster, first_slot, budget)? else { return Ok(None) };
+        let landing = match self.pick(cluster, first_slot, budget)? {
+            Some(slot) => Some(Landing { slot, victims: Vec::new() }),
+            None => self.make_room(cluster, budget)?,
+        };
+        let Some(Landing { slot, victims }) = landing else { return Ok(None) };
         let node = cluster.nodes.at(slot).map(|node| node.name.clone()).unwrap_or_default();
         let context = Context::new(cluster, &self.pod, &self.demand, budget);
         let has_claims = reservation::has_claims(&context)?;
@@ -87,9 +123,26 @@ impl Placer {
         for object in reserved {
             cluster.objects.insert(Arc::new(object));
         }
+        victims.iter().for_each(|victim| cluster.unbind(victim));
         cluster.bind(&bound);
         self.last = Some(bound);
-        Ok(Some(slot))
+        Ok(Some(Landing { slot, victims }))
+    }
+
+    fn make_room(&mut self, cluster: &mut Cluster, budget: &Budget) -> Budgeted<Option<Landing>> {
+        let Some((nodes, most)) = self.preempts_on.as_mut().filter(|_| preemption::is_open_to(cluster, &self.pod))
+        else {
+            return Ok(None);
+        };
+        let preemptor = Preemptor { pod: &self.pod, demand: &self.demand, budget };
+        let Some(Preemption { slot, victims, .. }) = Preemption::best(preemptor.candidates(cluster, nodes, *most)?)
+        else {
+            return Ok(None);
+        };
+        // The victims may leave room for the next, too.
+        self.open.insert(slot);
+        self.allowed = None;
+        Ok(Some(Landing { slot, victims }))
     }
 
     /// The open nodes that pass every constraint that does not walk them.
@@ -103,7 +156,7 @@ impl Placer {
         context.feasible(constraints.iter().copied().filter(may_have_changed), &self.open)
     }
 
-    fn pick(&mut self, cluster: &Cluster, first_slot: usize, budget: &Budget) -> Budgeted<Option<usize>> {
+    pub(super) fn pick(&mut self, cluster: &Cluster, first_slot: usize, budget: &Budget) -> Budgeted<Option<usize>> {
         if self.open.is_clear() {
             return Ok(None);
         }

@@ -19,6 +19,7 @@ mod operations;
 mod outage;
 mod planning;
 mod platforms;
+mod predictions;
 mod races;
 mod routes;
 mod scheduler;

@@ -80,6 +80,10 @@ pub fn replica_of(app: &str, node: &str) -> Value {
     pod("default").named(&format!("{app}-{node}")).label("app", app).owned_by("ReplicaSet", app).on(node)
 }
 
+pub fn priority_class(name: &str, value: i32) -> Value {
+    object("scheduling.k8s.io/v1", "PriorityClass", name).with(json!({"value": value}))
+}
+
 pub fn policy_config_map(namespace: &str, policy: &str) -> Value {
     object("v1", "ConfigMap", "berth-policy").within(namespace).with(json!({"data": {"policy.yaml": policy}}))
 }

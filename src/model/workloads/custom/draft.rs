@@ -93,7 +93,7 @@ impl<'a> Draft<'a> {
     }
 
     pub fn scheduling_fields(self, home: &Place<'a>) -> Self {
-        self.fields(&SCHEDULING_FIELDS, home)
+        self.fields(&SCHEDULING_FIELDS, home).set("/spec/priorityClassName", &home.key("priorityClassName"))
     }
 
     /// The `resources` of its main container.

@@ -47,7 +47,7 @@ impl<'a> Filter<'a> for AttachLimit<'a> {
             context.spend(8)?;
             let Some(csi) = objects.get::<CsiNode>(Kind::CsiNode, "", &node.name) else { return Ok(true) };
             let pods = self.0.load(&node.name).into_iter().flat_map(|load| &load.pods);
-            let claims = pods.flat_map(|(_, class)| class.claims.iter().map(|name| (&class.namespace, name)));
+            let claims = pods.flat_map(|pod| pod.class.claims.iter().map(|name| (&pod.class.namespace, name)));
             context.spend(20 * claims.clone().count())?;
             let attached: HashSet<_> = claims
                 .filter_map(|(namespace, name)| {
@@ -62,6 +62,10 @@ impl<'a> Filter<'a> for AttachLimit<'a> {
                     || driver.allocatable.count.is_none_or(|most| attached.iter().filter(is_its).count() + new <= most)
             }))
         })
+    }
+
+    fn yields_to_preemption(&self) -> bool {
+        true
     }
 
     fn reads(&self, _: &Context<'a>) -> Reads<'a> {

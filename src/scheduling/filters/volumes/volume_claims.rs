@@ -63,6 +63,10 @@ impl<'a> Filter<'a> for UnusableClaim<'a> {
         Ok(())
     }
 
+    fn yields_to_preemption(&self) -> bool {
+        matches!(self, Self::InUse(..))
+    }
+
     fn reads(&self, _: &Context<'a>) -> Reads<'a> {
         Reads::kinds(match self {
             Self::NotReady(..) => Family::Volumes.kinds(),
