@@ -12,6 +12,7 @@ monitoring.coreos.com: [prometheuses, prometheusagents, alertmanagers, thanosrul
 postgresql.cnpg.io: [clusters, poolers]
 ray.io: [rayclusters, rayjobs, rayservices, raycronjobs]
 serving.knative.dev: [services, configurations]
+serving.kserve.io: [inferenceservices]
 sparkoperator.k8s.io: [sparkapplications, scheduledsparkapplications]
 tekton.dev: [taskruns, pipelineruns]
 trainer.kubeflow.org: [trainjobs, trainingruntimes, clustertrainingruntimes]

@@ -11,7 +11,7 @@ use crate::analysis::check::Checked;
 use crate::cluster::{Api, ApiError, Reply};
 use crate::explain::isolation::NOT_AN_AGENT;
 use crate::explain::words::{inert, quote, shorten};
-use crate::explain::workload::may_be_amended;
+use crate::explain::workload::{elsewhere, may_be_amended};
 use crate::explain::{Finding, missing_claim};
 use crate::files::{Entry, Error, Input, Subject, stored};
 use crate::model::custom::SCHEDULING_FIELDS;
@@ -182,7 +182,7 @@ impl Trial {
         match reply.status.as_u16() {
             // A name is found to be taken only after admission.
             200..=299 | 409 if probe::reached(&reply, Phase::Validate) => {
-                let amendment = self.amendment.iter().filter(|amendment| amendment.reach > Reach::Tolerations);
+                let amendment = self.amendment.iter().filter(|amendment| amendment.reach >= Reach::Additions);
                 decision.findings.extend(amendment.map(|amendment| may_be_amended(&amendment.why, None)));
             }
             200..=299 | 409 => {
@@ -205,7 +205,8 @@ impl Trial {
             cause.filter(|_| is_berths).and_then(|cause| Code::parse(&cause.reason)).unwrap_or(Code::ServerRefused);
         let finding = said(code, field_of(message, cause), message);
         let amendment = self.amendment.as_ref().filter(|amendment| {
-            !code.is_isolation() && (amendment.reach == Reach::Anything || code == Code::UntoleratedTaint)
+            !code.is_isolation()
+                && (matches!(amendment.reach, Reach::Overrides | Reach::Anything) || code == Code::UntoleratedTaint)
         });
         let is_of_a_scheduling_field =
             status == 422 && finding.field.steps().nth(1).is_some_and(|key| SCHEDULING_FIELDS.contains(&key.as_str()));
@@ -256,6 +257,10 @@ fn said(code: Code, field: Field, message: &str) -> Finding {
 
 async fn of_object<'a>(api: &Api, entry: &'a Entry, object: &'a Object) -> Result<Checked<'a>, NoAnswer> {
     let runs: Vec<_> = match object {
+        Object::Workload(workload) if workload.is_managed_elsewhere() => {
+            let decision = Decision { findings: vec![elsewhere(workload)], ..Decision::admit(Mode::Enforce) };
+            return Ok(Checked::of_run(Some(entry), object, Some(DryRun { decision, pod_sets: Vec::new() })));
+        }
         Object::Workload(workload) => {
             let run = |set: &'a PodSet| {
                 (PodSetRun::of_set(set, workload::pod_of(workload, set, &set.template)), set.amendment.as_ref())

@@ -65,7 +65,7 @@ impl Api {
             };
             let is_optional = match collection.kind {
                 Kind::Pod => wanted == Wanted::Decisions,
-                _ => family.is_some() || collection.watch() == Watch::NotByTheServer,
+                _ => family.is_some() || matches!(collection.watch(), Watch::NotByTheServer | Watch::UnderFlag(_)),
             };
             match listed {
                 Ok(true) => drop(inventory.kinds_read.insert(collection.kind)),

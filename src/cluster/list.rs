@@ -94,7 +94,8 @@ impl Api {
     async fn paths(&self, collection: Collection, berth_namespace: &str) -> Result<Vec<String>, ApiError> {
         let kind = collection.kind;
         let path = |api_version: &str| path_of(kind, api_version, collection.namespace(berth_namespace));
-        let is_in_any_version = collection.watch() == Watch::IfInstalled || kind.info().api_version.contains("beta");
+        let is_in_any_version =
+            collection.watch() == Watch::IfInstalled || matches!(kind, Kind::PodGroup | Kind::DeviceTaintRule);
         if !is_in_any_version {
             let usual = collection.usual_namespace().map(|usual| path_of(kind, kind.info().api_version, Some(usual)));
             return Ok([path(kind.info().api_version)].into_iter().chain(usual).collect());

@@ -7,6 +7,8 @@ mod explainer;
 mod finding;
 mod fixes;
 mod growth;
+mod hazards;
+mod idle_rules;
 pub mod isolation;
 pub mod preemption;
 pub mod replicas;

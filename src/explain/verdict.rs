@@ -13,7 +13,7 @@ use crate::scheduling::{
 
 const NEVER: &str = "no node can ever run this pod";
 pub(super) const UNKNOWN: &str = "cannot tell whether a node can run this pod";
-const LONGEST_MESSAGE: usize = 1024;
+pub(super) const LONGEST_MESSAGE: usize = 1024;
 const WAITS: &str = "no node can run this pod yet";
 const UNSEEN_POOLS: &str = "an autoscaler may add one, but berth cannot see its pools: list them under `pools` in \
     berth's policy and set `poolsComplete: true`";
@@ -82,11 +82,14 @@ impl Explainer<'_> {
         let plain = |code, text: String| Finding::new(code, Field::at("/spec"), text);
         let doubt = |code, why: &str| plain(code, format!("{UNKNOWN}: {why}"));
         Ok(Some(match &placement.reason {
-            // What may amend a pod has a finding of its own.
-            Reason::Fits | Reason::Doubt(Doubt::Amended) => return Ok(None),
+            // What may amend a pod, or keeps it from being created, has a finding of its own.
+            Reason::Fits | Reason::NotCreated | Reason::Doubt(Doubt::Amended) => return Ok(None),
             Reason::Blocked => {
-                let causes = self.causes(Persistence::Temporary, &placement.suitable, placement.last_walked)?;
+                let mut causes = self.causes(Persistence::Temporary, &placement.suitable, placement.last_walked)?;
                 let is_by_spread = causes.iter().any(|cause| cause.code == Code::TopologySpread);
+                if is_by_spread {
+                    causes.extend(self.volume_causes(&placement.suitable).unwrap_or_default());
+                }
                 let fix = if is_by_spread { self.honouring_taints() } else { Ok(None) };
                 let mut finding = Self::with_fixes(caused(WAITS.to_owned(), causes), fix.map(Vec::from_iter));
                 match &placement.preemption {
@@ -143,6 +146,9 @@ impl Explainer<'_> {
                     .note(format!("the scheduler says: {}", inert(&shorten(message, LONGEST_MESSAGE))))
             }
             Reason::Doubt(Doubt::NoNodes) => doubt(Code::NoNodes, "the cluster has no nodes"),
+            Reason::Doubt(Doubt::StandIns) => {
+                doubt(Code::StandInNodes, "this virtual cluster's nodes only stand in for those of its host")
+            }
             Reason::Doubt(Doubt::Stale(collection)) => {
                 doubt(Code::StaleCache, &format!("berth's view of the cluster is out of date ({})", collection.name()))
             }

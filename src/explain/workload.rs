@@ -1,8 +1,8 @@
 //! Findings about a pod set as a whole, rather than about one of its pods. Their fields are those of the template.
 
 use super::Finding;
-use super::verdict::UNKNOWN;
-use super::words::{count, quote};
+use super::verdict::{LONGEST_MESSAGE, UNKNOWN};
+use super::words::{count, inert, quote, shorten};
 use crate::model::custom::UNLISTED;
 use crate::model::{Code, Field, Pod, Workload};
 use crate::tenancy::NamespaceAccess;
@@ -63,12 +63,27 @@ pub fn may_be_amended(why: &str, as_written: Option<Finding>) -> Finding {
     }
 }
 
+pub fn elsewhere(workload: &Workload) -> Finding {
+    let field = Field::at(workload.kind.managed_by.map_or("/spec", |(pointer, _)| pointer));
+    let text =
+        format!("not judged: its managedBy hands it to {}, so it makes no pod here", quote(&workload.managed_by));
+    Finding::new(Code::ManagedElsewhere, field, text)
+}
+
+/// What a stored workload's controller has said of its failure to create a pod.
+pub fn replica_failure(workload: &Workload) -> Option<Finding> {
+    let message = shorten(workload.status.replica_failure()?, LONGEST_MESSAGE);
+    let text = format!("its controller reports a failure: {}", inert(&message));
+    Some(Finding::new(Code::ReplicaFailure, Field::at("/spec"), text))
+}
+
 /// Why berth cannot vouch for a custom resource, if it cannot.
 pub fn unchecked(workload: &Workload) -> Option<Finding> {
     let finding =
         |field: &Field, why: String| Finding::new(Code::Unchecked, field.clone(), format!("unchecked: {why}"));
     let kind = quote(&workload.kind_name);
     Some(match (&workload.unplaced, &workload.reference) {
+        _ if workload.is_managed_elsewhere() => return None,
         (Some(field), _) => {
             finding(field, format!("berth does not know what pods a {kind} makes from {}", quote(&field.to_string())))
                 .note(if *workload.kind == UNLISTED {
@@ -77,7 +92,7 @@ pub fn unchecked(workload: &Workload) -> Option<Finding> {
                     "the webhook judges them when they are created"
                 })
         }
-        (None, _) if !workload.pod_sets.is_empty() => return None,
+        (None, _) if workload.makes_no_pods || !workload.pod_sets.is_empty() => return None,
         (None, Some(to)) => {
             let why = format!("its template is in {} {}, which berth has not been given", to.kind.info.name, quote(&to.name));
             finding(&to.field, why).note("check that object's manifest along with this one")

@@ -7,6 +7,8 @@ enum Topic {
     Verdict,
     /// Where its namespace may go.
     Isolation,
+    /// Why the API server would not create it.
+    Creation,
     Other,
 }
 
@@ -42,6 +44,8 @@ codes! {
         UntoleratedTaint = "untolerated-taint",
         TopologyKey = "topology-key",
         Oversized = "oversized",
+        OperatingSystem = "operating-system",
+        NodeFeature = "node-feature",
         Contradiction = "contradiction",
         VolumeTopology = "volume-topology",
         NoSuchDevice = "no-such-device",
@@ -58,6 +62,7 @@ codes! {
         VolumeInUse = "volume-in-use",
         NoFreeVolume = "no-free-volume",
         AttachLimit = "attach-limit",
+        DriverMissing = "driver-missing",
         DevicesInUse = "devices-in-use",
         RoomPromised = "room-promised",
         Preempts = "preempts",
@@ -69,6 +74,7 @@ codes! {
         UnseenPools = "unseen-pools",
 
         NoNodes = "no-nodes",
+        StandInNodes = "stand-in-nodes",
         StaleCache = "stale-cache",
         UnknownOperator = "unknown-operator",
         UnknownDevices = "unknown-devices",
@@ -88,11 +94,22 @@ codes! {
         LegacyAnnotation = "legacy-annotation",
         Retry = "retry",
     }
+    Creation {
+        RequestAboveLimit = "request-above-limit",
+        LimitRange = "limit-range",
+        PriorityClass = "priority-class",
+        RuntimeClass = "runtime-class",
+    }
     Other {
         ReplicasExceedDomains = "replicas-exceed-domains",
         ReplicasExceedRoom = "replicas-exceed-room",
         ReplicasPreempt = "replicas-preempt",
         Quota = "quota",
+        ReplicaFailure = "replica-failure",
+        ManagedElsewhere = "managed-elsewhere",
+        MixedSystems = "mixed-systems",
+        SingleNodeVolume = "single-node-volume",
+        IdleRule = "idle-rule",
         RolloutStuck = "rollout-stuck",
         DaemonSetMissesNodes = "daemonset-misses-nodes",
 
@@ -101,7 +118,6 @@ codes! {
         Probe = "probe",
         Unreadable = "unreadable",
         TooLarge = "too-large",
-        RuntimeClass = "runtime-class",
         UnknownNamespace = "unknown-namespace",
         UnknownField = "unknown-field",
         InvalidField = "invalid-field",
@@ -136,6 +152,10 @@ impl Code {
         self.topic() == Topic::Isolation
     }
 
+    pub fn is_of_creation(self) -> bool {
+        self.topic() == Topic::Creation
+    }
+
     /// Whether it is about a volume or a device that the pod claims.
     pub fn is_of_a_claim(self) -> bool {
         matches!(
@@ -146,6 +166,7 @@ impl Code {
                 | Self::VolumeInUse
                 | Self::NoFreeVolume
                 | Self::AttachLimit
+                | Self::DriverMissing
                 | Self::DevicesInUse
         )
     }

@@ -20,7 +20,7 @@ pub use index::column::{Column, NodeSet};
 pub use index::{IndexedNode, NodeIndex};
 pub use pods::bound_pods::{BoundPod, BoundPods};
 pub use pods::class::EquivalenceClass;
-pub use pods::demand::{Demand, container_requests};
+pub use pods::demand::{Demand, container_totals};
 pub use pods::interner::Interner;
 pub use pods::ports::HostPort;
 pub use pools::{NewNode, OpenLabels, Pool};

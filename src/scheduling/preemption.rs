@@ -41,6 +41,12 @@ pub fn is_open_to(cluster: &Cluster, pod: &Pod) -> bool {
         && pod.spec.preemption_policy != "Never"
         && pod.spec.node_name.is_empty()
         && pod.spec.scheduling_group.pod_group_name.is_empty()
+        && !awaits_its_victims(cluster, pod)
+}
+
+fn awaits_its_victims(cluster: &Cluster, pod: &Pod) -> bool {
+    let load = cluster.bound_pods.as_ref().and_then(|pods| pods.load(&pod.status.nominated_node_name));
+    load.is_some_and(|load| load.pods.iter().any(|each| each.class.terminating && each.class.priority < pod.priority()))
 }
 
 /// A pod that fits nowhere now.

@@ -30,9 +30,9 @@ fn a_tenant_in_one_zone_does_not_survive_its_loss() {
 #[test]
 fn no_pool_brings_back_the_zone_that_is_lost() {
     let pods = [mounting(replica_of("db", "n1"), "data").within("blog"), replica_of("web", "n1")];
-    let folder = Folder::new(
-        [node("n1").label(ZONE, "a")].into_iter().chain(bound_claim("data", &format!("{ZONE} In a"))).chain(pods),
-    );
+    let unattached = object("storage.k8s.io/v1", "CSIDriver", DISKS).spec(json!({"attachRequired": false}));
+    let storage = bound_claim("data", &format!("{ZONE} In a")).into_iter().chain([unattached]);
+    let folder = Folder::new([node("n1").label(ZONE, "a")].into_iter().chain(storage).chain(pods));
     folder.write("policy.yaml", format!("pools: [{{name: spare, anyValue: [{ZONE}]}}]"));
     let replacements = |report: &Value| column(&report["evictions"], &["name", "replacement"]);
     let of_the_node = folder.run("whatif n1 --remove --policy policy.yaml -o json").json();
@@ -41,6 +41,8 @@ fn no_pool_brings_back_the_zone_that_is_lost() {
         let of_the_zone =
             folder.run(&format!("whatif --each {ZONE} {change} --policy policy.yaml -o json")).exits(1).json();
         assert_eq!(replacements(&of_the_zone["domains"][0]), ["db-n1 nowhere", "web-n1 new-node"]);
+        let by_label = folder.run(&format!("whatif -l {ZONE}=a {change} --policy policy.yaml -o json")).exits(1).json();
+        assert_eq!(replacements(&by_label), ["db-n1 nowhere", "web-n1 new-node"]);
     }
 }
 
@@ -111,7 +113,10 @@ fn nodes_that_stay_through_an_outage_hold_a_spread_back() {
 #[test]
 fn what_no_controller_replaces_during_an_outage_is_not_survived() {
     let lost = |pod: Value| {
-        let ran = Folder::new([node("n1"), node("n2"), pod.on("n1")]).run("whatif n1 --remove -o json");
+        let patient = workload("Job", objects::pod("default")).spec(json!({"podReplacementPolicy": "Failed"}));
+        let others =
+            [node("n1"), node("n2"), patient].into_iter().chain(bound_claim("data", &format!("{HOSTNAME} Exists")));
+        let ran = Folder::new(others.chain([pod.on("n1")])).run("whatif n1 --remove -o json");
         assert_eq!(ran.json()["survives"], ran.code == 0);
         (column(&ran.json()["evictions"], &["afterSeconds", "replacement", "onceDeleted"]).concat(), ran.code)
     };
@@ -123,7 +128,16 @@ fn what_no_controller_replaces_during_an_outage_is_not_survived() {
         (of("ReplicaSet").tolerates(unreachable), "0 nowhere fits", 1),
         (of("StatefulSet"), "0 nowhere fits", 1),
         (of("StatefulSet").selects(HOSTNAME, "n1"), "0 nowhere nowhere", 1),
+        (
+            of("StatefulSet").with(json!({"metadata": {"deletionTimestamp": "2026-01-01T00:00:00Z"}})),
+            "0 nowhere fits",
+            1,
+        ),
+        (of("StrimziPodSet"), "0 nowhere fits", 1),
+        (of("Job"), "0 nowhere fits", 1),
+        (mounting(of("ReplicaSet").within("blog"), "data"), "0 nowhere fits", 1),
         (pod("default"), "0 not-recreated null", 1),
+        (pod("default").spec(json!({"priority": -1})), "0 not-recreated null", 1),
     ] {
         assert_eq!(lost(pod.clone()), (story.to_owned(), code), "{pod}");
     }

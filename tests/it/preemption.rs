@@ -143,3 +143,19 @@ fn a_class_that_was_not_read_is_said_to_be_where_it_could_matter() {
     assert_eq!(world.check(&of_class("high", "4")).0["notChecked"], json!(["priorities"]));
     assert_eq!(world.check(&of_class("high", "1")).0["notChecked"], json!([]));
 }
+
+#[test]
+fn a_change_is_not_blamed_for_the_victims_of_a_pod_that_is_already_pending() {
+    let pending = running("first", "", "6", 100).spec(json!({"nodeName": null})).selects(HOSTNAME, "n2");
+    let pods = [running("web", "n1", "1", 0), running("low", "n2", "6", 0), pending];
+    assert_eq!(evictions(cluster(pods), "n1 --drain", 0), ["web-n1 fits n2"]);
+}
+
+#[test]
+fn a_replacement_has_the_priority_that_its_class_has_now() {
+    let of = |class: &str| running("web", "n1", "6", -5).spec(json!({"priorityClassName": class}));
+    let with = |class| cluster([of(class), running("other", "n2", "6", -1)]);
+    assert_eq!(evictions(with("high"), "n1 --drain", 0), ["web-n1 fits n2", "other-n2 nowhere null"]);
+    let orphan = running("web", "n1", "1", 5).spec(json!({"priorityClassName": "deleted"}));
+    assert_eq!(evictions(cluster([orphan]), "n1 --drain", 1), ["web-n1 nowhere null"]);
+}

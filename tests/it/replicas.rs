@@ -285,6 +285,12 @@ fn a_gang_starts_whole_or_not_at_all() {
         0
     );
 
+    let members = list(["a", "b"].map(|name| member.clone().named(name))).to_string();
+    for (least, expected) in [(2, 1), (3, 0)] {
+        let report = World::new([node("n1"), gang(least)]).0.check(&members).unwrap();
+        assert_eq!(report["results"][0]["podSets"][0]["placeable"], expected, "a gang of {least} bare pods");
+    }
+
     let running = ["a", "b"].map(|name| member.clone().named(name).owned_by("Job", "web").on("n1"));
     let folder = Folder::new([node("n1"), node("n2").offers("cpu", "4"), gang(2)].into_iter().chain(running));
     let report = folder.run("whatif n1 --drain -o json").exits(1).json();

@@ -7,7 +7,8 @@
 {{- fail "nativePinning takes at most 100 groups with their own nodes, taint, placement or tolerations: more could exceed the API server's limit on the cost of CEL" }}
 {{- end }}
 {{- $context := dict "root" . "groups" $groups }}
-{{- $version := ternary "v1" "v1beta1" (.Capabilities.APIVersions.Has "admissionregistration.k8s.io/v1/MutatingAdmissionPolicy") }}
+{{- $served := .Capabilities.APIVersions.Has "admissionregistration.k8s.io/v1/MutatingAdmissionPolicy" }}
+{{- $version := ternary "v1" "v1beta1" (or $served (semverCompare ">=1.36.0-0" .Capabilities.KubeVersion.Version)) }}
 # Gives a tenant's ordinary pod the very toleration and pin that berth would. It runs before the webhooks.
 apiVersion: admissionregistration.k8s.io/{{ $version }}
 kind: MutatingAdmissionPolicy

@@ -47,7 +47,7 @@ rules:
     resources: [storageclasses, csidrivers, csinodes, csistoragecapacities]
     verbs: [list, watch]
   - apiGroups: [resource.k8s.io]
-    resources: [deviceclasses, resourceslices, resourceclaims, resourceclaimtemplates]
+    resources: [deviceclasses, devicetaintrules, resourceslices, resourceclaims, resourceclaimtemplates]
     verbs: [list, watch]
   {{- end }}
   - apiGroups: [node.k8s.io]

@@ -56,7 +56,7 @@ rules:
     resources: [storageclasses, csidrivers, csinodes, csistoragecapacities]
     verbs: [get, list, watch]
   - apiGroups: [resource.k8s.io]
-    resources: [deviceclasses, resourceslices, resourceclaims, resourceclaimtemplates]
+    resources: [deviceclasses, devicetaintrules, resourceslices, resourceclaims, resourceclaimtemplates]
     verbs: [get, list, watch]
   - apiGroups: [node.k8s.io]
     resources: [runtimeclasses]

@@ -27,14 +27,14 @@ fn tolerating_everything(pod: &Pod) -> Pod {
 pub fn allow_for(request: &AdmitRequest, amendment: &Amendment, sent: &Pod, decision: &mut Decision) {
     let is_in_doubt = match (decision.verdict(), amendment.reach) {
         (None | Some(Verdict::Unknown), _) => false,
-        (Some(Verdict::Never), Reach::Anything) => true,
+        (Some(Verdict::Never), Reach::Overrides | Reach::Anything) => true,
         (Some(Verdict::Never), Reach::Tolerations | Reach::Additions) => {
             let trial = AdmitRequest { purpose: Purpose::FixTrial, ..*request };
             request.budget.spend(2 * sent.spec.weight()).is_err()
                 || admit(&trial, &tolerating_everything(sent), Stage::Written).decision.verdict()
                     != Some(Verdict::Never)
         }
-        (Some(Verdict::Fits | Verdict::Waits), reach) => reach > Reach::Tolerations && request.purpose.is_asked_for(),
+        (Some(Verdict::Fits | Verdict::Waits), reach) => reach >= Reach::Additions && request.purpose.is_asked_for(),
     };
     if is_in_doubt {
         doubt(request, &amendment.why, decision);

@@ -5,7 +5,7 @@ use crate::explain::Finding;
 use crate::explain::words::quote;
 use crate::model::{Code, Collection, Effect, Field, Kind, Pod, PodSpec, Toleration, names};
 use crate::scheduling::verdict::platform;
-use crate::scheduling::{Budget, Budgeted, Context, Reason, container_requests};
+use crate::scheduling::{Budget, Budgeted, Context, Reason, container_totals};
 use crate::state::Snapshot;
 
 const DEFAULT_TOLERATION_SECONDS: i64 = 300;
@@ -29,7 +29,7 @@ pub fn default_fields(pod: &mut PodSpec) {
     }
     // With pod-level limits, a missing pod-level request is what the containers ask for, or else the limit.
     if !pod.resources.limits.is_empty() {
-        let asked = container_requests(pod);
+        let asked = container_totals(pod, |needs| &needs.requests);
         let asked = asked.iter().filter(|(name, _)| matches!(name.as_str(), "cpu" | "memory"));
         pod.resources.requests.fill_from(&asked.map(|(name, quantity)| (name.clone(), *quantity)).collect());
         pod.resources.requests.fill_from(&pod.resources.limits);

@@ -1,6 +1,7 @@
 //! The one function that admits a pod: defaults, mutation, isolation, verdict, policy, mode.
 
 pub mod amendments;
+pub mod api_server;
 #[cfg(test)]
 mod budget_tests;
 pub mod defaults;

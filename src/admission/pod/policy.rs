@@ -33,7 +33,7 @@ fn denies(policy: &Policy, reason: &Reason, explanation: &Finding) -> bool {
 }
 
 /// Why a pod that cannot be placed is only warned about, if it is.
-fn waiver(policy: &Policy, pod: &Pod) -> Option<String> {
+pub fn waiver(policy: &Policy, pod: &Pod) -> Option<String> {
     let scheduler = pod.spec.scheduler();
     Some(if pod.metadata.annotations().allow_pending == "true" {
         "it is annotated berth.dev/allow-pending".to_owned()

@@ -1,10 +1,12 @@
 //! A whole object's way in: a pod, or each pod set of a workload.
 
 use super::run::{DryRun, PodSetRun, gravity};
-use super::{daemon_set, ordinals, placeable};
+use super::{daemon_set, hazards, ordinals, placeable};
 use crate::admission::pod::amendments;
+use crate::admission::pod::api_server::{self, Known};
 use crate::admission::{AdmitRequest, Decision, Purpose, Stage, admit, patch, workload};
-use crate::model::{Object, Pod, PodSet, Scope, Workload};
+use crate::explain;
+use crate::model::{Amendment, Object, Pod, PodSet, Reach, Scope, Workload};
 use crate::scheduling::{Budget, Budgeted, Context, OverBudget, Verdict};
 use crate::state::{Pods, Simulation, Snapshot};
 use crate::tenancy::Renewal;
@@ -20,14 +22,24 @@ pub fn dry_run<'a>(snapshot: &Snapshot, object: &'a Object, purpose: Purpose) ->
             // The API server drops the status of a pod that is sent to it.
             let sent = Pod { status: Default::default(), ..Pod::clone(pod) };
             let Tried { mut decision, pod: admitted, unpatched } = of_pod(&request, pod, &sent, None);
-            if let Some(amendment) = amendments::of(&pod.metadata, pod, None) {
-                amendments::allow_for(&request, &amendment, &sent, &mut decision);
+            let amendment = amendments::of(&pod.metadata, pod, None);
+            if let Some(amendment) = &amendment {
+                amendments::allow_for(&request, amendment, &sent, &mut decision);
+            }
+            if stands_as_written(amendment.as_ref()) {
+                api_server::validate(&request, pod, &admitted, Known::Whole, &mut decision);
+                hazards::add(&request, None, &admitted, &mut decision);
             }
             DryRun::of_one_pod(decision, PodSetRun { unpatched, ..PodSetRun::of_pod(pod, admitted) })
         }
         Object::Workload(workload) => of_workload(&request, workload),
         _ => None,
     }
+}
+
+/// Whether nothing but tolerations may yet be added to a pod.
+fn stands_as_written(amendment: Option<&Amendment>) -> bool {
+    amendment.is_none_or(|amendment| amendment.reach == Reach::Tolerations)
 }
 
 /// One pod's way in.
@@ -55,6 +67,13 @@ fn of_pod(request: &AdmitRequest, written: &Pod, sent: &Pod, renewal: Option<Ren
 }
 
 pub(super) fn of_workload<'a>(request: &AdmitRequest, workload: &'a Workload) -> Option<DryRun<'a>> {
+    if workload.is_managed_elsewhere() {
+        let findings = Vec::from_iter(request.purpose.is_asked_for().then(|| explain::workload::elsewhere(workload)));
+        return Some(DryRun {
+            decision: Decision { findings, ..Decision::admit(request.access.mode) },
+            pod_sets: Vec::new(),
+        });
+    }
     let mut runs: Vec<_> = workload.pod_sets.iter().map(|set| of_pod_set(request, workload, set)).collect();
     // The count comes last, so that it takes nothing from the verdicts, which stand without it.
     let _ = match request.purpose {
@@ -78,12 +97,13 @@ fn of_pod_set<'a>(request: &AdmitRequest, workload: &Workload, pod_set: &'a PodS
         Some(access.renew(template))
     };
     let sent = workload::pod_of(workload, pod_set, renewal.as_ref().map_or(template, |renewal| &renewal.bare));
+    let amendment = amendments::of(&workload.metadata, template, pod_set.amendment.as_ref());
     let try_on = |snapshot: &Snapshot| {
         let request = AdmitRequest { snapshot, ..*request };
         let mut tried = worst_replica(&request, workload, pod_set, &sent)
             .unwrap_or_else(|| of_pod(&request, template, &sent, renewal.clone()));
-        if let Some(amendment) = amendments::of(&workload.metadata, template, pod_set.amendment.as_ref()) {
-            amendments::allow_for(&request, &amendment, &sent, &mut tried.decision);
+        if let Some(amendment) = &amendment {
+            amendments::allow_for(&request, amendment, &sent, &mut tried.decision);
         }
         tried
     };
@@ -101,6 +121,11 @@ fn of_pod_set<'a>(request: &AdmitRequest, workload: &Workload, pod_set: &'a PodS
 
     if workload.kind.info.scope == Scope::Cluster {
         amendments::allow_for_any_namespace(request, &sent, &mut decision);
+    }
+    if stands_as_written(amendment.as_ref()) {
+        let known = if pod_set.origins.is_one_template() { Known::Whole } else { Known::SchedulingFields };
+        api_server::validate(request, template, &pod, known, &mut decision);
+        hazards::add(request, Some((workload, pod_set)), &pod, &mut decision);
     }
     if let Some(placement) = &decision.placement
         && placement.verdict() != Verdict::Never

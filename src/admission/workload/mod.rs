@@ -3,7 +3,7 @@
 pub mod autoscaling;
 pub mod daemon_set;
 pub mod dry_run;
-mod gangs;
+mod hazards;
 pub mod ordinals;
 pub mod placeable;
 mod placing;
@@ -11,7 +11,7 @@ pub mod run;
 
 use super::{AdmitRequest, Decision};
 use crate::explain::{self, Finding};
-use crate::model::{Code, Effect, Owner, Pod, PodSet, PodSpec, Toleration, Update, Workload, names};
+use crate::model::{Code, Effect, Labels, Owner, Pod, PodSet, PodSpec, Text, Toleration, Update, Workload, names};
 use crate::scheduling::{Budgeted, Context, Growth, Placement, Verdict, replicas};
 use crate::tenancy::{Deny, Mode};
 use daemon_set::StoredTemplate;
@@ -33,6 +33,23 @@ fn daemon_tolerations(pod: &PodSpec) -> impl Iterator<Item = Toleration> + use<>
         .chain(conditions.map(|name| Toleration::exists(&format!("node.kubernetes.io/{name}"), Effect::NoSchedule)))
 }
 
+/// Those that are the same on every pod of the set.
+fn add_controller_labels(workload: &Workload, pod_set: &PodSet, labels: &mut Labels) {
+    let (kind, name, new) = (workload.kind, &workload.metadata.name, Text::new_static("new"));
+    let stated = [
+        kind.revision_label.map(|key| (key, new.clone())),
+        kind.name_label.map(|key| (key, name.clone())),
+        kind.pod_set_label.map(|key| (key, pod_set.name.to_lowercase().into())),
+    ];
+    stated.into_iter().flatten().for_each(|(key, value)| labels.insert(key.into(), value));
+    if kind.runs_once && !kind.is_custom() {
+        // A CronJob names each Job after the time. A stored Job's template has these already.
+        let job: Text = if kind.through.is_some() { format!("{name}-{new}").into() } else { name.clone() };
+        let keys = ["job-name", "batch.kubernetes.io/job-name", "controller-uid", "batch.kubernetes.io/controller-uid"];
+        labels.fill_from(&keys.into_iter().map(Text::new_static).zip([job.clone(), job, new.clone(), new]).collect());
+    }
+}
+
 /// The pod that a workload's controller would send to the API server.
 pub fn pod_of(workload: &Workload, pod_set: &PodSet, template: &Pod) -> Pod {
     let mut pod = Pod { status: Default::default(), ..template.clone() };
@@ -44,14 +61,9 @@ pub fn pod_of(workload: &Workload, pod_set: &PodSet, template: &Pod) -> Pod {
         controller: true,
     };
     pod.metadata.owner_references = vec![owner];
-    if let Some(label) = workload.kind.revision_label {
-        pod.metadata.labels.insert(label.into(), "new".into());
-    }
-    if let Some(label) = workload.kind.name_label {
-        pod.metadata.labels.insert(label.into(), workload.metadata.name.clone());
-    }
-    // Kruise's BroadcastJob adds none.
-    if pod_set.one_per_node && !workload.kind.runs_once {
+    add_controller_labels(workload, pod_set, &mut pod.metadata.labels);
+    // Kruise's BroadcastJob adds none, nor does one that an AdvancedCronJob makes.
+    if pod_set.one_per_node && !workload.kind_name.ends_with("Job") {
         for toleration in daemon_tolerations(&pod.spec) {
             let same = |t: &&mut Toleration| {
                 (&t.key, &t.operator, &t.effect) == (&toleration.key, &toleration.operator, &toleration.effect)

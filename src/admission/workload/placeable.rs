@@ -1,7 +1,6 @@
 //! How many of a workload's replicas can run at once on today's nodes.
 
 use super::autoscaling::Autoscaling;
-use super::gangs;
 use super::placing::{CutShort, Placed, Replicas};
 use crate::admission::{AdmitRequest, Decision, PodSetRun, Purpose, workload};
 use crate::explain::replicas::{self as words, Shortfall};
@@ -52,7 +51,6 @@ pub fn count(request: &AdmitRequest, workload: &Workload, runs: &mut [(Decision,
             decision.findings.iter().take_while(|finding| finding.code.explains_a_verdict()).count();
         decision.findings.splice(after_the_verdict..after_the_verdict, shortfall.into_iter().chain(preempts));
     }
-    gangs::hold_back(&request.snapshot.cluster, runs);
     Ok(())
 }
 
@@ -83,12 +81,9 @@ impl Count<'_> {
             return Ok(None);
         };
         let is_barred = decision.denial().is_some_and(|denial| denial.code.is_isolation());
-        if is_barred || (placement.verdict() == Verdict::Never && workload.claim_templates.is_empty()) {
+        let is_the_same_for_all = workload.claim_templates.is_empty() || placement.reason == Reason::NotCreated;
+        if is_barred || (placement.verdict() == Verdict::Never && is_the_same_for_all) {
             run.placeable = Some(0);
-            return Ok(None);
-        }
-        if run.replicas > 1 && !pod_set.one_per_node && !run.pod.spec.node_name.is_empty() {
-            // These skip the scheduler, and how many their kubelet admits is not modelled.
             return Ok(None);
         }
         let mut pod = run.pod.clone();

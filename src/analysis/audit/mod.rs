@@ -9,9 +9,11 @@ use foldhash::HashSet;
 use serde::Serialize;
 
 use super::stored::problem::{misplaced, outdated_confinement, why_never, why_stuck};
-use super::stored::{daemon_sets, groups, quota, unread};
+use super::stored::quota::{self, Rollout};
+use super::stored::{daemon_sets, groups, unread};
 use super::{Diagnostic, Level, ObjectRef};
 use crate::admission::{Admission, Decision, DryRun, Purpose, Stage, admit_one, dry_run};
+use crate::explain::workload::replica_failure;
 use crate::model::{Code, Family, Kind, Object, Pod, ResourceQuota, Text};
 use crate::scheduling::Verdict;
 use crate::state::{Inventory, Snapshot};
@@ -24,7 +26,7 @@ pub struct Audit {
     /// What breaks a promise is an error. A Pending pod, a quota, a DaemonSet that may be meant to miss some nodes and a
     /// node that only looks dedicated are warnings.
     pub diagnostics: Vec<Diagnostic>,
-    /// Each Pending pod by itself, whether or not it is an error too, and each workload that a quota holds up.
+    /// Each Pending pod by itself, whether or not it is an error too, and each workload whose pods are not created.
     pending: Vec<Diagnostic>,
     /// What berth could not read: the pods, what a Pending one needs, and whatever it was refused.
     pub not_checked: Vec<Family>,
@@ -143,14 +145,21 @@ impl Auditor<'_> {
             let is_judged = !snapshot.access(namespace).exempt;
             let has_a_quota =
                 snapshot.cluster.objects.list::<ResourceQuota>(Kind::ResourceQuota, namespace).next().is_some();
-            if !self.covers(namespace) || (!is_judged && !has_a_quota) {
+            if !self.covers(namespace) {
+                continue;
+            }
+            let failure = workload.downcast().and_then(replica_failure);
+            self.pending.extend(failure.map(|finding| Diagnostic::of(ObjectRef::of(workload), finding)));
+            if !is_judged && !has_a_quota {
                 continue;
             }
             let Some(run) = dry_run(snapshot, workload, Purpose::BulkDiagnosis) else { continue };
             if is_judged {
                 self.errors.extend(of_workload(workload, &run));
             }
-            if has_a_quota && let Some(finding) = quota::finding(inventory, snapshot, workload, &run.pod_sets) {
+            if has_a_quota
+                && let Some(finding) = quota::finding(inventory, snapshot, workload, &run.pod_sets, Rollout::Done)
+            {
                 self.pending.push(Diagnostic::of(ObjectRef::of(workload), finding));
             }
         }
@@ -214,7 +223,11 @@ fn of_workload(workload: &Object, run: &DryRun) -> Vec<Diagnostic> {
             .is_some_and(|placement| placement.verdict() == Verdict::Never)
     };
     let others = run.decision.findings.iter().filter(|finding| {
-        let is_stuck = if finding.code.explains_a_verdict() { is_never(finding.pod_set) } else { finding.refuses_too };
+        let is_stuck = if finding.code.explains_a_verdict() || finding.code.is_of_creation() {
+            is_never(finding.pod_set)
+        } else {
+            finding.refuses_too
+        };
         is_stuck && first.is_some_and(|first| first.pod_set != finding.pod_set)
     });
     first.into_iter().chain(others).map(|finding| Diagnostic::of(ObjectRef::of(workload), finding.clone())).collect()

@@ -1,6 +1,8 @@
 //! Dry-run admission of manifests, reviews and live objects. Each is judged alone against the cluster.
 
 pub mod expect;
+mod failures;
+mod gangs;
 pub mod patches;
 pub mod reference;
 pub mod report;
@@ -11,7 +13,8 @@ mod victims;
 use serde_json::Value;
 
 use super::stored::daemon_sets::Repin;
-use super::stored::{pending, quota, unread};
+use super::stored::quota::{self, Rollout};
+use super::stored::{pending, unread};
 use super::{Diagnostic, Level, ObjectRef, Place};
 use crate::admission::{Decision, DryRun, Phase, PodSetRun, Purpose, Review, Stage, admit_one, dry_run};
 use crate::explain::words::quote;
@@ -111,7 +114,9 @@ pub fn manifests<'a>(
     let simulation = pending::with_room_kept(inventory, snapshot);
     let snapshot = simulation.snapshot();
     let checked = input.entries.iter().filter_map(|entry| manifest(inventory, snapshot, entry, purpose));
-    checked.map(|checked| noting_namespace(snapshot, checked)).collect()
+    let mut results: Vec<_> = checked.map(|checked| noting_namespace(snapshot, checked)).collect();
+    gangs::hold_back(inventory, &snapshot.cluster, &mut results);
+    results
 }
 
 /// The cluster without the running pod of an object's name, since a pod takes no room from itself.
@@ -129,9 +134,16 @@ fn manifest<'a>(inventory: &Inventory, snapshot: &Snapshot, entry: &'a Entry, pu
         Subject::Object { object, errors, doubts } => {
             let run = dry_run(without_its_own_pod(inventory, snapshot, object).snapshot(), object, purpose);
             let mut checked = Checked::of_run(Some(entry), object, run);
+            failures::add(snapshot, &mut checked);
             checked.add_problems(errors, doubts);
             victims::follow(inventory, &mut checked);
-            checked.decision.findings.extend(quota::finding(inventory, snapshot, object, &checked.pod_sets));
+            checked.decision.findings.extend(quota::finding(
+                inventory,
+                snapshot,
+                object,
+                &checked.pod_sets,
+                Rollout::Ahead,
+            ));
             Some(checked)
         }
         Subject::TooLarge { object, limit } => {
@@ -189,6 +201,8 @@ pub fn stored<'a>(inventory: &Inventory, snapshot: &Snapshot, object: &'a Object
         return None;
     }
     let mut checked = Checked::of_run(None, object, run);
+    failures::add(snapshot, &mut checked);
+    gangs::hold_back(inventory, &snapshot.cluster, std::slice::from_mut(&mut checked));
     victims::follow(inventory, &mut checked);
     if let Some(repin) = object.downcast().and_then(|stored| Repin::of(snapshot, stored))
         && let Some(finding) = repin.finding(snapshot)
@@ -199,6 +213,7 @@ pub fn stored<'a>(inventory: &Inventory, snapshot: &Snapshot, object: &'a Object
             checked.decision.findings.push(finding);
         }
     }
-    checked.decision.findings.extend(quota::finding(inventory, snapshot, object, &checked.pod_sets));
+    checked.decision.findings.extend(quota::finding(inventory, snapshot, object, &checked.pod_sets, Rollout::Done));
+    checked.decision.findings.extend(object.downcast().and_then(explain::workload::replica_failure));
     Some(checked)
 }

@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
+use crate::admission::pod::api_server;
 use crate::admission::{Admission, Purpose, Stage, admit_one};
 use crate::analysis::stored::problem::why_stuck;
 use crate::explain::Finding;
-use crate::model::{Code, Effect, Operator, Pod, Requirement, Term, Text, Toleration, names};
+use crate::model::{Code, Effect, Kind, Operator, Pod, Requirement, Term, Text, Toleration, names};
 use crate::scheduling::{BoundPod, Budget, Budgeted, Context, Doubt, NodeSet, Reason, Verdict};
 use crate::state::{Attempt, Choice, Inventory, Landing, Placer, Simulation, Snapshot};
 
@@ -179,6 +180,9 @@ impl Admitter {
         let stage = if access.mode.patches() { Stage::Defaulted } else { Stage::Stored };
         let Admission { pod: admitted, mut decision, .. } = admit_one(snapshot, &pod, stage, Purpose::BulkDiagnosis);
         let (is_recreated, visible) = (pod.metadata.controller().is_some(), access.visible_nodes(&cluster.nodes));
+        if let Some(refusal) = api_server::missing_class(snapshot, &pod).filter(|_| is_recreated) {
+            decision.refuse_in_any_mode(refusal);
+        }
         let is_created = is_recreated && decision.allowed();
         let (mut can_return, mut is_unknown, mut placer) = (false, false, None);
         if let Some(placement) = &mut decision.placement {
@@ -237,6 +241,12 @@ pub(super) fn made_anew(inventory: &Inventory, snapshot: &Snapshot, evicted: &Po
     let access = snapshot.access_of_pod(evicted);
     let mut next = access.pod_as_written(&snapshot.cluster, evicted);
     (next.spec.node_name, next.status) = Default::default();
+    // The class may have changed since.
+    let classes = &snapshot.cluster.objects;
+    if classes.contains(Kind::PriorityClass, "", &next.spec.priority_class_name) {
+        (next.spec.priority, next.spec.preemption_policy) = Default::default();
+        next.spec.resolve_priority(classes.list(Kind::PriorityClass, ""));
+    }
     let Some([pod_set]) = inventory.controller_of(evicted).map(|workload| workload.pod_sets.as_slice()) else {
         return next;
     };

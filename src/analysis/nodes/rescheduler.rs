@@ -193,7 +193,7 @@ impl<'a> Rescheduler<'a> {
 
 impl<'a> Queue<'a> {
     fn add(&mut self, departure: Departure<'a>, origin: Origin) -> usize {
-        if departure.pod.is_ready() {
+        if departure.pod.is_ready() && departure.pod.metadata.deletion_timestamp.is_none() {
             self.history.push(Readiness(departure.pod, -1));
         }
         self.moves.push(Move { departure, origin, outcome: Rescheduled::new(Replacement::NotRecreated, "") });

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use crate::model::Pod;
-use crate::scheduling::{Budget, Cluster, Context, Filter, Placement};
+use crate::scheduling::{Budget, Cluster, Context, Filter, Growth, Placement};
 use crate::state::{Inventory, Simulation, Snapshot};
 
 /// Those that a scheduler like kube-scheduler would place if it could, in its order.
@@ -18,15 +18,16 @@ pub fn for_the_scheduler<'a>(inventory: &'a Inventory, snapshot: &Snapshot) -> V
     pods
 }
 
-/// Whether some node that suits the pod has room for it, or could have by preemption. Other pods' affinity or a spread
-/// may still keep it off.
+/// Whether some node that suits the pod has room for it, or could have by preemption, or from a pool with a limit. Other
+/// pods' affinity or a spread may still keep it off.
 pub fn could_have_room(cluster: &Cluster, pod: &Pod) -> bool {
     let budget = &cluster.review_budget();
     let has_room = Placement::of(cluster, pod, budget).and_then(|mut placement| {
         placement.find_preemption(cluster, pod, 1, budget);
         let context = Context::new(cluster, pod, &placement.demand, budget);
         let by_load = context.constraints()?.into_iter().filter(Filter::walks_nodes);
-        Ok(placement.may_preempt || !context.feasible(by_load, &placement.suitable)?.is_clear())
+        let draws_on_a_limit = Growth::now(&context)?.is_some_and(|growth| !growth.headroom(cluster).left.is_empty());
+        Ok(placement.may_preempt || draws_on_a_limit || !context.feasible(by_load, &placement.suitable)?.is_clear())
     });
     has_room.unwrap_or(false) || !pod.status.nominated_node_name.is_empty()
 }

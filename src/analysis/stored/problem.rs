@@ -11,6 +11,9 @@ use crate::tenancy::Breach;
 /// Why a pod cannot run until someone changes it or the nodes, whatever the mode and the policy make of that.
 pub fn why_never(decision: &Decision) -> Option<&Finding> {
     let reason = &decision.placement.as_ref()?.reason;
+    if *reason == Reason::NotCreated {
+        return decision.all_findings().find(|finding| finding.code.is_of_creation());
+    }
     if reason.verdict() == Verdict::Never || *reason == Reason::EmptyGroup { decision.explanation() } else { None }
 }
 

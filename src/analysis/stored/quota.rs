@@ -3,19 +3,26 @@
 use crate::admission::PodSetRun;
 use crate::explain::Finding;
 use crate::explain::words::{amount, count, quote};
-use crate::model::{Code, Family, Field, Kind, Object, Pod, ResourceQuota, Text};
+use crate::model::{Code, Family, Field, Kind, Object, Pod, ResourceQuota, Text, Update, Workload, names};
 use crate::scheduling::Demand;
 use crate::state::{Inventory, Snapshot};
 
-/// The resource that an entry of a quota is about, and how much of it a pod is charged. `None` if it is not about pods.
+/// Whether the workload's present pods are yet to be replaced.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Rollout {
+    Ahead,
+    Done,
+}
+
+/// The resource that an entry of a quota is about, and how much of it a pod is charged. `None` if it charges no pod.
 fn charge<'a>(entry: &'a str, pod: &Pod) -> Option<(&'a str, i64)> {
     let requested =
         |pod: &Pod, resource| (resource, Demand::of(&pod.spec).requests.get(resource).copied().unwrap_or(0));
     match (entry, entry.split_once('.')) {
         ("pods" | "count/pods", _) => Some(("pods", 1)),
-        ("cpu" | "memory" | "ephemeral-storage", _) => Some(requested(pod, entry)),
+        _ if names::is_basic_resource(entry) || entry.starts_with("hugepages-") => Some(requested(pod, entry)),
         (_, Some(("requests", resource))) => Some(requested(pod, resource)),
-        (_, Some(("limits", resource))) => {
+        (_, Some(("limits", resource))) if names::is_basic_resource(resource) => {
             let mut limited = pod.clone();
             limited.spec.all_containers_mut().for_each(|each| each.resources.requests = each.resources.limits.clone());
             limited.spec.resources.requests = pod.spec.resources.limits.clone();
@@ -48,39 +55,55 @@ fn room(quota: &ResourceQuota, entry: &Text, pod: &Pod) -> Option<(i64, String)>
     Some((left.checked_div(each)?, why))
 }
 
-/// A quota with scopes is passed over, and so is a custom resource, whose pods berth cannot count.
-pub fn finding(inventory: &Inventory, snapshot: &Snapshot, object: &Object, runs: &[PodSetRun]) -> Option<Finding> {
-    let (Object::Workload(workload), [PodSetRun { pod, .. }]) = (object, runs) else { return None };
-    // How many pods these should have just now is not in their spec.
-    let is_suspended = workload.status.conditions.iter().any(|each| each.kind == "Suspended" && each.status == "True");
-    if is_suspended
-        || workload.kind.through == Some("Job")
-        || workload.kind.is_custom()
-        || workload.daemon_template().is_some()
-    {
-        return None;
-    }
-    let namespace = &workload.metadata.namespace;
-    let quotas = snapshot.cluster.objects.list::<ResourceQuota>(Kind::ResourceQuota, namespace);
+/// The quota that lets the fewest more such pods be created, how many, and why no more. One with scopes is passed over.
+fn tightest<'a>(snapshot: &'a Snapshot, pod: &Pod) -> Option<(&'a Text, i64, String)> {
+    let quotas = snapshot.cluster.objects.list::<ResourceQuota>(Kind::ResourceQuota, &pod.metadata.namespace);
     let unscoped = quotas.filter(|quota| quota.spec.scopes.is_empty() && quota.spec.scope_selector.is_none());
     let entries = unscoped.flat_map(|quota| quota.spec.hard.iter().map(move |(entry, _)| (quota, entry)));
-    let (quota, (allowed, why)) = entries
-        .filter_map(|(quota, entry)| Some((quota, room(quota, entry, pod)?)))
-        .min_by_key(|(_, (allowed, _))| *allowed)?;
-    if allowed >= workload.replicas() || inventory.ignored.contains(&Family::Pods) {
+    entries
+        .filter_map(|(quota, entry)| room(quota, entry, pod).map(|(allowed, why)| (&quota.metadata.name, allowed, why)))
+        .min_by_key(|(_, allowed, _)| *allowed)
+}
+
+/// How many pods the others should have just now is not in their spec.
+fn has_a_count(workload: &Workload) -> bool {
+    !workload.status.conditions.iter().any(|each| each.kind == "Suspended")
+        && workload.kind.through != Some("Job")
+        && !workload.kind.is_custom()
+        && workload.daemon_template().is_none()
+}
+
+pub fn finding(
+    inventory: &Inventory,
+    snapshot: &Snapshot,
+    object: &Object,
+    runs: &[PodSetRun],
+    rollout: Rollout,
+) -> Option<Finding> {
+    let ([PodSetRun { pod, replicas: wanted, .. }], workload) = (runs, object.downcast::<Workload>()) else {
+        return None;
+    };
+    if !workload.map_or(rollout == Rollout::Ahead, has_a_count) || inventory.ignored.contains(&Family::Pods) {
         return None;
     }
-    let is_own = |other: &&Pod| {
-        other.metadata.namespace == *namespace
-            && other.metadata.controller().is_some_and(|owner| workload.owns(owner, &other.metadata.labels))
+    let (quota, allowed, why) = tightest(snapshot, pod).filter(|(_, allowed, _)| allowed < wanted)?;
+    let is_own = |other: &&Pod| match (workload, other.metadata.controller()) {
+        _ if other.metadata.namespace != pod.metadata.namespace => false,
+        (Some(workload), owner) => owner.is_some_and(|owner| workload.owns(owner, &other.metadata.labels)),
+        (None, _) => other.metadata.name == pod.metadata.name,
     };
-    let missing = usize::try_from(workload.replicas()).ok()?.saturating_sub(inventory.pods().filter(is_own).count());
-    (usize::try_from(allowed).ok()? < missing).then(|| {
-        let text = format!(
-            "ResourceQuota {} lets {allowed} of its {} be created: {why}",
-            quote(&quota.metadata.name),
-            count(missing, "missing pod")
-        );
-        Finding::new(Code::Quota, Field::at("/spec"), text)
-    })
+    let missing = usize::try_from(*wanted).ok()?.saturating_sub(inventory.pods().filter(is_own).count());
+    let needs_a_surge = |workload: &Workload| {
+        matches!(workload.kind.update, Update::Surges(_)) && workload.max_unavailable(*wanted) == 0
+    };
+    let finding =
+        |text| Finding::new(Code::Quota, Field::at("/spec"), format!("ResourceQuota {} {text}: {why}", quote(quota)));
+    if usize::try_from(allowed).ok()? < missing {
+        Some(finding(format!("lets {allowed} of its {} be created", count(missing, "missing pod"))))
+    } else if allowed == 0 && rollout == Rollout::Ahead && workload.is_some_and(needs_a_surge) {
+        let stuck = finding("has no room for the extra pod that a rolling update starts with".to_owned());
+        Some(stuck.note("no old pod may stop first: raise the quota, or spec.strategy.rollingUpdate.maxUnavailable"))
+    } else {
+        None
+    }
 }

@@ -11,7 +11,7 @@ use super::dependents::Dependents;
 use super::effects::Effects;
 use super::{OnProgress, WhatIf};
 use crate::analysis::nodes::comparison::Concerned;
-use crate::model::{Operator, Requirement, Text};
+use crate::model::Text;
 use crate::scheduling::IndexedNode;
 
 #[derive(Serialize)]
@@ -41,10 +41,7 @@ pub fn each(what_if: &WhatIf, label: &str, nodes: &[&IndexedNode], progress: OnP
     let by_value: Vec<_> = by_value.into_iter().collect();
     let dependents = Dependents::new(Concerned::all(inventory), before, change.only_closes_nodes());
     let try_one = |(value, nodes): &(&Text, Vec<&IndexedNode>)| {
-        let mut after = change.apply(before, nodes);
-        if change.is_an_outage() {
-            after.confine_new_nodes(Requirement::new(label, Operator::NotIn, [(*value).clone()]));
-        }
+        let after = change.apply(before, nodes, Some((label, std::slice::from_ref(*value))));
         let effects = what_if.effects(after, nodes, &dependents.on(nodes), &|_, _| {});
         Domain { value: (*value).clone(), nodes: nodes.len(), effects }
     };

@@ -61,6 +61,7 @@ impl Eviction {
         let pod = departure.pod;
         // A drain evicts a pod with no controller only under --force.
         let is_forced = matches!(change, Change::Drain(_)) && *origin == Origin::Evicted;
+        let has_served = pod.is_a_placeholder() && *origin == Origin::Preempted;
         Self {
             namespace: pod.metadata.namespace.clone(),
             name: pod.metadata.name.clone(),
@@ -73,14 +74,14 @@ impl Eviction {
             placeholder: pod.is_a_placeholder(),
             verdict: outcome.verdict,
             message: outcome.message.clone(),
-            is_lost: pod.metadata.controller().is_none() && !pod.belongs_to_its_node() && !is_forced,
+            is_lost: pod.metadata.controller().is_none() && !pod.belongs_to_its_node() && !is_forced && !has_served,
         }
     }
 
     /// Why the change is not survived for this pod's sake. A drain has to do with the room that there is today.
     pub fn failure(&self, change: &Change) -> Option<&'static str> {
         Some(match (self.replacement, self.once_deleted) {
-            _ if self.placeholder => return None,
+            _ if self.placeholder && !self.is_lost => return None,
             (Replacement::Nowhere, Some(Replacement::Fits | Replacement::NewNode)) => {
                 "starts only once the Node objects are deleted"
             }

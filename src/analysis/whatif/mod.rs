@@ -17,7 +17,7 @@ use super::nodes::comparison::{Comparison, Concerned, NextPods};
 use super::nodes::rescheduler::{Origin, Rescheduler};
 use super::stored::{groups, pending, unread};
 use super::{Diagnostic, Replacement};
-use crate::model::{Family, Pod};
+use crate::model::{Family, LabelSelector, Operator, Pod};
 use crate::scheduling::IndexedNode;
 use crate::state::{Inventory, Simulation, Snapshot};
 use disruption::Pdbs;
@@ -36,6 +36,8 @@ pub struct WhatIf<'a> {
     ready: ReadyPods<'a>,
     /// The Pending pods that could take the replacements' room.
     contenders: Vec<&'a Pod>,
+    /// The pods that those would preempt with no change at all.
+    doomed: Vec<&'a Pod>,
 }
 
 impl<'a> WhatIf<'a> {
@@ -47,11 +49,22 @@ impl<'a> WhatIf<'a> {
         if !matches!(change, Change::Edit(_)) {
             contenders.retain(|pod| pending::could_have_room(&before.cluster, pod));
         }
-        Self { inventory, before, change, budgets, ready: ReadyPods::of(inventory), contenders }
+        let mut unchanged = Rescheduler::new(inventory, Simulation::of(before), before.cluster.nodes.none());
+        contenders.iter().for_each(|pod| unchanged.add_pending(pod));
+        unchanged.settle(|_| {});
+        let victims = unchanged.moves().iter().filter(|each| each.origin == Origin::Preempted);
+        let doomed = victims.map(|each| each.departure.pod).collect();
+        Self { inventory, before, change, budgets, ready: ReadyPods::of(inventory), contenders, doomed }
     }
 
-    pub fn on(&self, nodes: &[&IndexedNode], progress: OnProgress) -> Effects {
-        self.effects(self.change.apply(self.before, nodes), nodes, &Concerned::all(self.inventory), progress)
+    /// A `selector` of some values of one label names domains, as `--each` does.
+    pub fn on(&self, nodes: &[&IndexedNode], selector: Option<&LabelSelector>, progress: OnProgress) -> Effects {
+        let domains = match selector.map(|selector| selector.match_expressions.as_slice()) {
+            Some([only]) if only.operator == Operator::In => Some((only.key.as_str(), only.values.as_slice())),
+            _ => None,
+        };
+        let after = self.change.apply(self.before, nodes, domains);
+        self.effects(after, nodes, &Concerned::all(self.inventory), progress)
     }
 
     /// `after` has the change to `nodes`.
@@ -69,7 +82,8 @@ impl<'a> WhatIf<'a> {
         let mut on_them = concerned.pods.clone();
         on_them.retain(|pod| cluster.nodes.slot(&pod.spec.node_name).is_some_and(|slot| changed.contains(slot)));
         let mut running = on_them.clone();
-        running.retain(|pod| pod.metadata.deletion_timestamp.is_none());
+        let awaits_its_replacement = |pod| matches!(change, Change::Remove) && outage::is_waited_for(inventory, pod);
+        running.retain(|pod| pod.metadata.deletion_timestamp.is_none() || awaits_its_replacement(pod));
         running.sort_by_key(|pod| (&pod.metadata.namespace, &pod.metadata.name));
         let progress = |tried: usize| progress(tried.min(running.len()), running.len());
 
@@ -81,7 +95,10 @@ impl<'a> WhatIf<'a> {
                 let drained = drain::run(*options, inventory, &mut rescheduler, &running, &self.budgets, &progress);
                 (effects.blocked, effects.estimate) = (drained.blocked, drained.turns_on_the_order);
             }
-            Change::Remove => outage::begin(&mut rescheduler, after.snapshot(), &running),
+            Change::Remove => {
+                outage::begin(inventory, &mut rescheduler, after.snapshot(), &running);
+                effects.estimate = running.iter().any(|pod| outage::has_an_unknown_controller(pod));
+            }
             Change::Edit(_) => {
                 let comparison = Comparison { inventory, before: self.before, after: after.snapshot() };
                 let (leaving, misplaced) = comparison.running_pods(concerned);
@@ -101,11 +118,17 @@ impl<'a> WhatIf<'a> {
         effects.estimate = effects.estimate
             || effects.with(Replacement::MayReturn).next().is_some()
             || (!pods.is_empty() && order::could_decide(after.clone(), change, &closed, moves));
-        effects.interrupted = self.ready.interruptions(rescheduler.history());
+        let victims = moves.iter().filter(|each| each.origin == Origin::Preempted).map(|each| each.departure.pod);
+        let foregone: Vec<_> = victims.filter(|pod| self.doomed.iter().any(|each| std::ptr::eq(*each, *pod))).collect();
+        let is_of_the_change = |pod: &Pod| !foregone.iter().any(|each| std::ptr::eq(*each, pod));
+        effects.interrupted =
+            self.ready.interruptions(rescheduler.history().iter().filter(|each| is_of_the_change(each.0)));
         effects.not_checked = self.not_checked(&pods);
         if matches!(change, Change::Remove) {
             outage::delete_nodes(rescheduler, nodes, &on_them, &mut effects.evictions);
         }
+        let evictions = pods.iter().zip(effects.evictions).filter(|(pod, _)| is_of_the_change(pod));
+        effects.evictions = evictions.map(|(_, eviction)| eviction).collect();
         effects.conclude(change)
     }
 

@@ -33,8 +33,10 @@ pub fn could_decide(mut start: Simulation, change: &Change, closed: &NodeSet, mo
         .iter()
         .filter_map(|each| each.outcome.admitted.as_deref())
         .for_each(|pod| *counts.entry(pod).or_default() += 1);
+    // A gang's pods are placed one by one here, and hold room although the gang may never start.
+    let has_a_gang = counts.keys().any(|pod| !pod.spec.scheduling_group.pod_group_name.is_empty());
     // Among equal victims the scheduler may take any.
-    if counts.len() > MOST_SETS || victims.iter().any(|victim| !victim.departure.pod.is_a_placeholder()) {
+    if has_a_gang || counts.len() > MOST_SETS || victims.iter().any(|victim| !victim.departure.pod.is_a_placeholder()) {
         return true;
     }
     let budget = &Budget::unlimited();

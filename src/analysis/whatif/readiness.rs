@@ -33,7 +33,7 @@ impl<'a> ReadyPods<'a> {
         Self { inventory, counts }
     }
 
-    pub fn interruptions(&self, history: &[Readiness<'a>]) -> Vec<Diagnostic> {
+    pub fn interruptions<'h>(&self, history: impl Iterator<Item = &'h Readiness<'h>>) -> Vec<Diagnostic> {
         // How many each has, and the fewest that it has had.
         let mut courses = BTreeMap::<Workload, (i64, i64)>::new();
         for Readiness(pod, change) in history {

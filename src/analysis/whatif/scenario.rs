@@ -1,7 +1,7 @@
 //! What `whatif` does to the nodes that it is given.
 
 use crate::analysis::nodes::change::NodeChange;
-use crate::model::{Effect, names};
+use crate::model::{Effect, Operator, Requirement, Text, names};
 use crate::scheduling::IndexedNode;
 use crate::state::{Simulation, Snapshot};
 
@@ -20,7 +20,8 @@ pub enum Change {
 }
 
 impl Change {
-    pub fn apply(&self, snapshot: &Snapshot, nodes: &[&IndexedNode]) -> Simulation {
+    /// `domains` is a label and its values, where the nodes are all those that have them.
+    pub fn apply(&self, snapshot: &Snapshot, nodes: &[&IndexedNode], domains: Option<(&str, &[Text])>) -> Simulation {
         let edited = |changes: &[NodeChange], node: &IndexedNode| {
             let mut node = node.clone();
             changes.iter().for_each(|change| change.apply(&mut node));
@@ -36,11 +37,14 @@ impl Change {
             }
             Self::Drain(_) => simulation.change_nodes(nodes.iter().map(|node| edited(&[NodeChange::Cordon], node))),
         }
+        if let Some((label, values)) = domains.filter(|_| self.is_an_outage()) {
+            simulation.confine_new_nodes(Requirement::new(label, Operator::NotIn, values.iter().cloned()));
+        }
         simulation
     }
 
     /// Whether it stands for an outage, in which no new node can come up beside these.
-    pub fn is_an_outage(&self) -> bool {
+    fn is_an_outage(&self) -> bool {
         let is_unreachable =
             |change: &NodeChange| matches!(change, NodeChange::Taint(taint) if taint.key == names::UNREACHABLE);
         match self {

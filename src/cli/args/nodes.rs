@@ -21,6 +21,10 @@ impl NodeArgs {
         self.nodes.is_empty() && self.selector.is_none()
     }
 
+    pub fn selector(&self) -> Option<&LabelSelector> {
+        self.selector.as_ref()
+    }
+
     /// `more` are the names given as plain arguments.
     pub fn choose<'a>(&self, snapshot: &'a Snapshot, more: &[String]) -> Result<Vec<&'a IndexedNode>, Failure> {
         Ok(selection::choose(&snapshot.cluster.nodes, &[&self.nodes, more].concat(), self.selector.as_ref())?)

@@ -114,7 +114,7 @@ pub fn run(args: &Args, source: &ClusterArgs) -> Result<Exit, Failure> {
         output(|out| args.output.write(out, &all, |out| print::whatif::domains(out, &all, &change)))?;
         return Ok(Exit::found_if(all.domains.iter().any(|domain| !domain.effects.survives)));
     }
-    let effects = what_if.on(&nodes, &|done, total| progress.tried("pods", done, total));
+    let effects = what_if.on(&nodes, args.nodes.selector(), &|done, total| progress.tried("pods", done, total));
     drop(progress);
     output(|out| args.output.write(out, &effects, |out| print::whatif::outcome(out, &effects, &change)))?;
     Ok(Exit::found_if(!effects.survives))

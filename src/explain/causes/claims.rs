@@ -35,6 +35,7 @@ pub(super) fn unusable(unusable: &UnusableClaim) -> String {
                 NotReady::Missing => MISSING.to_owned(),
                 NotReady::Terminating => "is being deleted".to_owned(),
                 NotReady::Unbound => "is not bound to a volume yet: see its events".to_owned(),
+                NotReady::NoDefaultClass => "names no StorageClass, and no StorageClass is the default".to_owned(),
                 NotReady::NoClass(name) => format!("wants StorageClass {}, which does not exist", quote(name)),
                 NotReady::NoVolume(name) => format!("wants volume {}, which does not exist", quote(name)),
             },
@@ -149,7 +150,21 @@ impl Explainer<'_> {
         })
     }
 
-    pub(super) fn device_doubt_on(&self, nodes: &NodeSet) -> Budgeted<Option<String>> {
-        Ok(Search::doubt_on(&self.context, nodes)?.as_ref().map(doubt))
+    /// What the devices of nodes that have none to suit the pod have instead.
+    pub(super) fn devices_on(&self, nodes: &NodeSet) -> Budgeted<Option<String>> {
+        if let Some(found) = Search::doubt_on(&self.context, nodes)? {
+            return Ok(Some(doubt(&found)));
+        }
+        let offered = devices::offered::values(&self.context, nodes)?.into_iter().take(MOST_NAMED);
+        let each: Vec<_> =
+            offered.map(|(name, values)| format!("{} {}", quote(name), words::some(values.iter(), 4))).collect();
+        Ok((!each.is_empty()).then(|| format!("the devices there have {}", each.join("; "))))
+    }
+
+    pub(super) fn device_taint_on(&self, nodes: &NodeSet) -> Budgeted<Option<String>> {
+        let taint = Search::taint_on(&self.context, &(nodes & &self.scope))?;
+        Ok(taint.map(|taint| {
+            format!("a device has the taint {}, which the claim does not tolerate", quote(&taint.to_string()))
+        }))
     }
 }

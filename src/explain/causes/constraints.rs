@@ -37,6 +37,11 @@ impl Explainer<'_> {
                 format!("spec.nodeSelector wants {}={}", quote(selector.key), words::value(selector.value))
             }
             Constraint::NodeAffinity(affinity) => format!("spec.affinity.nodeAffinity wants {}", self.wanted(affinity)),
+            Constraint::OperatingSystem(system) => format!("their kubelets refuse spec.os.name {}", quote(system.0)),
+            Constraint::NodeFeature(feature) => {
+                format!("status.declaredFeatures lacks {}, which the pod needs", feature.0)
+            }
+            Constraint::DriverPresent(driver) => format!("the CSI driver {} is not registered there", quote(driver.0)),
             Constraint::Cordon(_) => "cordoned".to_owned(),
             // Another tenant's node that lacks its group's taint can suit the pod too, and its other taints stay private.
             Constraint::Taint(TaintToleration(taint)) => {
@@ -128,7 +133,8 @@ impl Explainer<'_> {
             Constraint::TopologySpread(spread) => {
                 self.skew_on(spread, failing)?.map_or(Ok(None), |skew| self.emptiest_domain(&skew))
             }
-            Constraint::Devices(Devices::Exist) => self.device_doubt_on(failing),
+            Constraint::Devices(Devices::Exist) => self.devices_on(failing),
+            Constraint::Devices(Devices::AreFree) => self.device_taint_on(failing),
             _ => Ok(self.instead(constraint, failing)),
         }
     }
@@ -179,7 +185,7 @@ impl Explainer<'_> {
         })
     }
 
-    fn untolerated_on(&self, toleration: TaintToleration, failing: &NodeSet) -> Budgeted<Cause> {
+    pub fn untolerated_on(&self, toleration: TaintToleration, failing: &NodeSet) -> Budgeted<Cause> {
         let TaintToleration(taint) = toleration;
         let mut values = Vec::new();
         for column in &taint.columns {

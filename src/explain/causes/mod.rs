@@ -57,6 +57,18 @@ impl Explainer<'_> {
         Ok(tally.into_iter().map(counted).collect())
     }
 
+    /// Why its volumes keep the pod off the nodes that would suit it otherwise, and that a spread would send it to.
+    pub(super) fn volume_causes(&self, suitable: &NodeSet) -> Budgeted<Vec<Cause>> {
+        if self.spec().volumes.claims.is_empty() {
+            return Ok(Vec::new());
+        }
+        let lasting = self.context.constraints_that_are(Persistence::Lasting)?;
+        let others = lasting.into_iter().filter(|each| each.code() != Code::VolumeTopology);
+        let mut barred = self.context.feasible(others, &self.scope)?;
+        barred.difference_with(suitable);
+        self.causes(Persistence::Lasting, &barred, None)
+    }
+
     /// Why the pools that come closest cannot help.
     pub(super) fn pool_causes(&self) -> Budgeted<Vec<Cause>> {
         if self.pools.is_empty() {

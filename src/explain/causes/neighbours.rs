@@ -46,7 +46,10 @@ impl<'a> Explainer<'a> {
     pub(super) fn most_free(&self, wanted: &FreeResource, failing: &NodeSet) -> Budgeted<Option<String>> {
         let (resource, nodes) = (wanted.resource, failing.count_ones(..));
         if resource == "pods" {
-            return Ok(None);
+            self.context.spend(self.index().size_steps(resource))?;
+            let most = self.index().largest(resource, failing);
+            let limit = if nodes == 1 { "the node's limit is" } else { "the nodes' limits are at most" };
+            return Ok(Some(format!("{limit} {}", count(usize::try_from(most).unwrap_or(0), "pod"))));
         }
         let asked = format!("it wants {}", words::amount(resource, wanted.amount));
         if nodes > MOST_NODES {

@@ -3,7 +3,7 @@
 use crate::explain::words::{self, quote};
 use crate::model::{
     Code, Field, NodeInclusionPolicy, PodSpec, PodTerm, Quantity, Requirement, ResourceRequirements, Spread, Text,
-    Toleration, WhenUnsatisfiable,
+    Toleration, WhenUnsatisfiable, names,
 };
 use crate::scheduling::filters::node_affinity::{List, Position};
 use crate::scheduling::filters::topology_key::TopologyField;
@@ -154,8 +154,13 @@ impl Edit {
                 }
                 let quantity = Quantity::from_amount(resource, *amount);
                 // The API server wants request and limit equal for whatever cannot be overcommitted.
-                let overcommits = matches!(resource.as_str(), "cpu" | "memory" | "ephemeral-storage");
-                if !overcommits && needs.limits.get(resource).is_some() {
+                let has_the_same_slip =
+                    |limit: &Quantity| resource == "cpu" && limit.amount(resource) / 1000 == *amount;
+                if needs
+                    .limits
+                    .get(resource)
+                    .is_some_and(|limit| !names::is_basic_resource(resource) || has_the_same_slip(limit))
+                {
                     needs.limits.insert(resource.clone(), quantity);
                 }
                 needs.requests.insert(resource.clone(), quantity);
@@ -195,6 +200,14 @@ impl Edit {
                 }
             }
         }
+    }
+
+    /// Whether it turns a request of so many cores into one of as many millicores.
+    pub fn adds_a_forgotten_milli(&self, pod: &PodSpec) -> bool {
+        let Self::Request { requester, resource, amount } = self else { return false };
+        let old =
+            Requester::all(pod).find(|(each, _)| each == requester).and_then(|(_, needs)| needs.requests.get("cpu"));
+        resource == "cpu" && old.is_some_and(|old| old.amount(resource) == amount.saturating_mul(1000))
     }
 
     /// The code of the cause that this removes.

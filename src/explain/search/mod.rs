@@ -1,5 +1,6 @@
 //! The search for fixes. A plan is only a guess until the edited pod has been through admission and found a node.
 
+mod hardware;
 mod remedies;
 mod tolerations;
 
@@ -7,7 +8,7 @@ use super::Explainer;
 use super::fixes::edit::Edit;
 use super::fixes::{Fix, MOST_EDITS};
 use super::words::{count, quote};
-use crate::model::{Effect, Text, Toleration};
+use crate::model::{Code, Effect, Text, Toleration};
 use crate::scheduling::filters::node_affinity::NodeAffinity;
 use crate::scheduling::filters::taints::TaintToleration;
 use crate::scheduling::{
@@ -54,7 +55,11 @@ impl<'a> Explainer<'a> {
         let mut plans = Vec::new();
         for terms in choices {
             for plan in self.plans(&self.obstacles(terms)?)?.into_iter().map(|plan| self.tidy(terms, plan)) {
-                if !plan.is_empty() && plan.len() <= MOST_EDITS && !plans.contains(&plan) {
+                if !plan.is_empty()
+                    && plan.len() <= MOST_EDITS
+                    && !plans.contains(&plan)
+                    && self.keeps_its_hardware(&plan)?
+                {
                     plans.push(plan);
                 }
             }
@@ -86,6 +91,7 @@ impl<'a> Explainer<'a> {
             {
                 OTHER_VALUE
             }
+            Edit::Request { .. } if edit.adds_a_forgotten_milli(self.spec()) => TYPO,
             Edit::Selector { new: Some(_), .. }
             | Edit::Requirement { new: Some(_), .. }
             | Edit::TopologyKey { new: Some(_), .. }
@@ -122,8 +128,12 @@ impl<'a> Explainer<'a> {
             let but_for_the_pin = imposed.filter(|constraint| !self.is_pin(constraint));
             plans.extend(self.plans_for_nodes(obstacles, context.feasible(but_for_the_pin, &self.host_nodes)?)?);
         }
-        for pool in &self.pools {
-            plans.extend(self.plan_for_pool(obstacles, pool)?);
+        // No pool says how large its nodes are, so each seems to suit a request that is only a slip.
+        let slips = |edit: &Edit| edit.code() == Code::Oversized && self.cost(edit) == TYPO;
+        if !plans.iter().flatten().any(slips) {
+            for pool in &self.pools {
+                plans.extend(self.plan_for_pool(obstacles, pool)?);
+            }
         }
         Ok(plans)
     }
@@ -234,6 +244,7 @@ impl<'a> Explainer<'a> {
             plan.retain(|edit| !removes(edit));
             plan.insert(0, Edit::RemoveAffinity);
         }
+        self.leave_to_the_platform(&mut plan);
         plan
     }
 

@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 
+use super::hardware;
 use crate::explain::Explainer;
 use crate::explain::causes::constraints::{MANY_VALUES, label_key};
 use crate::explain::fixes::edit::{Edit, Requester};
@@ -19,6 +20,9 @@ const SPELLING: usize = 30;
 /// No label key or node name is longer, so a longer word is a typo for none.
 const LONGEST_NAME: usize = 320;
 
+/// People write millicores in steps of 50. So many whole cores, far past any node, are those without their `m`.
+const ROUND_MILLICORES: i64 = 50 * 1000;
+
 /// The first few values that a constraint asks for by name.
 fn named_values<'a>(constraint: &Constraint<'a>) -> &'a [Text] {
     match *constraint {
@@ -28,6 +32,10 @@ fn named_values<'a>(constraint: &Constraint<'a>) -> &'a [Text] {
         }
         _ => &[],
     }
+}
+
+fn is_the_same_architecture(key: &str, written: &str, value: &str) -> bool {
+    names::stable_label(key) == names::ARCH && hardware::architecture(written) == Some(value)
 }
 
 /// What to write instead: another key, and perhaps one value for another.
@@ -113,7 +121,10 @@ impl<'a> Explainer<'a> {
         if let Some(key) = label_key(constraint) {
             for written in named_values(constraint) {
                 self.context.spend(SPELLING * pool.listed(key).count())?;
-                let similar = pool.listed(key).filter_map(|value| Some((spelling::distance(written, value)?, value)));
+                let distance = |value: &Text| {
+                    is_the_same_architecture(key, written, value).then_some(0).or(spelling::distance(written, value))
+                };
+                let similar = pool.listed(key).filter_map(|value| Some((distance(value)?, value)));
                 if let Some((_, meant)) = similar.min() {
                     return Ok(edit_of(constraint, Some(Respelling { key, value: Some((written, meant)) })));
                 }
@@ -146,7 +157,7 @@ impl<'a> Explainer<'a> {
     }
 
     /// The nearest value that some of `nodes` have. Of two equally near, the one on more nodes.
-    fn meant_value(&self, key: &str, written: &str, nodes: &NodeSet) -> Budgeted<Option<&'a Text>> {
+    pub fn meant_value(&self, key: &str, written: &str, nodes: &NodeSet) -> Budgeted<Option<&'a Text>> {
         let index = self.index();
         let Some(column) = index.label(key) else { return Ok(None) };
         // A node's name and its hostname label often differ by the domain.
@@ -166,7 +177,7 @@ impl<'a> Explainer<'a> {
         let distance = |value: &str| {
             let differs_by_domain =
                 key == names::HOSTNAME && (value == short_written || written == &value[..short(value)]);
-            if differs_by_domain {
+            if differs_by_domain || is_the_same_architecture(key, written, value) {
                 Some(0)
             } else if has_many {
                 spelling::typo(written, value)
@@ -218,7 +229,11 @@ impl<'a> Explainer<'a> {
             return Ok(None);
         }
         self.context.spend(self.spec().demand_weight() + SPELLING * index.resources().count())?;
-        let listed = index.resources().filter(|name| *name != written && index.lists(name, nodes));
+        let is_another_unit = |name: &str| {
+            name == "cpu" && matches!(written.to_lowercase().as_str(), "gpu" | "tpu" | "npu" | "vgpu" | "gpus")
+        };
+        let listed =
+            index.resources().filter(|name| *name != written && !is_another_unit(name) && index.lists(name, nodes));
         // One vendor's `gpu` is no typo for another's.
         let distance = |name| {
             if written.contains('/') {
@@ -264,7 +279,9 @@ impl<'a> Explainer<'a> {
             let Some((largest, requester)) = requests.max_by_key(|(amount, _)| *amount) else {
                 break;
             };
-            let edit = Edit::Request { requester, resource: resource.clone(), amount: (largest - excess).max(0) };
+            let lacks_its_milli = resource == "cpu" && largest % ROUND_MILLICORES == 0 && largest / 4 > most;
+            let amount = if lacks_its_milli { largest / 1000 } else { (largest - excess).max(0) };
+            let edit = Edit::Request { requester, resource: resource.clone(), amount };
             edit.apply(pod);
             edits.retain(|old| !matches!(old, Edit::Request { requester: same, .. } if *same == requester));
             edits.push(edit);

@@ -43,12 +43,9 @@ impl Explainer<'_> {
         Ok(Edit::Tolerate { replaces, toleration: Toleration::of(taint) })
     }
 
-    /// Whether a toleration is the author's and lifts no taint on any node in scope, so that changing it loses nothing.
+    /// Whether a toleration lifts no taint on any node in scope, so that changing it loses nothing.
     fn is_idle(&self, at: usize) -> Budgeted<bool> {
         let Some(toleration) = self.spec().tolerations.get(at) else { return Ok(false) };
-        if self.runtime_class.is_some_and(|class| class.scheduling.tolerations.contains(toleration)) {
-            return Ok(false);
-        }
         let lifts = |nodes: &Column| match toleration.named_value() {
             Some(value) => Ok(nodes.count_in(value, &self.scope) > 0),
             None if toleration.compares() => {
@@ -62,6 +59,18 @@ impl Explainer<'_> {
         Ok(!try_any(columns, |column| lifts(&column.nodes))?)
     }
 
+    /// The manifest need not have such a one, so no cause or fix may point at it.
+    fn is_given_by_admission(&self, toleration: &Toleration) -> Budgeted<bool> {
+        if self.runtime_class.is_some_and(|class| class.scheduling.tolerations.contains(toleration)) {
+            return Ok(true);
+        }
+        if *toleration != Toleration::exists(&toleration.key, Effect::NoSchedule) {
+            return Ok(false);
+        }
+        self.context.spend(self.spec().demand_weight())?;
+        Ok(self.spec().extended_resources().any(|name| *name == toleration.key))
+    }
+
     /// A toleration that just misses a taint, and how.
     pub fn toleration_meant_for(&self, taint: &Taint) -> Budgeted<Option<(usize, String)>> {
         let own = self.access.label_and_taint();
@@ -69,7 +78,7 @@ impl Explainer<'_> {
             self.context.spend(2)?;
             let Toleration { key, value, effect, .. } = toleration;
             let is_berths = own.as_ref().is_some_and(|own| *key == own.taint_key && *value == own.taint_value);
-            let differs = if key.is_empty() || is_berths {
+            let differs = if key.is_empty() || is_berths || self.is_given_by_admission(toleration)? {
                 continue;
             } else if *key != taint.key {
                 // A toleration that is in use for another taint is no typo, however alike the two keys are.

@@ -78,6 +78,9 @@ impl Problems {
                 _ => {}
             }
         }
+        if workload.kind.info.group() == "monitoring.coreos.com" {
+            self.doubts.retain(|doubt| !doubt.field.pointer().ends_with("/additionalLabelSelectors"));
+        }
         // berth cannot know that the API server would refuse the rest.
         if self.is_open {
             self.doubts.splice(0..0, self.errors.extract_if(.., |error| !error.headline.ends_with(SLID_OUT)));

@@ -25,14 +25,14 @@ pub struct Mapping {
 
 /// The fields of a pod's spec that berth does not read.
 const OTHER_POD_FIELDS: &str = "activeDeadlineSeconds automountServiceAccountToken dnsConfig dnsPolicy \
-    enableServiceLinks ephemeralContainers hostAliases hostIPC hostPID hostUsers hostname hostnameOverride \
-    imagePullSecrets os readinessGates securityContext serviceAccount serviceAccountName setHostnameAsFQDN \
+    enableServiceLinks ephemeralContainers evictionResponders hostAliases hostIPC hostPID hostname hostnameOverride \
+    imagePullSecrets readinessGates securityContext serviceAccount serviceAccountName setHostnameAsFQDN \
     shareProcessNamespace subdomain terminationGracePeriodSeconds workloadRef";
 
 /// The same, of a container.
 const OTHER_CONTAINER_FIELDS: &str = "args command env envFrom image imagePullPolicy lifecycle livenessProbe name \
-    readinessProbe resizePolicy restartPolicyRules securityContext startupProbe stdin stdinOnce \
-    terminationMessagePath terminationMessagePolicy tty volumeDevices volumeMounts workingDir";
+    readinessProbe resizePolicy securityContext startupProbe stdin stdinOnce \
+    terminationMessagePath terminationMessagePolicy tty volumeDevices workingDir";
 
 pub static POD: LazyLock<Arc<Shape>> = LazyLock::new(|| {
     let generator = SchemaSettings::default().with(|settings| settings.inline_subschemas = true).into_generator();

@@ -1,6 +1,6 @@
 //! Node affinity, pod affinity, topology spread, and the selectors that they are made of.
 
-use crate::model::{Labels, Skipped, Text};
+use crate::model::{Labels, Text};
 
 open_enum! {
     pub enum Operator { In, NotIn, Exists, DoesNotExist, Gt, Lt }
@@ -62,7 +62,7 @@ api_structs! {
         #[serde(rename = "requiredDuringSchedulingIgnoredDuringExecution")]
         pub required: Vec<PodTerm>,
         #[serde(rename = "preferredDuringSchedulingIgnoredDuringExecution")]
-        pub preferred: Skipped<Vec<PreferredPodTerm>>,
+        pub preferred: Vec<PreferredPodTerm>,
     }
 
     #[schemars(deny_unknown_fields)]

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::model::{Metadata, NodeSelector, Quantity, Text};
+use crate::model::{Metadata, NodeSelector, Quantity, Taint, Text, Toleration};
 
 api_structs! {
     pub struct PodResourceClaim {
@@ -53,7 +53,7 @@ api_structs! {
         pub name: Text,
         pub attributes: BTreeMap<Text, Attribute>,
         pub capacity: BTreeMap<Text, DeviceCapacity>,
-        pub taints: Vec<Present>,
+        pub taints: Vec<Taint>,
         pub consumes_counters: Vec<Present>,
         pub allow_multiple_allocations: bool,
         /// Where `v1beta1` has all of the above.
@@ -68,6 +68,27 @@ api_structs! {
         pub bool: Option<bool>,
         pub string: Option<Text>,
         pub version: Option<Text>,
+        pub ints: Vec<i64>,
+        pub bools: Vec<bool>,
+        pub strings: Vec<Text>,
+        pub versions: Vec<Text>,
+    }
+
+    pub struct DeviceTaintRule {
+        pub metadata: Metadata,
+        pub spec: DeviceTaintRuleSpec,
+    }
+
+    pub struct DeviceTaintRuleSpec {
+        /// With none it picks no device, and with an empty one, all.
+        pub device_selector: Option<DeviceTaintSelector>,
+        pub taint: Taint,
+    }
+
+    pub struct DeviceTaintSelector {
+        pub driver: Text,
+        pub pool: Text,
+        pub device: Text,
     }
 
     pub struct DeviceCapacity {
@@ -110,6 +131,7 @@ api_structs! {
         pub count: usize,
         pub admin_access: bool,
         pub capacity: Option<Present>,
+        pub tolerations: Vec<Toleration>,
     }
 
     pub struct DeviceConstraint {
@@ -135,6 +157,45 @@ api_structs! {
         pub pool: Text,
         pub device: Text,
         pub admin_access: bool,
+    }
+}
+
+/// An attribute's value, or one item of its list.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum AttributeValue<'a> {
+    Int(i64),
+    Bool(bool),
+    String(&'a Text),
+    Version(&'a Text),
+}
+
+impl Attribute {
+    pub fn values(&self) -> impl Iterator<Item = AttributeValue<'_>> {
+        let ints = self.int.iter().chain(&self.ints).copied().map(AttributeValue::Int);
+        let bools = self.bool.iter().chain(&self.bools).copied().map(AttributeValue::Bool);
+        let strings = self.string.iter().chain(&self.strings).map(AttributeValue::String);
+        ints.chain(bools).chain(strings).chain(self.version.iter().chain(&self.versions).map(AttributeValue::Version))
+    }
+
+    pub fn is_a_list(&self) -> bool {
+        self.ints.len() + self.bools.len() + self.strings.len() + self.versions.len() > 0
+    }
+}
+
+impl std::fmt::Display for AttributeValue<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match self {
+            Self::Int(number) => number.fmt(f),
+            Self::Bool(truth) => truth.fmt(f),
+            Self::String(text) | Self::Version(text) => text.fmt(f),
+        }
+    }
+}
+
+impl DeviceTaintSelector {
+    pub fn picks(&self, slice: &ResourceSliceSpec, device: &Device) -> bool {
+        let pairs = [(&self.driver, &slice.driver), (&self.pool, &slice.pool.name), (&self.device, &device.name)];
+        pairs.into_iter().all(|(wanted, name)| wanted.is_empty() || wanted == name)
     }
 }
 

@@ -64,6 +64,7 @@ api_structs! {
         #[serde(rename = "type")]
         pub kind: Text,
         pub status: Text,
+        pub message: Text,
     }
 
     pub struct Owner {
@@ -132,6 +133,12 @@ impl Metadata {
 
     pub fn is_controlled_by(&self, kind: &str) -> bool {
         self.controller().is_some_and(|owner| owner.kind == kind)
+    }
+
+    /// Orders objects so that the newest is the greatest, and of two, the first by name. One with no time is yet to be
+    /// created.
+    pub fn newness(&self) -> impl Ord + use<'_> {
+        (self.creation_timestamp.is_empty(), &self.creation_timestamp, std::cmp::Reverse(&self.name))
     }
 
     /// The name, or for an object that has none yet, the prefix of the one that it will get.

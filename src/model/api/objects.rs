@@ -22,6 +22,7 @@ api_structs! {
         /// Stands in for `allocatable` where that is missing, as in the API server.
         pub capacity: Resources,
         pub node_info: NodeInfo,
+        pub declared_features: Vec<Text>,
     }
 
     pub struct NodeInfo {
@@ -63,6 +64,7 @@ api_structs! {
         pub max: Resources,
         pub default: Resources,
         pub default_request: Resources,
+        pub max_limit_request_ratio: Resources,
     }
 
     pub struct ResourceQuota {
@@ -143,6 +145,14 @@ api_structs! {
         pub requirements: Vec<Requirement>,
         pub taints: Vec<PoolTaint>,
         pub startup_taints: Vec<Taint>,
+        /// Karpenter's, and Cluster API's, reference to what the provider needs to know.
+        pub node_class_ref: ProviderRef,
+        pub infrastructure_ref: ProviderRef,
+    }
+
+    pub struct ProviderRef {
+        pub group: Text,
+        pub kind: Text,
     }
 
     pub struct PoolTaint {

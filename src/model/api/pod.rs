@@ -57,6 +57,9 @@ api_structs! {
         pub preemption_policy: Text,
         pub runtime_class_name: Text,
         pub host_network: bool,
+        pub host_users: Option<bool>,
+        #[schemars(with = "()")]
+        pub os: PodOs,
         pub restart_policy: Text,
         pub containers: Vec<Container>,
         pub init_containers: Vec<Container>,
@@ -80,6 +83,18 @@ api_structs! {
         pub resources: ResourceRequirements,
         pub ports: Vec<Port>,
         pub restart_policy: Text,
+        #[schemars(with = "()")]
+        pub restart_policy_rules: Vec<RestartRule>,
+        #[schemars(with = "()")]
+        pub volume_mounts: VolumeMounts,
+    }
+
+    pub struct RestartRule {
+        pub action: Text,
+    }
+
+    pub struct VolumeMount {
+        pub bind_mount_options: Vec<Text>,
     }
 
     #[schemars(deny_unknown_fields)]
@@ -95,6 +110,36 @@ api_structs! {
     pub struct Binding {
         pub metadata: Metadata,
         pub target: Named,
+    }
+}
+
+/// A label `os` that has slid out of a `nodeSelector` stands here as a string. That is for `check` to point out.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, serde::Deserialize, serde::Serialize)]
+#[serde(untagged, expecting = "a mapping")]
+pub enum PodOs {
+    #[default]
+    Unstated,
+    Named(Named),
+    Stray(Text),
+}
+
+impl PodOs {
+    pub fn name(&self) -> Option<&Text> {
+        match self {
+            Self::Named(Named { name }) if !name.is_empty() => Some(name),
+            _ => None,
+        }
+    }
+}
+
+/// Of a container's mounts, those that need a feature of the node.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, serde::Deserialize, serde::Serialize)]
+#[serde(from = "Vec<VolumeMount>")]
+pub struct VolumeMounts(pub Vec<VolumeMount>);
+
+impl From<Vec<VolumeMount>> for VolumeMounts {
+    fn from(all: Vec<VolumeMount>) -> Self {
+        Self(all.iter().filter(|mount| !mount.bind_mount_options.is_empty()).cloned().collect())
     }
 }
 
@@ -298,12 +343,11 @@ impl PodSpec {
         let affinity = requirements.flat_map(|requirement| requirement.values.iter().chain([&requirement.key]));
         let spread = self.topology_spread_constraints.iter().map(|spread| &spread.topology_key);
         let near = self.pod_affinity().iter().map(|term| &term.topology_key);
-        let mut texts = selector
-            .chain(tolerations)
-            .chain(affinity)
-            .chain(spread)
-            .chain(near)
-            .chain([&self.node_name, &self.runtime_class_name]);
+        let mut texts = selector.chain(tolerations).chain(affinity).chain(spread).chain(near).chain([
+            &self.node_name,
+            &self.runtime_class_name,
+            &self.priority_class_name,
+        ]);
         texts.find(|text| names::has_placeholder(text))
     }
 

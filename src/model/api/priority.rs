@@ -15,6 +15,12 @@ api_structs! {
 const SYSTEM_CLASSES: [(&str, i32); 2] =
     [("system-node-critical", 2_000_001_000), ("system-cluster-critical", 2_000_000_000)];
 
+impl PriorityClass {
+    pub fn is_built_in(name: &str) -> bool {
+        SYSTEM_CLASSES.iter().any(|(each, _)| *each == name)
+    }
+}
+
 impl PodSpec {
     /// Gives a pod that has no priority that of its class, or of the default one. With neither, it is left alone.
     pub fn resolve_priority<'a>(&mut self, classes: impl Iterator<Item = &'a PriorityClass>) {

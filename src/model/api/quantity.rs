@@ -36,6 +36,10 @@ impl Quantity {
         i64::try_from(amount.max(0)).unwrap_or(i64::MAX)
     }
 
+    pub fn thousandths(self) -> i128 {
+        self.milli
+    }
+
     pub fn from_amount(resource: &str, amount: i64) -> Self {
         Self { milli: i128::from(amount) * if resource == "cpu" { 1 } else { 1000 } }
     }

@@ -41,7 +41,10 @@ impl ResourceRequirements {
 impl PodSpec {
     /// Of its containers, resources and ports.
     pub fn demand_weight(&self) -> usize {
-        let of_container = |container: &Container| 1 + container.resources.weight() + container.ports.len();
+        let of_container = |container: &Container| {
+            let features = container.restart_policy_rules.len() + container.volume_mounts.0.len();
+            1 + container.resources.weight() + container.ports.len() + features
+        };
         self.all_containers().map(of_container).sum::<usize>() + self.resources.weight() + self.overhead.len()
     }
 
@@ -51,7 +54,10 @@ impl PodSpec {
     }
 
     pub fn weight(&self) -> usize {
-        let pod_terms = self.pod_affinity().iter().chain(self.pod_anti_affinity()).map(PodTerm::weight);
+        let sides = self.affinity.iter().flat_map(|each| each.pod_affinity.iter().chain(&each.pod_anti_affinity));
+        let preferred = sides.flat_map(|side| &side.preferred).map(|each| &each.pod_affinity_term);
+        let required = self.pod_affinity().iter().chain(self.pod_anti_affinity());
+        let pod_terms = required.chain(preferred).map(PodTerm::weight);
         let spread = self.topology_spread_constraints.iter().map(Spread::weight);
         let lists = self.node_selector.len()
             + self.tolerations.len()

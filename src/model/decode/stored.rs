@@ -33,8 +33,11 @@ api_structs! {
 fn outline<'de, D: Deserializer<'de>>(from: D) -> Result<Object, D::Error> {
     let Outline { metadata, spec, status } = Outline::deserialize(from)?;
     let whole = |list: Vec<OutlineContainer>| {
-        let container =
-            |OutlineContainer { resources, restart_policy }| Container { resources, restart_policy, ports: Vec::new() };
+        let container = |OutlineContainer { resources, restart_policy }| Container {
+            resources,
+            restart_policy,
+            ..Container::default()
+        };
         list.into_iter().map(container).collect()
     };
     let spec = PodSpec {

@@ -11,13 +11,22 @@ pub enum Family {
     Budgets,
     Priorities,
     Quotas,
+    Runtimes,
     /// Those of some custom kind, or some that could not be decoded.
     Workloads,
 }
 
 impl Family {
-    pub const ALL: [Self; 7] =
-        [Self::Volumes, Self::Devices, Self::Pods, Self::Budgets, Self::Priorities, Self::Quotas, Self::Workloads];
+    pub const ALL: [Self; 8] = [
+        Self::Volumes,
+        Self::Devices,
+        Self::Pods,
+        Self::Budgets,
+        Self::Priorities,
+        Self::Quotas,
+        Self::Runtimes,
+        Self::Workloads,
+    ];
 
     pub fn as_str(self) -> &'static str {
         match self {
@@ -27,6 +36,7 @@ impl Family {
             Self::Budgets => "budgets",
             Self::Priorities => "priorities",
             Self::Quotas => "quotas",
+            Self::Runtimes => "runtimes",
             Self::Workloads => "workloads",
         }
     }
@@ -48,6 +58,7 @@ impl Family {
             Self::Budgets => &[Kind::DisruptionBudget],
             Self::Priorities => &[Kind::PriorityClass],
             Self::Quotas => &[Kind::ResourceQuota],
+            Self::Runtimes => &[Kind::RuntimeClass],
             Self::Workloads => &[],
         }
     }

@@ -11,8 +11,8 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::workloads::custom::CUSTOM_KINDS;
 use super::{
-    AUTOSCALER_STATUS, BUILT_IN_KINDS, ConfigMap, CsiDriver, CsiNode, DeviceClass, DisruptionBudget, KindInfo,
-    LimitRange, Metadata, Namespace, Node, NodeGroup, POLICY, PersistentVolume, Pod, PodAutoscaler, PodGroup,
+    AUTOSCALER_STATUS, BUILT_IN_KINDS, ConfigMap, CsiDriver, CsiNode, DeviceClass, DeviceTaintRule, DisruptionBudget,
+    KindInfo, LimitRange, Metadata, Namespace, Node, NodeGroup, POLICY, PersistentVolume, Pod, PodAutoscaler, PodGroup,
     PriorityClass, ResourceClaim, ResourceClaimTemplate, ResourceQuota, ResourceSlice, RuntimeClass, Scope,
     StorageCapacity, StorageClass, VolumeClaim, WATCH_CLAIMS_FLAG, WATCH_PODS_FLAG, Watch, Workload, WorkloadKind,
     group_of,
@@ -129,6 +129,7 @@ kinds! {
     StorageCapacity(StorageCapacity) =
         for_claims(STORAGE, "CSIStorageCapacity", "csistoragecapacities", Scope::Namespaced),
     DeviceClass(DeviceClass) = for_claims(DEVICES, "DeviceClass", "deviceclasses", Scope::Cluster),
+    DeviceTaintRule(DeviceTaintRule) = for_claims(DEVICES, "DeviceTaintRule", "devicetaintrules", Scope::Cluster),
     ResourceSlice(ResourceSlice) = for_claims(DEVICES, "ResourceSlice", "resourceslices", Scope::Cluster),
     ResourceClaim(ResourceClaim) = for_claims(DEVICES, "ResourceClaim", "resourceclaims", Scope::Namespaced),
     ResourceClaimTemplate(ResourceClaimTemplate) =

@@ -23,6 +23,8 @@ enum Part {
     Template,
     Replicas,
     Completions,
+    ManagedBy,
+    ReplacementPolicy,
 }
 
 fn parts(kind: &WorkloadKind, template: &'static str, replicas: Replicas) -> Vec<(&'static str, Part)> {
@@ -46,9 +48,11 @@ fn parts(kind: &WorkloadKind, template: &'static str, replicas: Replicas) -> Vec
             ("/spec/ordinals/start", Part::FirstOrdinal),
         ]);
     }
-    if kind.runs_once {
-        parts.push(("/status", Part::Status));
+    parts.extend(kind.managed_by.map(|(pointer, _)| (pointer, Part::ManagedBy)));
+    if kind.runs_once && kind.through.is_none() {
+        parts.push(("/spec/podReplacementPolicy", Part::ReplacementPolicy));
     }
+    parts.push(("/status", Part::Status));
     parts
 }
 
@@ -63,6 +67,8 @@ struct Found {
     template: Option<Pod>,
     replicas: Option<i64>,
     completions: Option<i64>,
+    managed_by: Option<Text>,
+    replacement_policy: Option<Text>,
 }
 
 /// Reads one mapping. `parts` are those below it, each with what is left of its pointer.
@@ -110,6 +116,8 @@ impl<'de> Visitor<'de> for Walk<'_> {
                 [("", Part::Template)] => found.template = map.next_value()?,
                 [("", Part::Replicas)] => found.replicas = map.next_value()?,
                 [("", Part::Completions)] => found.completions = map.next_value()?,
+                [("", Part::ManagedBy)] => found.managed_by = map.next_value()?,
+                [("", Part::ReplacementPolicy)] => found.replacement_policy = map.next_value()?,
                 _ => map.next_value_seed(Walk { parts, found })?,
             }
         }
@@ -136,10 +144,12 @@ impl Workload {
         };
         let mut found = Found::default();
         from.deserialize_map(Walk { parts: parts(kind, pointer, replicas), found: &mut found })?;
+        let status = found.status.unwrap_or_default().cut_down();
+        let to_go = found.completions.map(|completions| completions.saturating_sub(status.succeeded));
         let pod_set = |template| PodSet {
             name: Text::new_static(PodSet::MAIN),
             template,
-            stated_replicas: at_once(found.replicas, found.completions),
+            stated_replicas: at_once(found.replicas, to_go),
             one_per_node: replicas == Replicas::OnePerNode,
             origins: Origins::of_template(pointer),
             ..PodSet::default()
@@ -149,7 +159,9 @@ impl Workload {
             pod_sets: found.template.map(pod_set).into_iter().collect(),
             strategy: found.strategy.unwrap_or_default(),
             concurrency_policy: found.concurrency_policy.unwrap_or_default(),
-            status: found.status.unwrap_or_default(),
+            status,
+            managed_by: found.managed_by.unwrap_or_default(),
+            pod_replacement_policy: found.replacement_policy.unwrap_or_default(),
             claim_templates: found.claim_templates.unwrap_or_default(),
             first_ordinal: found.first_ordinal.unwrap_or_default(),
             ..Self::new(kind)
@@ -175,6 +187,8 @@ impl Serialize for Workload {
                 Part::Template => json!(pod_set.map(|set| &set.template)),
                 Part::Replicas => json!(pod_set.and_then(|set| set.stated_replicas)),
                 Part::Completions => Value::Null,
+                Part::ManagedBy => unless_default(&self.managed_by),
+                Part::ReplacementPolicy => unless_default(&self.pod_replacement_policy),
             };
             if !value.is_null() {
                 *pointer.split('/').skip(1).fold(&mut object, |parent, step| &mut parent[step]) = value;

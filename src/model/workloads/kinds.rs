@@ -17,6 +17,10 @@ pub struct WorkloadKind {
     pub revision_label: Option<&'static str>,
     /// A label that its pods have, with its name for a value, where they are not its own directly.
     pub name_label: Option<&'static str>,
+    /// A label that its pods have, with the name of their pod set in lower case for a value.
+    pub pod_set_label: Option<&'static str>,
+    /// The JSON Pointer of the field that can hand it to another controller, and the name of its own.
+    pub managed_by: Option<(&'static str, &'static str)>,
     /// Its pods run to completion.
     pub runs_once: bool,
     /// Other controllers keep old objects of this kind, with no replicas, as their history.
@@ -63,6 +67,7 @@ const fn row(api_version: &'static str, name: &'static str, plural: &'static str
     KindInfo::new(api_version, name, plural, Scope::Namespaced)
 }
 
+const JOB_CONTROLLER: &str = "kubernetes.io/job-controller";
 const REPLICATED: Pods = Pods::BuiltIn { template: "/spec/template", replicas: Replicas::Field("/spec/replicas") };
 
 pub static BUILT_IN_KINDS: &[WorkloadKind] = &[
@@ -97,6 +102,7 @@ pub static BUILT_IN_KINDS: &[WorkloadKind] = &[
     },
     WorkloadKind {
         runs_once: true,
+        managed_by: Some(("/spec/managedBy", JOB_CONTROLLER)),
         ..WorkloadKind::new(
             row("batch/v1", "Job", "jobs"),
             Pods::BuiltIn {
@@ -108,6 +114,7 @@ pub static BUILT_IN_KINDS: &[WorkloadKind] = &[
     WorkloadKind {
         update: Update::Overlaps("/spec/concurrencyPolicy"),
         through: Some("Job"),
+        managed_by: Some(("/spec/jobTemplate/spec/managedBy", JOB_CONTROLLER)),
         runs_once: true,
         ..WorkloadKind::new(
             row("batch/v1", "CronJob", "cronjobs").short_name("cj"),
@@ -132,6 +139,8 @@ impl WorkloadKind {
             info,
             pods,
             name_label: None,
+            pod_set_label: None,
+            managed_by: None,
             runs_once: false,
             update: Update::Keeps,
             through: None,

@@ -39,6 +39,8 @@ pub struct Amendment {
 pub enum Reach {
     /// It may add tolerations, so a taint is no proof that the pod cannot run.
     Tolerations,
+    /// It may replace what keeps the pod off the nodes, so nothing is proof that it cannot.
+    Overrides,
     /// It adds constraints too, so a node that fits is no proof that it can.
     Additions,
     /// It may replace any field.

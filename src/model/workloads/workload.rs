@@ -18,6 +18,10 @@ pub struct Workload {
     pub reference: Option<Reference>,
     /// A scheduling field of which berth cannot tell what pod it is for.
     pub unplaced: Option<Field>,
+    /// Its kind's row has found that it makes none, which is not the same as finding no template.
+    pub makes_no_pods: bool,
+    pub managed_by: Text,
+    pub pod_replacement_policy: Text,
     pub strategy: Strategy,
     pub concurrency_policy: Text,
     pub status: WorkloadStatus,
@@ -29,6 +33,7 @@ api_structs! {
     pub struct WorkloadStatus {
         pub completion_time: Option<Text>,
         pub conditions: Vec<Condition>,
+        pub succeeded: i64,
     }
 
     pub struct Strategy {
@@ -43,6 +48,25 @@ api_structs! {
     }
 }
 
+const REPLICA_FAILURE: &str = "ReplicaFailure";
+
+impl WorkloadStatus {
+    /// Keeps only the conditions that berth reads, and the one message.
+    pub(super) fn cut_down(mut self) -> Self {
+        let is_read = |kind: &str| matches!(kind, "Complete" | "Failed" | "Suspended" | REPLICA_FAILURE);
+        self.conditions.retain(|each| each.status == "True" && is_read(&each.kind));
+        for condition in self.conditions.iter_mut().filter(|each| each.kind != REPLICA_FAILURE) {
+            condition.message = Text::default();
+        }
+        self
+    }
+
+    /// Why its controller says that it cannot create or delete a pod.
+    pub fn replica_failure(&self) -> Option<&Text> {
+        self.conditions.iter().find(|each| each.kind == REPLICA_FAILURE).map(|each| &each.message)
+    }
+}
+
 impl Workload {
     pub fn new(kind: &'static WorkloadKind) -> Self {
         Self {
@@ -53,6 +77,9 @@ impl Workload {
             pod_sets: Vec::new(),
             reference: None,
             unplaced: None,
+            makes_no_pods: false,
+            managed_by: Text::default(),
+            pod_replacement_policy: Text::default(),
             strategy: Strategy::default(),
             concurrency_policy: Text::default(),
             status: WorkloadStatus::default(),
@@ -64,6 +91,11 @@ impl Workload {
     /// The template of a DaemonSet of Kubernetes' own, which is the only one that berth patches.
     pub fn daemon_template(&self) -> Option<(&Pod, &'static str)> {
         Some((&self.pod_sets.first().filter(|set| set.one_per_node)?.template, self.kind.template()?))
+    }
+
+    /// Whether its `managedBy` takes it from its own controller, which then makes no pod for it in this cluster.
+    pub fn is_managed_elsewhere(&self) -> bool {
+        self.kind.managed_by.is_some_and(|(_, own)| !self.managed_by.is_empty() && self.managed_by != own)
     }
 
     /// The replicas of all its pod sets.

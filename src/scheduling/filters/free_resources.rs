@@ -31,9 +31,9 @@ impl FreeResource<'_> {
 
 impl<'a> Filter<'a> for FreeResource<'a> {
     fn constraints(context: &Context<'a>) -> Budgeted<impl Iterator<Item = Self>> {
-        let requests = &context.demand.requests;
-        Ok(context.bound_pods().into_iter().flat_map(move |bound_pods| {
-            requests.iter().map(move |(resource, amount)| Self { bound_pods, resource, amount: *amount })
+        let context = *context;
+        Ok(context.cluster.bound_pods.iter().flat_map(move |bound_pods| {
+            context.requests().map(move |(resource, amount)| Self { bound_pods, resource, amount })
         }))
     }
 

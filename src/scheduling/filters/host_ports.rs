@@ -1,4 +1,4 @@
-//! The NodePorts filter.
+//! The NodePorts filter, which a kubelet runs too.
 
 use super::{Context, Filter, Persistence, Reads};
 use crate::model::{Code, Field, Kind};
@@ -13,10 +13,8 @@ pub struct FreeHostPort<'a> {
 impl<'a> Filter<'a> for FreeHostPort<'a> {
     fn constraints(context: &Context<'a>) -> Budgeted<impl Iterator<Item = Self>> {
         let ports = &context.demand.ports;
-        Ok(context
-            .bound_pods()
-            .into_iter()
-            .flat_map(move |bound_pods| ports.iter().map(move |port| Self { bound_pods, port })))
+        let bound_pods = context.cluster.bound_pods.as_ref().filter(|_| context.needs_room());
+        Ok(bound_pods.into_iter().flat_map(move |bound_pods| ports.iter().map(move |port| Self { bound_pods, port })))
     }
 
     fn code(&self) -> Code {

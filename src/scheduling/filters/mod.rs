@@ -7,10 +7,12 @@ pub mod devices;
 pub mod free_resources;
 pub mod host_ports;
 pub mod node_affinity;
+pub mod node_features;
 pub mod node_name;
 pub mod node_selector;
 pub mod node_size;
 pub mod nominations;
+pub mod operating_system;
 pub mod pod_affinity;
 pub mod pod_anti_affinity;
 pub mod pod_terms;
@@ -25,7 +27,7 @@ pub mod volumes;
 pub use reads::{PodRule, Reads};
 
 use super::{BoundPods, Budget, Budgeted, Cluster, Demand, NewNode, NodeSet, Persistence, Pool, try_all, try_find};
-use crate::model::{Code, Field, Pod};
+use crate::model::{Code, Field, Pod, Text, names};
 
 /// A value of a filter's type is one constraint: one thing that one pod asks of a node.
 pub trait Filter<'a>: Copy {
@@ -130,6 +132,8 @@ filters! {
     NodeName(node_name::NodeName<'a>),
     NodeSelector(node_selector::NodeSelector<'a>),
     NodeAffinity(node_affinity::NodeAffinity<'a>),
+    OperatingSystem(operating_system::OperatingSystem<'a>),
+    NodeFeature(node_features::NodeFeature),
     Cordon(cordon::Cordon),
     Taint(taints::TaintToleration<'a>),
     TopologyKey(topology_key::TopologyKey<'a>),
@@ -141,6 +145,7 @@ filters! {
     TopologySpread(topology_spread::TopologySpread<'a>),
     Devices(devices::dynamic_resources::Devices<'a>),
     VolumeBinding(volumes::volume_binding::VolumeBinding),
+    DriverPresent(volumes::driver_present::DriverPresent<'a>),
     AttachLimit(volumes::attach_limit::AttachLimit<'a>),
     HostPort(host_ports::FreeHostPort<'a>),
     FreeResource(free_resources::FreeResource<'a>),
@@ -189,6 +194,21 @@ impl<'a> Context<'a> {
     /// A pod with `nodeName` skips the scheduler, and meets only the kubelet's few checks.
     pub(super) fn meets_the_scheduler(&self) -> bool {
         self.pod.spec.node_name.is_empty()
+    }
+
+    /// Whether the scheduler or a kubelet has yet to find it room. A mirror pod runs already.
+    pub(super) fn needs_room(&self) -> bool {
+        self.meets_the_scheduler() || !(self.pod.is_stored() || self.pod.metadata.annotations().mirror.is_some())
+    }
+
+    /// The requests for which it does. A kubelet passes over an extended resource that its node does not list.
+    pub(super) fn requests(&self) -> impl Iterator<Item = (&'a Text, i64)> + use<'a> {
+        let (needs_room, node) = (self.needs_room(), self.cluster.nodes.get(&self.pod.spec.node_name));
+        let counts = move |resource: &Text| {
+            !names::is_extended_resource(resource) || node.is_none_or(|node| node.allocatable.get(resource).is_some())
+        };
+        let requests = self.demand.requests.iter().map(|(resource, amount)| (resource, *amount));
+        requests.filter(move |(resource, _)| needs_room && counts(resource))
     }
 
     /// The other pods, where they are known and the scheduler would look at them.

@@ -1,9 +1,9 @@
 //! The lasting part of the NodeResourcesFit filter: a request above a node's allocatable. The size of a pool's nodes
-//! is not known, so every pool passes.
+//! is not known, but none is larger than the pool's whole limit.
 
 use super::{Context, Filter, Persistence, Reads, devices};
 use crate::model::{Code, Field, Kind, Text, names};
-use crate::scheduling::{Budgeted, NodeSet};
+use crate::scheduling::{Budgeted, NewNode, NodeSet};
 
 #[derive(Clone, Copy, Debug)]
 pub struct NodeSize<'a> {
@@ -13,8 +13,7 @@ pub struct NodeSize<'a> {
 
 impl<'a> Filter<'a> for NodeSize<'a> {
     fn constraints(context: &Context<'a>) -> Budgeted<impl Iterator<Item = Self>> {
-        let requests = context.demand.requests.iter().map(|(resource, amount)| Self { resource, amount: *amount });
-        Ok(context.meets_the_scheduler().then_some(requests).into_iter().flatten())
+        Ok(context.requests().map(|(resource, amount)| Self { resource, amount }))
     }
 
     fn code(&self) -> Code {
@@ -41,6 +40,11 @@ impl<'a> Filter<'a> for NodeSize<'a> {
         index.drop_smaller(self.resource, self.amount, nodes);
         nodes.union_with(&by_devices);
         Ok(())
+    }
+
+    /// A limit of 0 is how a pool is paused.
+    fn allows_new(&self, _: &Context, node: &mut NewNode) -> Budgeted<bool> {
+        Ok(node.pool.limits.most.get(self.resource).is_none_or(|most| *most == 0 || self.amount <= *most))
     }
 
     fn reads(&self, context: &Context<'a>) -> Reads<'a> {

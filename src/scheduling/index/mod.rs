@@ -25,6 +25,7 @@ pub struct IndexedNode {
     pub cordoned: bool,
     /// It is a node of EKS, GKE or AKS.
     pub managed: bool,
+    pub declared_features: Vec<Text>,
     /// Empty for a node that has not reported its size. Such a node is taken to be large enough.
     pub allocatable: Map<i64>,
 }
@@ -42,6 +43,7 @@ impl IndexedNode {
             record: NodeRecord::of(&node.metadata),
             cordoned: node.spec.unschedulable,
             managed: Platform::of(node).is_some_and(Platform::is_managed),
+            declared_features: status.declared_features.iter().map(&mut share).collect(),
             allocatable: size.iter().map(amount).collect(),
         }
     }
@@ -378,6 +380,7 @@ mod tests {
                         .collect(),
                     cordoned: random.bool(),
                     managed: false,
+                    declared_features: Vec::new(),
                     allocatable: random.bool().then(|| ("cpu".into(), random.i64(1..4))).into_iter().collect(),
                 };
                 index.insert(Arc::new(node.clone()));

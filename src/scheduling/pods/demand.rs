@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::ports::HostPort;
-use crate::model::{Map, PodSpec, Quantity, Resources, Text};
+use crate::model::{Map, PodSpec, Quantity, ResourceRequirements, Resources, Text};
 use crate::scheduling::{Budget, Budgeted};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -13,9 +13,9 @@ pub struct Demand {
     pub ports: Vec<HostPort>,
 }
 
-/// What the containers ask for at their peak. Init containers run one at a time, each beside the sidecars that
+/// The containers' requests, or their limits, at their peak. Init containers run one at a time, each beside the sidecars that
 /// started before it; the others run together, beside all sidecars.
-pub fn container_requests(pod: &PodSpec) -> Resources {
+pub fn container_totals(pod: &PodSpec, list: fn(&ResourceRequirements) -> &Resources) -> Resources {
     #[derive(Default)]
     struct Totals {
         running: Quantity,
@@ -25,7 +25,7 @@ pub fn container_requests(pod: &PodSpec) -> Resources {
     let containers =
         pod.init_containers.iter().map(|c| (c, c.is_sidecar())).chain(pod.containers.iter().map(|c| (c, true)));
     for (container, stays) in containers {
-        for (resource, quantity) in container.resources.requests.iter() {
+        for (resource, quantity) in list(&container.resources).iter() {
             let total = totals.entry(resource).or_default();
             let beside = total.running.plus(*quantity);
             if stays { total.running = beside } else { total.starting = total.starting.max(beside) }
@@ -42,7 +42,7 @@ impl Demand {
 
     pub fn of(pod: &PodSpec) -> Self {
         let mut requests = pod.resources.requests.clone();
-        requests.fill_from(&container_requests(pod));
+        requests.fill_from(&container_totals(pod, |needs| &needs.requests));
         let with_overhead = |(resource, quantity): (&Text, &Quantity)| {
             (resource.clone(), quantity.plus(pod.overhead.get(resource).copied().unwrap_or_default()))
         };

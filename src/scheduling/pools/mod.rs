@@ -12,7 +12,7 @@ use foldhash::HashMap;
 use super::{Budget, Budgeted, NodeIndex};
 use crate::model::{Kind, Labels, Operator, Requirement, Taint, Text, names};
 use limits::Limits;
-use platform_keys::{is_cloud_label, is_provider_label};
+use platform_keys::{Cloud, is_cloud_label, is_provider_label};
 use values::Values;
 
 /// Which labels a new node may turn out to have although its pool does not list them.
@@ -22,8 +22,8 @@ pub enum OpenLabels {
     Cloud,
     /// Those too that the provider has given to the cluster's present nodes.
     LikeOtherNodes,
-    /// Any that a provider sets.
-    Provider,
+    /// Any that its provider sets, or where that is not known, any provider.
+    Provider(Option<Cloud>),
     /// Any: nothing is known of the pool but its group.
     All,
 }
@@ -43,7 +43,7 @@ pub struct Pool {
     pub limits: Limits,
 }
 
-const KUBELET_LABELS: &[&str] = &["kubernetes.io/os", "kubernetes.io/arch", names::HOSTNAME];
+const KUBELET_LABELS: &[&str] = &[names::OS, names::ARCH, names::HOSTNAME];
 
 impl Pool {
     pub fn new(name: Text, labels: &Labels, any_value: &[Text], taints: Vec<Taint>, open: OpenLabels) -> Self {
@@ -73,7 +73,9 @@ impl Pool {
         let key = names::stable_label(key);
         let is_open = match self.open {
             OpenLabels::Cloud | OpenLabels::LikeOtherNodes => is_cloud_label(key),
-            OpenLabels::Provider => is_provider_label(key),
+            OpenLabels::Provider(own) => {
+                is_provider_label(key) && own.zip(Cloud::of_label(key)).is_none_or(|(own, its)| own == its)
+            }
             OpenLabels::All => true,
         };
         if let Some(values) = self.labels.get(key) {

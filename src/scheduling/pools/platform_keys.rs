@@ -10,8 +10,26 @@ const TABLE: &str = include_str!("platform_keys.txt");
 
 static TAINTS: LazyLock<Keys> = LazyLock::new(|| Keys::of("taint"));
 static CLOUD_LABELS: LazyLock<Keys> = LazyLock::new(|| Keys::of("cloud-label"));
-static LABELS: LazyLock<Keys> = LazyLock::new(|| Keys::of("label"));
-static DOMAINS: LazyLock<Keys> = LazyLock::new(|| Keys::of("domain"));
+static PROVIDERS: LazyLock<Labels> = LazyLock::new(|| Labels::of(|_| true));
+static BY_CLOUD: LazyLock<Vec<Labels>> = LazyLock::new(|| {
+    let is_only = |names: &[&str], who: &str| !who.contains(" and ") && names.iter().any(|name| who.contains(name));
+    CLOUDS.iter().map(|names| Labels::of(|who| is_only(names, who))).collect()
+});
+
+/// The names that each cloud goes by, in the table and in Cluster API's kinds.
+const CLOUDS: &[&[&str]] = &[
+    &["AWS", "eksctl"],
+    &["Azure", "AKS"],
+    &["GCP", "GKE"],
+    &["IBM"],
+    &["Alibaba"],
+    &["OCI", "Oracle"],
+    &["Tencent"],
+    &["Exoscale"],
+    &["Hetzner", "HCloud"],
+    &["Yandex"],
+    &["DigitalOcean"],
+];
 
 struct Keys {
     exact: HashSet<&'static str>,
@@ -20,8 +38,12 @@ struct Keys {
 
 impl Keys {
     fn of(role: &str) -> Self {
-        let rows = TABLE.lines().map(str::split_whitespace);
-        let keys = rows.filter_map(|mut words| (words.next() == Some(role)).then(|| words.next())?);
+        Self::set_by(role, &|_| true)
+    }
+
+    fn set_by(role: &str, is_setter: &dyn Fn(&str) -> bool) -> Self {
+        let rows = TABLE.lines().filter_map(|line| line.strip_prefix(role)?.trim_start().split_once(' '));
+        let keys = rows.filter(|(_, who)| is_setter(who)).map(|(key, _)| key);
         Self {
             exact: keys.clone().filter(|key| !key.contains('*')).collect(),
             patterns: keys.filter(|key| key.contains('*')).collect(),
@@ -44,14 +66,43 @@ pub fn is_cloud_label(key: &str) -> bool {
 
 /// The cloud labels are among these.
 pub fn is_provider_label(key: &str) -> bool {
-    // No domain in the table has more parts, and a key from a request may have thousands.
-    const MOST_PARTS: usize = 5;
-    let domain = key.split_once('/').map_or("", |(domain, _)| domain);
-    let mut parents = domain.rmatch_indices('.').take(MOST_PARTS).map(|(dot, _)| &domain[dot + 1..]);
-    is_cloud_label(key)
-        || LABELS.has(key)
-        || DOMAINS.has(domain)
-        || parents.any(|parent| DOMAINS.exact.contains(parent))
+    is_cloud_label(key) || PROVIDERS.has(key)
+}
+
+/// The labels and the domains of some rows.
+struct Labels {
+    keys: Keys,
+    domains: Keys,
+}
+
+impl Labels {
+    fn of(is_setter: impl Fn(&str) -> bool) -> Self {
+        Self { keys: Keys::set_by("label", &is_setter), domains: Keys::set_by("domain", &is_setter) }
+    }
+
+    fn has(&self, key: &str) -> bool {
+        // No domain in the table has more parts, and a key from a request may have thousands.
+        const MOST_PARTS: usize = 5;
+        let domain = key.split_once('/').map_or("", |(domain, _)| domain);
+        let mut parents = domain.rmatch_indices('.').take(MOST_PARTS).map(|(dot, _)| &domain[dot + 1..]);
+        self.keys.has(key) || self.domains.has(domain) || parents.any(|parent| self.domains.exact.contains(parent))
+    }
+}
+
+/// A cloud, by its position in [`CLOUDS`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Cloud(usize);
+
+impl Cloud {
+    /// The one cloud whose nodes can have this label.
+    pub fn of_label(key: &str) -> Option<Self> {
+        BY_CLOUD.iter().position(|labels| labels.has(key)).map(Self)
+    }
+
+    /// By the kind of a Cluster API provider's template, such as `AWSMachineTemplate`.
+    pub fn of_machine_kind(kind: &str) -> Option<Self> {
+        CLOUDS.iter().position(|names| names.iter().any(|name| kind.starts_with(name))).map(Self)
+    }
 }
 
 #[cfg(test)]

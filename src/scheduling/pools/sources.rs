@@ -1,6 +1,7 @@
 //! Pools as Karpenter, Cluster API and OpenShift describe them.
 
 use super::limits::{Limits, NODE_POOL_LABEL, NODES};
+use super::platform_keys::Cloud;
 use super::values::Values;
 use crate::model::{Kind, Labels, Map, NodeGroup, PoolTaint, Requirement, Resources, Taint, Text, names};
 use crate::scheduling::{OpenLabels, Pool};
@@ -29,7 +30,8 @@ impl Pool {
         let mut labels = template.metadata.labels.clone();
         labels.insert(NODE_POOL_LABEL.into(), pool.metadata.name.clone());
         let taints = template.spec.taints.iter().map(PoolTaint::taint).collect();
-        let mut made = Self::new(pool.metadata.name.clone(), &labels, &[], taints, OpenLabels::Provider);
+        let open = OpenLabels::Provider(Cloud::of_label(&format!("{}/", template.spec.node_class_ref.group)));
+        let mut made = Self::new(pool.metadata.name.clone(), &labels, &[], taints, open);
         made.startup_taints.clone_from(&template.spec.startup_taints);
         made.limits = limits_of_karpenter(pool);
         for requirement in &template.spec.requirements {
@@ -72,13 +74,14 @@ impl Pool {
 
         let (max_size, ready) = (max_size.trim().parse::<i64>().unwrap_or(0), group.status.ready_replicas);
         let most = max_size.max(group.spec.replicas.unwrap_or(0));
+        let cloud = Cloud::of_machine_kind(&template.infrastructure_ref.kind);
         let nodes = |count: i64| [(Text::new_static(NODES), count)].into_iter().collect();
         Self {
             startup_taints: template.taints.iter().filter(is_startup).map(PoolTaint::taint).collect(),
             // A MachineDeployment answers for its MachineSets, which have copies of its annotations.
             adds_nodes: (max_size > 0 || ready < most) && !group.metadata.is_controlled_by("MachineDeployment"),
             limits: Limits { most: nodes(most), used: nodes(ready), ..Limits::default() },
-            ..Self::new(group.metadata.name.clone(), &labels, &[], taints, OpenLabels::Provider)
+            ..Self::new(group.metadata.name.clone(), &labels, &[], taints, OpenLabels::Provider(cloud))
         }
     }
 }

@@ -1,5 +1,6 @@
 //! When a verdict cannot be trusted. A stale kind casts doubt only on the verdicts that depend on it.
 
+use super::platform;
 use crate::model::{Collection, Kind, Operator, PodSpec, Term, Text, TolerationOperator};
 use crate::scheduling::filters::devices::Search;
 use crate::scheduling::{Budgeted, Constraint, Context, Doubt, Filter, Growth, NodeSet, Persistence, Reason, Verdict};
@@ -15,6 +16,9 @@ pub fn about<'a>(
         && let Some(operator) = unknown_operator(&context.pod.spec)
     {
         return Ok(Some(Doubt::Operator(operator.clone())));
+    }
+    if !matches!(reason, Reason::Fits | Reason::Contradiction) && platform::has_stand_in_nodes(&context.cluster.nodes) {
+        return Ok(Some(Doubt::StandIns));
     }
     if let Some(stale) = stale_collection(reason, context, constraints)? {
         return Ok(Some(Doubt::Stale(stale)));

@@ -4,7 +4,9 @@
 //! is behind a taint, and no node that the pod tolerates shows any sign of one.
 
 use crate::model::{Code, names};
-use crate::scheduling::{Budgeted, Constraint, Context, Filter, NodeIndex, NodeSet, Persistence, Pool, try_any};
+use crate::scheduling::{
+    Budgeted, Constraint, Context, Filter, Growth, NodeIndex, NodeSet, Persistence, Pool, try_any,
+};
 
 /// `visible` and `pools` are those that the pod's namespace may use.
 pub fn is_behind_a_taint(context: &Context, visible: &NodeSet, pools: &[&Pool]) -> Budgeted<bool> {
@@ -29,6 +31,14 @@ pub fn is_behind_a_taint(context: &Context, visible: &NodeSet, pools: &[&Pool]) 
     let mut types = index.label(names::INSTANCE_TYPE).into_iter().flat_map(|column| column.values());
     Ok(try_any(&lasting, is_only_behind_a_taint)?
         && !types.any(|(_, nodes)| nodes.meets(&tainted) && nodes.meets(&too_small)))
+}
+
+/// Whether a pod that is too large stays so, whatever a plugin may yet register.
+pub fn is_too_large_for_good(context: &Context) -> Budgeted<bool> {
+    let mut lasting = context.constraints_that_are(Persistence::Lasting)?;
+    lasting.retain(|each| !matches!(each, Constraint::NodeSize(size) if !names::is_basic_resource(size.resource)));
+    Ok(context.feasible(lasting.iter().copied(), context.cluster.nodes.all())?.is_clear()
+        && Growth::of(context, &lasting, |_| true)?.is_none())
 }
 
 /// Whether one of `nodes` lists a resource, or has a label that speaks of it, as `nvidia.com/gpu.present` does.

@@ -42,6 +42,8 @@ impl Verdict {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Doubt {
     NoNodes,
+    /// The nodes are a virtual cluster's, and its host schedules.
+    StandIns,
     Stale(Collection),
     Operator(Text),
     Devices(Box<DeviceDoubt>),
@@ -74,6 +76,8 @@ pub enum Reason {
     /// Some node would do, if only it were larger.
     Oversized,
     NoNode,
+    /// The API server refuses it.
+    NotCreated,
     Doubt(Doubt),
 }
 
@@ -88,7 +92,7 @@ impl Reason {
             | Self::Fargate
             | Self::Gated
             | Self::NotTried => Verdict::Waits,
-            Self::Contradiction | Self::Claims | Self::Oversized | Self::NoNode => Verdict::Never,
+            Self::Contradiction | Self::Claims | Self::Oversized | Self::NoNode | Self::NotCreated => Verdict::Never,
             Self::Doubt(_) => Verdict::Unknown,
         }
     }
@@ -168,8 +172,12 @@ impl Placement {
 
     /// Where nothing can be said of any node.
     pub fn in_doubt(cluster: &Cluster, doubt: Doubt) -> Self {
+        Self::without_nodes(cluster, Reason::Doubt(doubt))
+    }
+
+    pub fn without_nodes(cluster: &Cluster, reason: Reason) -> Self {
         Self {
-            reason: Reason::Doubt(doubt),
+            reason,
             suitable: cluster.nodes.none(),
             feasible: cluster.nodes.none(),
             candidates: None,
@@ -249,13 +257,14 @@ fn without_a_node(context: &Context, constraints: &[Constraint], last_straw: Opt
         _ if context.cluster.nodes.len() == 0 => Reason::Doubt(Doubt::NoNodes),
         Some(Growth::UnseenPool) => Reason::UnseenPools,
         _ if last_straw.is_some_and(Code::is_of_a_claim) => Reason::Claims,
-        _ if is_only_claims_that_rule_out_a_pool(context, constraints)? => Reason::Claims,
+        _ if has_a_pool_but_for(context, constraints, Code::is_of_a_claim)? => Reason::Claims,
         _ if last_straw == Some(Code::Oversized) => Reason::Oversized,
+        _ if has_a_pool_but_for(context, constraints, |code| code == Code::Oversized)? => Reason::Oversized,
         _ => Reason::NoNode,
     })
 }
 
-fn is_only_claims_that_rule_out_a_pool(context: &Context, constraints: &[Constraint]) -> Budgeted<bool> {
-    let others: Vec<_> = constraints.iter().copied().filter(|each| !each.code().is_of_a_claim()).collect();
+fn has_a_pool_but_for(context: &Context, constraints: &[Constraint], is_left_out: fn(Code) -> bool) -> Budgeted<bool> {
+    let others: Vec<_> = constraints.iter().copied().filter(|each| !is_left_out(each.code())).collect();
     Ok(others.len() < constraints.len() && Growth::of(context, &others, |_| true)?.is_some())
 }

@@ -24,6 +24,11 @@ pub fn gke_tolerations(nodes: &NodeIndex, pod: &PodSpec) -> Vec<Toleration> {
     tainted.take(MOST).map(|(key, value)| Toleration::equal(key, value, Effect::NoSchedule)).collect()
 }
 
+/// vcluster shows nodes with no labels, taints or sizes of the real ones.
+pub fn has_stand_in_nodes(nodes: &NodeIndex) -> bool {
+    nodes.label("vcluster.loft.sh/fake-node").is_some_and(|column| column.members("true").is_some())
+}
+
 pub fn has_fargate_nodes(context: &Context) -> bool {
     context.cluster.nodes.label(COMPUTE_TYPE).is_some_and(|column| column.members("fargate").is_some())
 }

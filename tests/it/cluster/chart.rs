@@ -246,3 +246,13 @@ fn a_policy_that_makes_too_long_an_expression_is_refused() {
     assert_has(&refused, "the ValidatingAdmissionPolicy berth-nodes would have a CEL expression of");
     assert_has(&refused, "the API server's limit is 100000");
 }
+
+#[test]
+fn native_pinning_uses_the_api_version_that_the_cluster_serves() {
+    for (kubernetes, version) in [("1.34.0", "v1beta1"), ("1.36.0", "v1"), ("1.37.2-eks-1", "v1")] {
+        let mut helm = Command::new(tool("helm"));
+        helm.args(["template", "berth", "manifests/chart", "--set=image.repository=berth,nativePinning=true"]);
+        let rendered = run(helm.args(["--kube-version", kubernetes]).current_dir(ROOT), b"").exits(0).out;
+        assert_has(rendered, &format!("admissionregistration.k8s.io/{version}\nkind: MutatingAdmissionPolicy\n"));
+    }
+}

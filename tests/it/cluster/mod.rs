@@ -5,6 +5,7 @@ mod adoption;
 mod agents;
 mod chart;
 mod claims;
+mod creation;
 mod custom_kinds;
 mod developer;
 mod differential;

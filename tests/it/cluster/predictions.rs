@@ -209,7 +209,8 @@ fn clear(plane: &Plane) {
     for kind in ["deployments", "replicasets", "statefulsets"] {
         plane.admin().delete(&format!("/apis/apps/v1/namespaces/default/{kind}")).accepted();
     }
-    for url in [BUDGETS, "/api/v1/nodes", PODS] {
+    let history = ["/api/v1/namespaces/default/events", "/apis/apps/v1/namespaces/default/controllerrevisions"];
+    for url in [BUDGETS, "/api/v1/nodes", PODS].into_iter().chain(history) {
         plane.admin().delete(url).accepted();
     }
 }

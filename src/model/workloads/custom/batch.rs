@@ -24,29 +24,62 @@ pub fn job_set(spec: &Place, sets: &mut PodSets) {
     }
 }
 
-/// KEDA starts more Jobs as its queue grows, and they need not all run at once.
+/// Under its node-selector strategy, the controller lets each Job onto nodes that were tainted for it.
+pub fn whole_job_set(object: &Place, sets: &mut PodSets) {
+    let has_the_strategy = object.at("metadata.annotations").key("alpha.jobset.sigs.k8s.io/node-selector").exists();
+    let amendment = Amendment::new(Reach::Additions, "its controller adds a selector and a toleration for each Job");
+    sets.add_each(
+        |sets| job_set(&object.at("spec"), sets),
+        |set| {
+            if has_the_strategy {
+                set.amend(amendment.clone());
+            }
+        },
+    );
+}
+
+/// KEDA keeps `minReplicaCount` Jobs running. Those that it adds as its queue grows need not all run at once.
 pub fn scaled_job(object: &Place, sets: &mut PodSets) {
-    job(PodSet::MAIN, &object.at("spec.jobTargetRef"), 1, sets);
+    let jobs = object.at("spec.minReplicaCount").count().unwrap_or(1).max(1);
+    job(PodSet::MAIN, &object.at("spec.jobTargetRef"), jobs, sets);
+}
+
+fn ray_group(name: &str, template: &Place, [node_type, group]: [&str; 2], pods: i64, sets: &mut PodSets) {
+    if template.exists() {
+        let draft = Draft::of_template(name, template).label("ray.io/is-ray-node", "yes");
+        sets.add(draft.label("ray.io/node-type", node_type).label("ray.io/group", group).replicas(Some(pods)));
+    }
 }
 
 pub fn ray_cluster(spec: &Place, sets: &mut PodSets) {
-    sets.add_template("head", &spec.at("headGroupSpec.template"), Some(1));
+    ray_group("head", &spec.at("headGroupSpec.template"), ["head", "headgroup"], 1, sets);
     for (at, group) in spec.at("workerGroupSpecs").each() {
         let count = |key| group.at(key).count();
         let wanted = count("replicas").unwrap_or(0).max(count("minReplicas").unwrap_or(0));
         let replicas =
             if group.value["suspend"] == true { 0 } else { wanted.min(count("maxReplicas").unwrap_or(i64::MAX)) };
         let pods = replicas.saturating_mul(count("numOfHosts").unwrap_or(1));
-        sets.add_template(group.at("groupName").text().unwrap_or(&at), &group.at("template"), Some(pods));
+        let name = group.at("groupName").text().unwrap_or(&at);
+        ray_group(name, &group.at("template"), ["worker", name], pods, sets);
     }
 }
 
 pub fn ray_job(spec: &Place, sets: &mut PodSets) {
     let (cluster, submitter) = (spec.at("rayClusterSpec"), spec.at("submitterPodTemplate"));
-    ray_cluster(&cluster, sets);
-    // A job for a cluster that exists makes only this pod.
-    if submitter.exists() || spec.at("clusterSelector").is_set() {
+    let uses_an_existing_cluster = spec.at("clusterSelector").is_set();
+    if uses_an_existing_cluster {
+        sets.accounts_for(&cluster);
+    } else {
+        ray_cluster(&cluster, sets);
+    }
+    if spec.at("submissionMode").text().is_some_and(|mode| mode != "K8sJobMode") {
+        sets.accounts_for(&submitter);
+        sets.may_be_none = uses_an_existing_cluster;
+    } else if submitter.exists() {
         sets.add(Draft::of_template("submitter", &submitter));
+    } else if cluster.exists() || uses_an_existing_cluster {
+        let container = json!([{"resources": {"requests": {"cpu": "500m", "memory": "200Mi"}}}]);
+        sets.add(Draft::new("submitter", &submitter).derive("/spec/containers", container, &submitter));
     }
 }
 
@@ -54,6 +87,14 @@ pub fn ray_job(spec: &Place, sets: &mut PodSets) {
 pub fn roles(specs: &Place, sets: &mut PodSets) {
     for (role, spec) in specs.each() {
         sets.add_template(&role, &spec.at("template"), spec.at("replicas").count());
+    }
+}
+
+/// Only the launcher has a replica by default.
+pub fn mpi_job(object: &Place, sets: &mut PodSets) {
+    for (role, spec) in object.at("spec.mpiReplicaSpecs").each() {
+        let replicas = spec.at("replicas").count().or((role == "Worker").then_some(0));
+        sets.add_template(&role, &spec.at("template"), replicas);
     }
 }
 
@@ -133,6 +174,9 @@ pub fn volcano_job(spec: &Place, sets: &mut PodSets) {
         let mut draft = Draft::of_template(task.at("name").text().unwrap_or(&at), &template);
         if !template.at("spec.schedulerName").is_set() {
             draft = draft.derive("/spec/schedulerName", json!("volcano"), spec).set("/spec/schedulerName", &scheduler);
+        }
+        if !template.at("spec.priorityClassName").is_set() {
+            draft = draft.set("/spec/priorityClassName", &spec.at("priorityClassName"));
         }
         sets.add(draft.replicas(task.at("replicas").count().or(Some(0))));
     }

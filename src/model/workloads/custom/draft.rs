@@ -109,6 +109,12 @@ impl<'a> Draft<'a> {
         self
     }
 
+    /// A label that the operator gives the pod.
+    pub fn label(mut self, key: &str, value: &str) -> Self {
+        self.set.template.metadata.labels.insert(key.into(), value.into());
+        self
+    }
+
     pub fn one_per_node(mut self) -> Self {
         self.set.one_per_node = true;
         self
@@ -159,10 +165,12 @@ impl<'a> Draft<'a> {
                 (None, ..) => {}
             }
         }
+        let operators = std::mem::take(&mut set.template.metadata.labels);
         set.template = serde_path_to_error::deserialize(&pod).map_err(|error| Unreadable {
             field: set.origins.place_of(&Field::of_path(error.path())),
             message: error.inner().to_string(),
         })?;
+        set.template.metadata.labels.fill_from(&operators);
         Ok(set)
     }
 }
@@ -199,6 +207,8 @@ pub struct PodSets {
     pub(super) found: Vec<PodSet>,
     pub(super) reference: Option<Reference>,
     pub(super) unplaced: Option<Field>,
+    /// The object is whole without any.
+    pub(super) may_be_none: bool,
     /// After this, nothing more is added.
     pub(super) failure: Option<Unreadable>,
     /// The JSON Pointers of the fields that have gone into some pod.

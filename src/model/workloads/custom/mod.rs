@@ -4,6 +4,7 @@ mod batch;
 mod declared;
 mod draft;
 mod kruise;
+mod kserve;
 mod pipelines;
 mod place;
 mod read;
@@ -11,6 +12,7 @@ mod reference;
 mod search;
 mod services;
 mod spark;
+mod strimzi;
 mod table;
 
 pub use declared::DeclaredKind;

@@ -18,14 +18,24 @@ fn has_scheduling_fields(template: &Place) -> bool {
 /// Each field is the template's, merged over `templateDefaults`, or else the workflow's.
 fn step<'a>(name: &str, spec: &Place<'a>, template: &Place<'a>) -> Draft<'a> {
     let defaults = spec.at("templateDefaults");
-    let mut draft = Draft::new(name, template).scheduling_fields(spec).scheduling_fields(&defaults);
+    let mut draft = Draft::new(name, template)
+        .set("/metadata/labels", &spec.at("podMetadata.labels"))
+        .add("/metadata/labels", &template.at("metadata.labels"))
+        .fields(&SCHEDULING_FIELDS, spec)
+        .set("/spec/priorityClassName", &spec.at("podPriorityClassName"))
+        .scheduling_fields(&defaults)
+        .set("/spec/priorityClassName", &template.at("priorityClassName"));
     for key in SCHEDULING_FIELDS {
         let (pointer, own) = (format!("/spec/{key}"), template.at(key));
         let merges = matches!(key, "nodeSelector" | "tolerations") && defaults.at(key).is_set();
         draft = if merges { draft.add(&pointer, &own) } else { draft.set(&pointer, &own) };
     }
     let is_patched = [spec, &defaults, template].iter().any(|place| place.at("podSpecPatch").is_set());
+    let clears_affinity = template.at("affinity").exists() && !template.at("affinity").is_set();
+    let has_tolerations = [spec, &defaults, template].iter().any(|place| place.at("tolerations").is_set());
     draft
+        .amended_if(clears_affinity, Reach::Overrides, "its template clears the workflow's affinity")
+        .amended_if(!has_tolerations, Reach::Tolerations, "the controller's workflowDefaults may add tolerations")
         .fields(&[], template)
         .resources(&template.at("container.resources").or(template.at("script.resources")))
         .amended_if(is_patched, Reach::Anything, "its podSpecPatch may change it")
@@ -51,13 +61,17 @@ pub fn workflow(spec: &Place, sets: &mut PodSets) {
         let is_elsewhere =
             spec.at("workflowTemplateRef").exists() || spec.value["templates"].to_string().contains("templateRef");
         let draft = step(PodSet::MAIN, spec, &Place { value: &serde_json::Value::Null, field: spec.field.clone() });
-        sets.add(draft.amended_if(is_elsewhere, Reach::Additions, "its steps are in another object"));
+        sets.add(draft.amended_if(is_elsewhere, Reach::Anything, "its steps are in another object"));
     }
 }
 
 pub fn workflow_template(object: &Place, sets: &mut PodSets) {
     let amendment = Amendment::new(Reach::Tolerations, "the Workflow that uses it may add tolerations");
-    sets.add_each(|sets| workflow(&object.at("spec"), sets), |set| set.amend(amendment.clone()));
+    let amend = |set: &mut PodSet| {
+        set.amendment.take_if(|by_defaults| by_defaults.reach == Reach::Tolerations);
+        set.amend(amendment.clone());
+    };
+    sets.add_each(|sets| workflow(&object.at("spec"), sets), amend);
 }
 
 /// A TaskRun or a PipelineRun. A task's own field replaces the run's whole.

@@ -65,6 +65,10 @@ struct Saved {
     #[serde(default, skip_serializing_if = "is_default")]
     unplaced: Option<Field>,
     #[serde(default, skip_serializing_if = "is_default")]
+    makes_no_pods: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    managed_by: Text,
+    #[serde(default, skip_serializing_if = "is_default")]
     volume_claim_templates: Vec<VolumeClaim>,
     #[serde(default, skip_serializing_if = "is_default")]
     first_ordinal: i64,
@@ -88,7 +92,7 @@ fn status_of(status: &Place) -> WorkloadStatus {
             .at("conditions")
             .each()
             .any(|(_, each)| each.value["status"] == "True" && is_an_end(&each.at("type")));
-    WorkloadStatus { completion_time: has_ended.then(Text::default), conditions: Vec::new() }
+    WorkloadStatus { completion_time: has_ended.then(Text::default), ..WorkloadStatus::default() }
 }
 
 /// The position of each step of a field among its siblings.
@@ -145,16 +149,16 @@ impl Workload {
     ) -> Result<Self, Unreadable> {
         let object = Place::root(value);
         if !object.at("spec").exists() && object.at("podSets").exists() {
-            let Saved { metadata, pod_sets, unplaced, volume_claim_templates, first_ordinal, status } =
-                decode(&object)?;
-            let claim_templates = volume_claim_templates;
+            let saved: Saved = decode(&object)?;
             return Ok(Self {
-                metadata,
-                pod_sets,
-                unplaced,
-                claim_templates,
-                first_ordinal,
-                status,
+                metadata: saved.metadata,
+                pod_sets: saved.pod_sets,
+                unplaced: saved.unplaced,
+                makes_no_pods: saved.makes_no_pods,
+                managed_by: saved.managed_by,
+                claim_templates: saved.volume_claim_templates,
+                first_ordinal: saved.first_ordinal,
+                status: saved.status,
                 ..Self::new(kind)
             });
         }
@@ -167,6 +171,9 @@ impl Workload {
         }
         workload.unplaced = sets.unplaced.take().or_else(|| search::unplaced(value, &sets));
         (workload.pod_sets, workload.reference) = (sets.found, sets.reference);
+        workload.makes_no_pods = sets.may_be_none && workload.pod_sets.is_empty();
+        let managed_by = kind.managed_by.and_then(|(pointer, _)| value.pointer(pointer)?.as_str());
+        workload.managed_by = managed_by.unwrap_or_default().into();
         if workload.pod_sets.len() <= MOST_SORTED {
             workload.pod_sets.sort_by_cached_key(|set| set.origins.0.first().map(|home| position(value, &home.object)));
         }
@@ -190,6 +197,8 @@ impl Workload {
             metadata: self.metadata.clone(),
             pod_sets: self.pod_sets.clone(),
             unplaced: self.unplaced.clone(),
+            makes_no_pods: self.makes_no_pods,
+            managed_by: self.managed_by.clone(),
             volume_claim_templates: self.claim_templates.clone(),
             first_ordinal: self.first_ordinal,
             status: self.status.clone(),

@@ -1,4 +1,4 @@
-//! The pod sets of kinds that keep running: servers, databases, brokers and virtual machines.
+//! The pod sets of kinds that keep running: servers, databases and virtual machines.
 
 use serde_json::{Value, json};
 
@@ -12,6 +12,16 @@ const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
 /// A template and its replicas, where a Deployment has them.
 pub fn replicated(object: &Place, sets: &mut PodSets) {
     sets.add_template(PodSet::MAIN, &object.at("spec.template"), object.at("spec.replicas").count());
+}
+
+/// Reserved ordinals move its pods to other names, and so to other claims.
+pub fn kruise_stateful_set(object: &Place, sets: &mut PodSets) {
+    let (spec, why) = (object.at("spec"), "its reserveOrdinals change which claims its pods have");
+    if spec.at("template").exists() {
+        let skips_claims = spec.at("reserveOrdinals").is_set() && spec.at("volumeClaimTemplates").is_set();
+        let draft = Draft::of_template(PodSet::MAIN, &spec.at("template")).replicas(spec.at("replicas").count());
+        sets.add(draft.amended_if(skips_claims, Reach::Anything, why));
+    }
 }
 
 pub fn rollout(object: &Place, sets: &mut PodSets) {
@@ -40,8 +50,10 @@ pub fn knative(object: &Place, sets: &mut PodSets) {
         .set("/metadata", &template.at("metadata"))
         .scheduling_fields(&template.at("spec"))
         .fields(&["containers", "initContainers", "volumes"], &template.at("spec"));
+    let least = scale("min-scale").or(scale("minScale")).count();
+    let initial = scale("initial-scale").or(scale("initialScale")).count();
     if template.exists() {
-        sets.add(draft.replicas(scale("min-scale").or(scale("minScale")).count().map(|least| least.max(1))));
+        sets.add(draft.replicas(least.max(initial).map(|pods| pods.max(1))));
     }
 }
 
@@ -53,7 +65,7 @@ pub fn postgres(object: &Place, sets: &mut PodSets) {
         .derive("/metadata/labels", labels.clone(), &spec)
         .add("/metadata/labels", &spec.at("inheritedMetadata.labels"))
         .fields(&["nodeSelector", "tolerations"], &affinity)
-        .fields(&["topologySpreadConstraints", "schedulerName"], &spec)
+        .fields(&["topologySpreadConstraints", "schedulerName", "priorityClassName"], &spec)
         .set("/spec/affinity/nodeAffinity", &affinity.at("nodeAffinity"))
         .set("/spec/affinity/podAffinity", &affinity.at("additionalPodAffinity"))
         .set("/spec/affinity/podAntiAffinity", &affinity.at("additionalPodAntiAffinity"))
@@ -68,7 +80,10 @@ pub fn postgres(object: &Place, sets: &mut PodSets) {
         );
     }
     sets.accounts_for(&affinity);
-    sets.add(draft.replicas(spec.at("instances").count()));
+    let annotation = |name: &str| object.at("metadata.annotations").key(&format!("cnpg.io/{name}")).text();
+    let instances = if annotation("hibernation") == Some("on") { Some(0) } else { spec.at("instances").count() };
+    let is_patched = annotation("podPatch").is_some();
+    sets.add(draft.replicas(instances).amended_if(is_patched, Reach::Anything, "its cnpg.io/podPatch may change it"));
 }
 
 pub fn pooler(object: &Place, sets: &mut PodSets) {
@@ -88,56 +103,29 @@ pub fn monitoring(object: &Place, sets: &mut PodSets) {
     };
     let labels =
         json!({"app.kubernetes.io/name": application, "app.kubernetes.io/instance": object.at("metadata.name").text()});
-    let draft = Draft::new(PodSet::MAIN, &spec)
+    // An entry of `containers` with the main one's name is merged over it.
+    let mut containers = spec.at("containers").each();
+    let main = containers.find(|(_, each)| each.at("name").text().is_some_and(|name| application.starts_with(name)));
+    let resources = main.map_or(spec.at("resources"), |(_, main)| main.at("resources").or(spec.at("resources")));
+    let mut draft = Draft::new(PodSet::MAIN, &spec)
         .set("/metadata/labels", &spec.at("podMetadata.labels"))
-        .derive("/metadata/labels", labels, &spec)
+        .derive("/metadata/labels", labels.clone(), &spec)
+        .label("app.kubernetes.io/managed-by", "prometheus-operator")
         .scheduling_fields(&spec)
-        .resources(&spec.at("resources"));
-    let [replicas, shards] = ["replicas", "shards"].map(|key| spec.at(key).count().unwrap_or(1));
+        .resources(&resources);
+    for (at, spread) in spec.at("topologySpreadConstraints").each().take(PodSets::MOST) {
+        let additional = spread.at("additionalLabelSelectors");
+        if additional.is_set() {
+            let pointer = format!("/spec/topologySpreadConstraints/{at}/labelSelector/matchLabels");
+            draft = draft.derive(&pointer, labels.clone(), &additional);
+        }
+    }
+    let (replicas, shards) = (spec.at("replicas").count().unwrap_or(1), spec.at("shards").count().unwrap_or(1).max(1));
     sets.add(if spec.value["mode"] == "DaemonSet" {
         draft.one_per_node()
     } else {
         draft.replicas(Some(replicas.saturating_mul(shards)))
     });
-}
-
-/// Strimzi's pod template has no `nodeSelector`.
-fn strimzi_pod<'a>(name: &str, component: &Place<'a>, pod: &str) -> Draft<'a> {
-    let pod = component.at("template").key(pod);
-    Draft::new(name, component)
-        .set("/metadata/labels", &pod.at("metadata.labels"))
-        .fields(&["affinity", "tolerations", "topologySpreadConstraints", "schedulerName"], &pod)
-}
-
-fn strimzi_component<'a>(name: &str, component: &Place<'a>) -> Draft<'a> {
-    strimzi_pod(name, component, "pod").resources(&component.at("resources")).replicas(component.at("replicas").count())
-}
-
-pub fn kafka(object: &Place, sets: &mut PodSets) {
-    for name in ["kafka", "zookeeper", "entityOperator", "cruiseControl", "kafkaExporter"] {
-        let component = object.at("spec").key(name);
-        // Without `replicas`, the brokers are those of its KafkaNodePools.
-        let is_in_pools = name == "kafka" && !component.at("replicas").exists();
-        if component.exists() {
-            let draft = strimzi_component(name, &component);
-            sets.add(if is_in_pools { draft.replicas(Some(0)) } else { draft });
-        }
-    }
-}
-
-pub fn kafka_node_pool(object: &Place, sets: &mut PodSets) {
-    let inherits = !object.at("spec.template.pod").exists();
-    let draft = strimzi_component(PodSet::MAIN, &object.at("spec"));
-    sets.add(draft.amended_if(inherits, Reach::Tolerations, "it takes the tolerations of its Kafka"));
-}
-
-/// Connect, MirrorMaker and the bridge.
-pub fn kafka_client(object: &Place, sets: &mut PodSets) {
-    let spec = object.at("spec");
-    sets.add(strimzi_component(PodSet::MAIN, &spec));
-    if spec.at("template.buildPod").exists() {
-        sets.add(strimzi_pod("build", &spec, "buildPod").resources(&spec.at("build.resources")).takes_turns());
-    }
 }
 
 /// KubeVirt adds overhead and node labels of its own to the launcher pod, and no toleration.
@@ -156,7 +144,9 @@ fn launcher<'a>(instance: &Place<'a>) -> Draft<'a> {
     {
         requests.insert("memory".to_owned(), domain.value["memory"]["guest"].clone());
     }
+    let why = "KubeVirt asks for its memory in huge pages";
     Draft::new(PodSet::MAIN, &spec)
+        .amended_if(domain.at("memory.hugepages").exists(), Reach::Anything, why)
         .set("/metadata/labels", &instance.at("metadata.labels"))
         .scheduling_fields(&spec)
         .derive("/spec/containers", Value::Null, &domain)

@@ -74,6 +74,16 @@ fn executors(spec: &Place) -> Option<i64> {
         .max()
 }
 
+/// Adds the settings of `sparkConf` under a prefix to the node selector.
+fn selecting<'a>(mut draft: Draft<'a>, spec: &Place<'a>, prefix: &str) -> Draft<'a> {
+    for (setting, value) in spec.at("sparkConf").each() {
+        if let Some(key) = setting.strip_prefix(prefix) {
+            draft = draft.set(Field::at("/spec/nodeSelector").child(key).pointer(), &value);
+        }
+    }
+    draft
+}
+
 pub fn application(spec: &Place, sets: &mut PodSets) {
     if !spec.exists() {
         return;
@@ -81,20 +91,15 @@ pub fn application(spec: &Place, sets: &mut PodSets) {
     for (name, replicas) in [("driver", Some(1)), ("executor", executors(spec))] {
         let role = spec.key(name);
         let mut draft = Draft::new(name, &role).set("", &role.at("template"));
-        for (setting, value) in spec.at("sparkConf").each() {
-            let setting = setting.strip_prefix("spark.kubernetes.").unwrap_or_default();
-            let of_this_role = setting.strip_prefix(name).and_then(|rest| rest.strip_prefix('.')).unwrap_or(setting);
-            if let Some(key) = of_this_role.strip_prefix("node.selector.") {
-                draft = draft.set(Field::at("/spec/nodeSelector").child(key).pointer(), &value);
-            }
-        }
-        let draft = draft
+        // A role's own settings beat the application's, whichever way those are written.
+        draft = selecting(draft, spec, "spark.kubernetes.node.selector.")
+            .add("/spec/nodeSelector", &spec.at("nodeSelector"));
+        let draft = selecting(draft, spec, &format!("spark.kubernetes.{name}.node.selector."))
             .add("/metadata/labels", &role.at("labels"))
-            .add("/spec/nodeSelector", &spec.at("nodeSelector"))
             .add("/spec/nodeSelector", &role.at("nodeSelector"))
             .tolerations_go_to(&role)
             .add("/spec/tolerations", &role.at("tolerations"))
-            .fields(&["affinity", "schedulerName"], &role)
+            .fields(&["affinity", "schedulerName", "priorityClassName"], &role)
             .set("/spec/schedulerName", &spec.at("batchScheduler"))
             .derive("/spec/containers", Value::Null, &role)
             .derive("/spec/containers/0/resources/requests", requests(spec, name), &role);

@@ -1,6 +1,6 @@
 //! The table of custom workload kinds. A kind is matched by its API group, in any version.
 
-use super::{Place, PodSets, batch, kruise, pipelines, search, services, spark};
+use super::{Place, PodSets, batch, kruise, kserve, pipelines, search, services, spark, strimzi};
 use crate::model::{KindInfo, Pods, Scope, Update, WorkloadKind};
 
 const ARGO: &str = "argoproj.io/v1alpha1";
@@ -16,6 +16,9 @@ const STRIMZI: &str = "kafka.strimzi.io/v1";
 const TEKTON: &str = "tekton.dev/v1";
 const TRAINER: &str = "trainer.kubeflow.org/v1alpha1";
 const VOLCANO: &str = "batch.volcano.sh/v1alpha1";
+
+const KUBERAY: &str = "ray.io/kuberay-operator";
+const TEKTON_CONTROLLER: Option<(&str, &str)> = Some(("/spec/managedBy", "tekton.dev/pipeline"));
 
 type Reader = fn(&Place, &mut PodSets);
 
@@ -34,78 +37,87 @@ const fn cluster_row(
     WorkloadKind::new(KindInfo::new(api_version, name, plural, Scope::Cluster), Pods::Custom(read))
 }
 
+const fn kubeflow(name: &'static str, plural: &'static str, read: Reader) -> WorkloadKind {
+    WorkloadKind {
+        name_label: Some("training.kubeflow.org/job-name"),
+        pod_set_label: Some("training.kubeflow.org/replica-type"),
+        managed_by: Some(("/spec/runPolicy/managedBy", "kubeflow.org/training-operator")),
+        runs_once: true,
+        ..row(KUBEFLOW, name, plural, read)
+    }
+}
+
+/// A kind whose pods a JobSet of its name makes.
+const fn of_replicated_jobs(row: WorkloadKind) -> WorkloadKind {
+    WorkloadKind {
+        name_label: Some("jobset.sigs.k8s.io/jobset-name"),
+        pod_set_label: Some("jobset.sigs.k8s.io/replicatedjob-name"),
+        runs_once: true,
+        ..row
+    }
+}
+
 /// Stands for every kind that has no row.
 pub static UNLISTED: WorkloadKind = row("", "Other", "", search::templates);
 
 pub static CUSTOM_KINDS: &[WorkloadKind] = &[
     WorkloadKind {
-        name_label: Some("jobset.sigs.k8s.io/jobset-name"),
-        runs_once: true,
-        ..row("jobset.x-k8s.io/v1alpha2", "JobSet", "jobsets", |object, sets| batch::job_set(&object.at("spec"), sets))
+        managed_by: Some(("/spec/managedBy", "jobset.sigs.k8s.io/jobset-controller")),
+        ..of_replicated_jobs(row("jobset.x-k8s.io/v1alpha2", "JobSet", "jobsets", batch::whole_job_set))
     },
     WorkloadKind {
         name_label: Some("leaderworkerset.sigs.k8s.io/name"),
         ..row("leaderworkerset.x-k8s.io/v1", "LeaderWorkerSet", "leaderworkersets", services::leader_worker_set)
     },
-    row(RAY, "RayCluster", "rayclusters", |object, sets| batch::ray_cluster(&object.at("spec"), sets)),
+    WorkloadKind {
+        name_label: Some("ray.io/cluster"),
+        managed_by: Some(("/spec/managedBy", KUBERAY)),
+        ..row(RAY, "RayCluster", "rayclusters", |object, sets| batch::ray_cluster(&object.at("spec"), sets))
+    },
     WorkloadKind {
         runs_once: true,
         through: Some("RayCluster"),
+        managed_by: Some(("/spec/managedBy", KUBERAY)),
         ..row(RAY, "RayJob", "rayjobs", |object, sets| batch::ray_job(&object.at("spec"), sets))
     },
     WorkloadKind {
         through: Some("RayCluster"),
+        managed_by: Some(("/spec/managedBy", KUBERAY)),
         ..row(RAY, "RayService", "rayservices", |object, sets| {
             batch::ray_cluster(&object.at("spec.rayClusterConfig"), sets)
         })
     },
-    row(RAY, "RayCronJob", "raycronjobs", |object, sets| batch::ray_job(&object.at("spec.jobTemplate"), sets)),
     WorkloadKind {
-        runs_once: true,
-        ..row(KUBEFLOW, "PyTorchJob", "pytorchjobs", |object, sets| {
-            batch::roles(&object.at("spec.pytorchReplicaSpecs"), sets)
-        })
+        managed_by: Some(("/spec/jobTemplate/managedBy", KUBERAY)),
+        ..row(RAY, "RayCronJob", "raycronjobs", |object, sets| batch::ray_job(&object.at("spec.jobTemplate"), sets))
     },
-    WorkloadKind {
-        runs_once: true,
-        ..row(KUBEFLOW, "TFJob", "tfjobs", |object, sets| batch::roles(&object.at("spec.tfReplicaSpecs"), sets))
-    },
-    WorkloadKind {
-        runs_once: true,
-        ..row(KUBEFLOW, "XGBoostJob", "xgboostjobs", |object, sets| {
-            batch::roles(&object.at("spec.xgbReplicaSpecs"), sets)
-        })
-    },
-    WorkloadKind {
-        runs_once: true,
-        ..row(KUBEFLOW, "PaddleJob", "paddlejobs", |object, sets| {
-            batch::roles(&object.at("spec.paddleReplicaSpecs"), sets)
-        })
-    },
-    WorkloadKind {
-        runs_once: true,
-        ..row(KUBEFLOW, "JAXJob", "jaxjobs", |object, sets| batch::roles(&object.at("spec.jaxReplicaSpecs"), sets))
-    },
+    kubeflow("PyTorchJob", "pytorchjobs", |object, sets| batch::roles(&object.at("spec.pytorchReplicaSpecs"), sets)),
+    kubeflow("TFJob", "tfjobs", |object, sets| batch::roles(&object.at("spec.tfReplicaSpecs"), sets)),
+    kubeflow("XGBoostJob", "xgboostjobs", |object, sets| batch::roles(&object.at("spec.xgbReplicaSpecs"), sets)),
+    kubeflow("PaddleJob", "paddlejobs", |object, sets| batch::roles(&object.at("spec.paddleReplicaSpecs"), sets)),
+    kubeflow("JAXJob", "jaxjobs", |object, sets| batch::roles(&object.at("spec.jaxReplicaSpecs"), sets)),
     WorkloadKind {
         name_label: Some("training.kubeflow.org/job-name"),
+        pod_set_label: Some("training.kubeflow.org/job-role"),
+        managed_by: Some(("/spec/runPolicy/managedBy", "kubeflow.org/mpi-operator")),
         runs_once: true,
-        ..row("kubeflow.org/v2beta1", "MPIJob", "mpijobs", |object, sets| {
-            batch::roles(&object.at("spec.mpiReplicaSpecs"), sets)
-        })
+        ..row("kubeflow.org/v2beta1", "MPIJob", "mpijobs", batch::mpi_job)
     },
     WorkloadKind {
-        name_label: Some("jobset.sigs.k8s.io/jobset-name"),
-        runs_once: true,
-        ..row(TRAINER, "TrainJob", "trainjobs", batch::train_job)
+        managed_by: Some(("/spec/managedBy", "trainer.kubeflow.org/trainjob-controller")),
+        ..of_replicated_jobs(row(TRAINER, "TrainJob", "trainjobs", batch::train_job))
     },
     row(TRAINER, "TrainingRuntime", "trainingruntimes", batch::training_runtime),
     cluster_row(TRAINER, "ClusterTrainingRuntime", "clustertrainingruntimes", batch::training_runtime),
     WorkloadKind {
         name_label: Some("workload.codeflare.dev/appwrapper"),
+        managed_by: Some(("/spec/managedBy", "workload.codeflare.dev/appwrapper-controller")),
         runs_once: true,
         ..row("workload.codeflare.dev/v1beta2", "AppWrapper", "appwrappers", batch::app_wrapper)
     },
     WorkloadKind {
+        name_label: Some("volcano.sh/job-name"),
+        pod_set_label: Some("volcano.sh/task-spec"),
         runs_once: true,
         ..row(VOLCANO, "Job", "jobs", |object, sets| batch::volcano_job(&object.at("spec"), sets))
     },
@@ -116,6 +128,7 @@ pub static CUSTOM_KINDS: &[WorkloadKind] = &[
         ..row(ARGO, "Rollout", "rollouts", services::rollout)
     },
     WorkloadKind {
+        name_label: Some("workflows.argoproj.io/workflow"),
         runs_once: true,
         ..row(ARGO, "Workflow", "workflows", |object, sets| pipelines::workflow(&object.at("spec"), sets))
     },
@@ -126,6 +139,7 @@ pub static CUSTOM_KINDS: &[WorkloadKind] = &[
     cluster_row(ARGO, "ClusterWorkflowTemplate", "clusterworkflowtemplates", pipelines::workflow_template),
     WorkloadKind {
         name_label: Some("sparkoperator.k8s.io/app-name"),
+        pod_set_label: Some("spark-role"),
         runs_once: true,
         ..row(SPARK, "SparkApplication", "sparkapplications", |object, sets| {
             spark::application(&object.at("spec"), sets)
@@ -143,6 +157,10 @@ pub static CUSTOM_KINDS: &[WorkloadKind] = &[
         ..row(KNATIVE, "Configuration", "configurations", services::knative)
     },
     WorkloadKind {
+        name_label: Some("serving.kserve.io/inferenceservice"),
+        ..row("serving.kserve.io/v1beta1", "InferenceService", "inferenceservices", kserve::inference_service)
+    },
+    WorkloadKind {
         name_label: Some("scaledjob.keda.sh/name"),
         ..row("keda.sh/v1alpha1", "ScaledJob", "scaledjobs", batch::scaled_job)
     },
@@ -150,7 +168,7 @@ pub static CUSTOM_KINDS: &[WorkloadKind] = &[
     WorkloadKind {
         keeps_claims: true,
         revision_label: Some("controller-revision-hash"),
-        ..row(KRUISE, "StatefulSet", "statefulsets", services::replicated)
+        ..row(KRUISE, "StatefulSet", "statefulsets", services::kruise_stateful_set)
     },
     row(KRUISE, "DaemonSet", "daemonsets", |object, sets| kruise::on_each_node(&object.at("spec"), sets)),
     WorkloadKind {
@@ -177,26 +195,32 @@ pub static CUSTOM_KINDS: &[WorkloadKind] = &[
         name_label: Some("thanos-ruler"),
         ..row(MONITORING, "ThanosRuler", "thanosrulers", services::monitoring)
     },
-    WorkloadKind { name_label: Some("strimzi.io/cluster"), ..row(STRIMZI, "Kafka", "kafkas", services::kafka) },
+    WorkloadKind { name_label: Some("strimzi.io/cluster"), ..row(STRIMZI, "Kafka", "kafkas", strimzi::kafka) },
     WorkloadKind {
         name_label: Some("strimzi.io/pool-name"),
-        ..row(STRIMZI, "KafkaNodePool", "kafkanodepools", services::kafka_node_pool)
+        ..row(STRIMZI, "KafkaNodePool", "kafkanodepools", strimzi::kafka_node_pool)
     },
     WorkloadKind {
         name_label: Some("strimzi.io/cluster"),
-        ..row(STRIMZI, "KafkaConnect", "kafkaconnects", services::kafka_client)
+        ..row(STRIMZI, "KafkaConnect", "kafkaconnects", strimzi::kafka_client)
     },
     WorkloadKind {
         name_label: Some("strimzi.io/cluster"),
-        ..row(STRIMZI, "KafkaMirrorMaker2", "kafkamirrormaker2s", services::kafka_client)
+        ..row(STRIMZI, "KafkaMirrorMaker2", "kafkamirrormaker2s", strimzi::kafka_client)
     },
     WorkloadKind {
         name_label: Some("strimzi.io/cluster"),
-        ..row(STRIMZI, "KafkaBridge", "kafkabridges", services::kafka_client)
+        ..row(STRIMZI, "KafkaBridge", "kafkabridges", strimzi::kafka_client)
     },
-    WorkloadKind { runs_once: true, ..row(TEKTON, "TaskRun", "taskruns", pipelines::tekton_run) },
+    WorkloadKind {
+        name_label: Some("tekton.dev/taskRun"),
+        managed_by: TEKTON_CONTROLLER,
+        runs_once: true,
+        ..row(TEKTON, "TaskRun", "taskruns", pipelines::tekton_run)
+    },
     WorkloadKind {
         name_label: Some("tekton.dev/pipelineRun"),
+        managed_by: TEKTON_CONTROLLER,
         runs_once: true,
         ..row(TEKTON, "PipelineRun", "pipelineruns", pipelines::tekton_run)
     },

@@ -1,6 +1,6 @@
 //! Giving each request devices of its own, by backtracking.
 
-use crate::model::Attribute;
+use crate::model::{Attribute, AttributeValue};
 use crate::scheduling::{Budget, Budgeted, OverBudget, try_any};
 
 /// Kubernetes allocates no more to one claim.
@@ -28,7 +28,8 @@ struct Allocator<'a> {
     budget: &'a Budget,
     tries: usize,
     taken: Vec<usize>,
-    agreed: Vec<(usize, &'a Attribute)>,
+    /// The values that the devices under a constraint share. Its last entry counts.
+    agreed: Vec<(usize, Vec<AttributeValue<'a>>)>,
 }
 
 /// The numbers of some devices that serve every request. Each request is its choices.
@@ -87,10 +88,14 @@ impl<'a> Allocator<'a> {
         }
         self.taken.push(candidate.device);
         for (constraint, value) in choice.constraints.iter().zip(&candidate.values) {
-            match (self.agreed.iter().find(|(each, _)| each == constraint), value) {
-                (Some((_, agreed)), Some(value)) if agreed == value => {}
-                (None, Some(value)) => self.agreed.push((*constraint, value)),
-                _ => return false,
+            let agreed = self.agreed.iter().rfind(|(each, _)| each == constraint).map(|(_, agreed)| agreed);
+            let values = value.iter().flat_map(|attribute| attribute.values());
+            let shared: Vec<_> = values.filter(|value| agreed.is_none_or(|agreed| agreed.contains(value))).collect();
+            if shared.is_empty() {
+                return false;
+            }
+            if agreed != Some(&shared) {
+                self.agreed.push((*constraint, shared));
             }
         }
         true

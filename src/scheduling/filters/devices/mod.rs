@@ -3,6 +3,7 @@
 mod allocate;
 pub mod dynamic_resources;
 mod functions;
+pub mod offered;
 mod pattern;
 mod search;
 mod selector;
@@ -28,10 +29,10 @@ pub fn class_serving<'a>(context: &Context<'a>, resource: &str) -> Budgeted<Opti
     match resource.strip_prefix(CLASS_RESOURCE_PREFIX) {
         Some(name) => Ok(objects.get(Kind::DeviceClass, "", name)),
         None if names::is_extended_resource(resource) => {
-            try_find(objects.all::<DeviceClass>(Kind::DeviceClass), |class| {
-                context.spend(1)?;
-                Ok(class.spec.extended_resource_name == resource)
-            })
+            let classes: Vec<&DeviceClass> = objects.all(Kind::DeviceClass).collect();
+            context.spend(classes.len())?;
+            let serving = classes.into_iter().filter(|class| class.spec.extended_resource_name == resource);
+            Ok(serving.max_by_key(|class| class.metadata.newness()))
         }
         None => Ok(None),
     }

@@ -7,8 +7,8 @@ use foldhash::{HashMap, HashSet};
 use super::allocate::{self, Candidate, Choice};
 use super::selector::{Evaluation, Selector};
 use crate::model::{
-    AllocatedDevice, Attribute, Device, DeviceClass, DeviceSelector, ExactRequest, Kind, ResourceClaim, ResourceSlice,
-    ResourceSliceSpec, Text, qualified,
+    AllocatedDevice, Attribute, Device, DeviceClass, DeviceSelector, DeviceTaintRule, ExactRequest, Kind,
+    ResourceClaim, ResourceSlice, ResourceSliceSpec, Taint, Text, Toleration, qualified,
 };
 use crate::scheduling::filters::volumes;
 use crate::scheduling::{Budgeted, Context, NodeSet};
@@ -16,7 +16,7 @@ use crate::scheduling::{Budgeted, Context, NodeSet};
 /// Which devices there are to allocate from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum AllocateFrom {
-    /// Those that no claim has. A claim keeps the allocation that it has.
+    /// Those that no claim has, and no taint bars. A claim keeps the allocation that it has.
     Free,
     /// All, as if no claim had any.
     All,
@@ -40,6 +40,7 @@ struct SubRequest<'a> {
     count: Option<usize>,
     constraints: Vec<usize>,
     attributes: Vec<&'a Text>,
+    tolerations: &'a [Toleration],
 }
 
 struct Request<'a> {
@@ -52,6 +53,25 @@ pub struct Search<'a> {
     context: Context<'a>,
     selectors: HashMap<&'a Text, Option<Selector<'a>>>,
     doubt: Option<DeviceDoubt>,
+    /// A taint that has barred a device which suits the pod.
+    barred_by: Option<&'a Taint>,
+}
+
+/// What keeps a device from being allocated just now.
+#[derive(Default)]
+struct Unavailable<'a> {
+    taken: HashSet<DeviceId<'a>>,
+    /// `None` where taints do not count.
+    rules: Option<Vec<&'a DeviceTaintRule>>,
+}
+
+impl<'a> Unavailable<'a> {
+    fn taint(&self, slice: &ResourceSliceSpec, device: &'a Device, tolerations: &[Toleration]) -> Option<&'a Taint> {
+        let rules = self.rules.as_ref()?.iter().map(|rule| &rule.spec);
+        let picking = rules.filter(|rule| rule.device_selector.as_ref().is_some_and(|each| each.picks(slice, device)));
+        let mut taints = device.taints.iter().chain(picking.map(|rule| &rule.taint));
+        taints.find(|taint| taint.effect.blocks() && !taint.is_tolerated_by(tolerations))
+    }
 }
 
 type DeviceId<'a> = (&'a Text, &'a Text, &'a Text);
@@ -63,7 +83,7 @@ fn attribute<'a>(driver: &str, device: &'a Device, name: &str) -> Option<&'a Att
 fn unmodelled(slice: &ResourceSliceSpec, device: &Device) -> Option<&'static str> {
     let features = [
         (slice.per_device_node_selection, "perDeviceNodeSelection"),
-        (!device.taints.is_empty(), "device taints"),
+        (device.taints.iter().any(|taint| taint.key.is_empty()), "a taint that the snapshot has not kept"),
         (!device.consumes_counters.is_empty(), "consumesCounters"),
         (device.allow_multiple_allocations, "allowMultipleAllocations"),
     ];
@@ -72,7 +92,7 @@ fn unmodelled(slice: &ResourceSliceSpec, device: &Device) -> Option<&'static str
 
 impl<'a> Search<'a> {
     pub fn new(context: &Context<'a>) -> Self {
-        Self { context: *context, selectors: HashMap::default(), doubt: None }
+        Self { context: *context, selectors: HashMap::default(), doubt: None, barred_by: None }
     }
 
     /// Whether berth cannot tell which nodes would do.
@@ -134,6 +154,7 @@ impl<'a> Search<'a> {
             count: (choice.allocation_mode != "All").then_some(choice.count.max(1)),
             constraints,
             attributes,
+            tolerations: &choice.tolerations,
         }))
     }
 
@@ -155,14 +176,15 @@ impl<'a> Search<'a> {
         for (resource, amount, class) in super::served_resources(&self.context)? {
             let (selectors, count) =
                 (class.spec.selectors.iter().collect(), Some(usize::try_from(amount).unwrap_or(usize::MAX)));
-            let subrequest = SubRequest { selectors, count, constraints: Vec::new(), attributes: Vec::new() };
+            let subrequest =
+                SubRequest { selectors, count, constraints: Vec::new(), attributes: Vec::new(), tolerations: &[] };
             requests.push(Request { subrequests: vec![subrequest], resource: Some(resource) });
         }
         Ok(requests)
     }
 
     /// For each of `nodes` that has any, the slices of the newest generation that it can reach.
-    fn slices(&self, nodes: &NodeSet) -> Budgeted<HashMap<usize, Vec<&'a ResourceSliceSpec>>> {
+    pub(super) fn slices(&self, nodes: &NodeSet) -> Budgeted<HashMap<usize, Vec<&'a ResourceSliceSpec>>> {
         let context = &self.context;
         let all: Vec<_> =
             context.cluster.objects.all::<ResourceSlice>(Kind::ResourceSlice).map(|slice| &slice.spec).collect();
@@ -190,7 +212,7 @@ impl<'a> Search<'a> {
         Ok(by_node)
     }
 
-    fn taken(&self) -> Budgeted<HashSet<DeviceId<'a>>> {
+    fn unavailable(&self) -> Budgeted<Unavailable<'a>> {
         let mut taken = HashSet::default();
         for claim in self.context.cluster.objects.all::<ResourceClaim>(Kind::ResourceClaim) {
             let results = claim.status.allocation.as_ref().map_or(&[][..], |allocation| &allocation.devices.results);
@@ -198,7 +220,7 @@ impl<'a> Search<'a> {
             let held = results.iter().filter(|result| !result.admin_access);
             taken.extend(held.map(|result| (&result.driver, &result.pool, &result.device)));
         }
-        Ok(taken)
+        Ok(Unavailable { taken, rules: Some(self.context.cluster.objects.all(Kind::DeviceTaintRule).collect()) })
     }
 
     fn suits(
@@ -243,7 +265,7 @@ impl<'a> Search<'a> {
         &mut self,
         subrequest: &'w SubRequest<'a>,
         slices: &[&'a ResourceSliceSpec],
-        taken: &HashSet<DeviceId>,
+        unavailable: &Unavailable<'a>,
     ) -> Budgeted<Choice<'w>> {
         let (mut candidates, mut suitable) = (Vec::new(), 0);
         let devices = slices.iter().flat_map(|slice| slice.devices.iter().map(move |device| (*slice, device)));
@@ -252,7 +274,11 @@ impl<'a> Search<'a> {
             if self.suits(subrequest, slice, device)? {
                 suitable += 1;
                 let values = subrequest.attributes.iter().map(|name| attribute(&slice.driver, device, name)).collect();
-                if !taken.contains(&(&slice.driver, &slice.pool.name, &device.name)) {
+                let taints = device.taints.len() + unavailable.rules.as_ref().map_or(0, Vec::len);
+                self.context.spend(taints * (1 + subrequest.tolerations.len()))?;
+                let taint = unavailable.taint(slice, device, subrequest.tolerations);
+                self.barred_by = self.barred_by.or(taint);
+                if taint.is_none() && !unavailable.taken.contains(&(&slice.driver, &slice.pool.name, &device.name)) {
                     candidates.push(Candidate { device: number, values });
                 }
             }
@@ -266,14 +292,14 @@ impl<'a> Search<'a> {
         requests: &[Request<'a>],
         slot: usize,
         reachable: &[&'a ResourceSliceSpec],
-        taken: &HashSet<DeviceId>,
+        unavailable: &Unavailable<'a>,
     ) -> Budgeted<Option<Vec<usize>>> {
         let Some(node) = self.context.cluster.nodes.at(slot) else { return Ok(None) };
         let wanted =
             requests.iter().filter(|request| !request.resource.is_some_and(|resource| node.has_a_plugin_for(resource)));
         let choices: Vec<Vec<_>> = wanted
             .map(|request| {
-                request.subrequests.iter().map(|subrequest| self.choice(subrequest, reachable, taken)).collect()
+                request.subrequests.iter().map(|subrequest| self.choice(subrequest, reachable, unavailable)).collect()
             })
             .collect::<Budgeted<_>>()?;
         allocate::find(&choices, self.context.budget)
@@ -285,7 +311,7 @@ impl<'a> Search<'a> {
         claims.retain(|claim| claim.status.allocation.is_none());
         node.insert(slot);
         let (requests, reachable) = (self.requests(&claims)?, self.slices(&node)?.remove(&slot).unwrap_or_default());
-        let given = self.allocate(&requests, slot, &reachable, &self.taken()?)?.unwrap_or_default();
+        let given = self.allocate(&requests, slot, &reachable, &self.unavailable()?)?.unwrap_or_default();
         let devices = reachable.iter().flat_map(|slice| slice.devices.iter().map(move |device| (slice, device)));
         let allocated = |(_, (slice, device)): (usize, (&&ResourceSliceSpec, &Device))| AllocatedDevice {
             driver: slice.driver.clone(),
@@ -299,20 +325,20 @@ impl<'a> Search<'a> {
     /// Those of `nodes` that can serve the pod. It is all of them where berth cannot tell.
     pub fn serving(&mut self, from: AllocateFrom, nodes: &NodeSet) -> Budgeted<NodeSet> {
         let (context, mut claims, mut serving) = (self.context, self.claims()?, nodes.clone());
-        let mut taken = HashSet::default();
+        let mut unavailable = Unavailable::default();
         if from == AllocateFrom::Free {
             for allocation in claims.iter().filter_map(|claim| claim.status.allocation.as_ref()) {
                 let terms = allocation.node_selector.as_ref().map(|selector| selector.node_selector_terms.as_slice());
                 serving = volumes::matching(&context, terms, &serving)?;
             }
             claims.retain(|claim| claim.status.allocation.is_none());
-            taken = self.taken()?;
+            unavailable = self.unavailable()?;
         }
         let (requests, slices) = (self.requests(&claims)?, self.slices(&serving)?);
         for slot in serving.clone().ones() {
             context.spend(1 + requests.len())?;
             let reachable = slices.get(&slot).map_or(&[][..], Vec::as_slice);
-            serving.set(slot, self.allocate(&requests, slot, reachable, &taken)?.is_some());
+            serving.set(slot, self.allocate(&requests, slot, reachable, &unavailable)?.is_some());
         }
         Ok(if self.is_blind() { nodes.clone() } else { serving })
     }
@@ -322,6 +348,13 @@ impl<'a> Search<'a> {
         let mut search = Self::new(context);
         search.suitable(nodes)?;
         Ok(search.doubt)
+    }
+
+    /// A taint that bars one of the devices that would serve the pod on `nodes`.
+    pub fn taint_on(context: &Context<'a>, nodes: &NodeSet) -> Budgeted<Option<&'a Taint>> {
+        let mut search = Self::new(context);
+        search.serving(AllocateFrom::Free, nodes)?;
+        Ok(search.barred_by)
     }
 
     /// Those of `nodes` that could ever serve the pod. An allocation stands even if its devices are no longer listed.

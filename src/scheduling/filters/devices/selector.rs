@@ -12,7 +12,7 @@ use cel::{ExecutionError, IdedExpr, Value};
 
 use super::functions::{self, LIBRARY};
 use super::pattern::Pattern;
-use crate::model::{Attribute, Device, Quantity, Text, qualified};
+use crate::model::{Attribute, AttributeValue, Device, Quantity, Text, qualified};
 use crate::scheduling::{Budget, Budgeted};
 
 /// Kubernetes takes no longer expression.
@@ -187,9 +187,13 @@ impl Inputs {
 }
 
 fn value_of(attribute: &Attribute) -> Value {
-    let Attribute { int, bool, string, version } = attribute;
-    let text = || string.as_deref().map(Value::from).or_else(|| functions::version(version.as_deref()?));
-    int.map(Value::Int).or(bool.map(Value::Bool)).or_else(text).unwrap_or(Value::Null)
+    let mut values = attribute.values().map(|value| match value {
+        AttributeValue::Int(number) => Value::Int(number),
+        AttributeValue::Bool(truth) => Value::Bool(truth),
+        AttributeValue::String(text) => Value::from(text.as_str()),
+        AttributeValue::Version(text) => functions::version(text).unwrap_or(Value::Null),
+    });
+    if attribute.is_a_list() { Value::List(Arc::new(values.collect())) } else { values.next().unwrap_or(Value::Null) }
 }
 
 impl<'a> Selector<'a> {

@@ -1,18 +1,17 @@
 //! What each of a pod's volume claims comes to, and which nodes a volume or a class allows.
 
 pub mod attach_limit;
+pub mod driver_present;
 pub mod volume_binding;
 pub mod volume_claims;
 pub mod volume_topology;
 
-use std::cmp::Reverse;
-
 use super::node_affinity::NodeAffinity;
 use crate::model::{
-    Family, Kind, Metadata, NEW_CLAIM, ObjectStore, Operator, PersistentVolume, Requirement, StorageClass, Term, Text,
-    Volume, VolumeClaim, names,
+    CsiDriver, Family, Kind, NEW_CLAIM, ObjectStore, Operator, PersistentVolume, Pod, Requirement, StorageClass, Term,
+    Text, Volume, VolumeClaim, names,
 };
-use crate::scheduling::{Budgeted, Context, Filter, IndexedNode, NewNode, NodeSet, try_all};
+use crate::scheduling::{Budgeted, Cluster, Context, Filter, IndexedNode, NewNode, NodeSet, try_all};
 
 const ZONE: &str = "topology.kubernetes.io/zone";
 const TOPOLOGY_LABELS: [&str; 4] = [
@@ -38,6 +37,7 @@ pub enum NotReady<'a> {
     Missing,
     Terminating,
     Unbound,
+    NoDefaultClass,
     NoClass(&'a Text),
     NoVolume(&'a Text),
 }
@@ -77,13 +77,9 @@ fn class_of<'a>(objects: &'a ObjectStore, claim: &'a VolumeClaim) -> Result<&'a 
         Some(name) if name.is_empty() => Err(NotReady::Unbound),
         Some(name) => objects.get(Kind::StorageClass, "", name).ok_or(NotReady::NoClass(name)),
         None => {
-            let classes = objects.all::<StorageClass>(Kind::StorageClass).map(|class| (&class.metadata, class));
-            let defaults = classes.filter(|(metadata, _)| metadata.annotations().is_default_class == "true");
-            // The newest wins, and one with no time is yet to be created.
-            let newest = defaults.max_by_key(|(Metadata { creation_timestamp: time, name, .. }, _)| {
-                (time.is_empty(), time, Reverse(name))
-            });
-            newest.map(|(_, class)| class).ok_or(NotReady::Unbound)
+            let classes = objects.all::<StorageClass>(Kind::StorageClass);
+            let defaults = classes.filter(|class| class.metadata.annotations().is_default_class == "true");
+            defaults.max_by_key(|class| class.metadata.newness()).ok_or(NotReady::NoDefaultClass)
         }
     }
 }
@@ -133,6 +129,24 @@ pub fn attachment<'a>(objects: &'a ObjectStore, claim: &'a VolumeClaim) -> Optio
         Some(volume) => Some((&volume.spec.csi.driver, Some(&volume.metadata.name))),
         None => Some((&class_of(objects, claim).ok()?.provisioner, None)),
     }
+}
+
+/// The first claim that a pod names whose volume is attached to one node at a time. The scheduler does not mind that.
+pub fn single_node_claim<'a>(cluster: &'a Cluster, pod: &Pod) -> Option<&'a Text> {
+    let objects = &cluster.objects;
+    let is_attached = |claim: &VolumeClaim| match attachment(objects, claim) {
+        Some((name, volume)) => match objects.get::<CsiDriver>(Kind::CsiDriver, "", name) {
+            Some(driver) => driver.spec.attach_required != Some(false),
+            // A provisioner need not be a CSI driver.
+            None => !name.is_empty() && (volume.is_some() || name.contains("csi")),
+        },
+        None => false,
+    };
+    let names = pod.spec.volumes.claims.iter().filter_map(|volume| volume.persistent_volume_claim.as_ref());
+    let mut claims = names
+        .filter_map(|name| objects.get::<VolumeClaim>(Kind::VolumeClaim, &pod.metadata.namespace, &name.claim_name));
+    let found = claims.find(|claim| claim.spec.access_modes == ["ReadWriteOnce"] && is_attached(claim));
+    found.map(|claim| &claim.metadata.name)
 }
 
 /// The volumes that could be bound to a claim of this class, smallest first. One that is reserved for it is the only one.

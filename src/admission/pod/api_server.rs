@@ -1,0 +1,156 @@
+//! What the API server refuses a pod for, once it has its defaults. No webhook ever sees such a pod.
+
+use crate::admission::{AdmitRequest, Decision};
+use crate::explain::Finding;
+use crate::explain::words::{quote, spelling};
+use crate::model::{
+    Code, Family, Field, Kind, Limit, LimitRange, Pod, PodSpec, PriorityClass, Quantity, ResourceRequirements,
+    RuntimeClass, Text,
+};
+use crate::scheduling::{Placement, Reason, container_totals};
+use crate::state::Snapshot;
+
+/// How much of a pod berth has.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Known {
+    Whole,
+    /// An operator puts it together, and may give it other requests and limits.
+    SchedulingFields,
+}
+
+fn refusal(code: Code, field: Field, why: &str) -> Finding {
+    Finding::new(code, field, format!("the API server will refuse this pod: {why}"))
+}
+
+/// Makes the verdict `never` if the pod, which is `written` with its defaults, would not be created.
+///
+/// It is a finding and no refusal, since the class or the LimitRange may change before the controller tries.
+pub fn validate(request: &AdmitRequest, written: &Pod, pod: &Pod, known: Known, decision: &mut Decision) {
+    let by_size = || (known == Known::Whole).then(|| by_resources(request, written, pod))?;
+    let Some(finding) = missing_class(request.snapshot, pod).or_else(by_size) else { return };
+    decision.findings.retain(|other| other.code != finding.code);
+    decision.findings.insert(0, finding);
+    decision.placement = Some(Placement::without_nodes(&request.snapshot.cluster, Reason::NotCreated));
+}
+
+/// A PriorityClass or a RuntimeClass that does not exist, where berth has read that kind.
+pub fn missing_class(snapshot: &Snapshot, pod: &Pod) -> Option<Finding> {
+    let (cluster, objects) = (&snapshot.cluster, &snapshot.cluster.objects);
+    let is_missing = |family: Family, kind: Kind, name: &Text| {
+        !name.is_empty()
+            && cluster.has_read(family)
+            && cluster.stale_among(&[kind]).is_none()
+            && !objects.contains(kind, "", name)
+    };
+    let why = |kind: Kind, name: &Text, others: Vec<&Text>| {
+        let meant = spelling::nearest(name, others.into_iter().map(Text::as_str));
+        let hint = meant.map(|meant| format!(": did you mean {}?", quote(meant))).unwrap_or_default();
+        format!("{} {} does not exist{hint}", kind.info().name, quote(name))
+    };
+    let PodSpec { priority_class_name: priority, runtime_class_name: runtime, .. } = &pod.spec;
+    if is_missing(Family::Priorities, Kind::PriorityClass, priority) && !PriorityClass::is_built_in(priority) {
+        let others = objects.all::<PriorityClass>(Kind::PriorityClass).map(|class| &class.metadata.name).collect();
+        let why = why(Kind::PriorityClass, priority, others);
+        return Some(refusal(Code::PriorityClass, Field::at("/spec/priorityClassName"), &why));
+    }
+    if is_missing(Family::Runtimes, Kind::RuntimeClass, runtime) {
+        let others = objects.all::<RuntimeClass>(Kind::RuntimeClass).map(|class| &class.metadata.name).collect();
+        let why = why(Kind::RuntimeClass, runtime, others);
+        return Some(refusal(Code::RuntimeClass, Field::at("/spec/runtimeClassName"), &why));
+    }
+    None
+}
+
+/// The resources of each container, and where the container stands.
+fn containers(pod: &PodSpec) -> impl Iterator<Item = (Field, &ResourceRequirements)> {
+    [("containers", &pod.containers), ("initContainers", &pod.init_containers)].into_iter().flat_map(|(key, list)| {
+        list.iter().enumerate().map(move |(at, each)| (Field::at(format!("/spec/{key}/{at}")), &each.resources))
+    })
+}
+
+fn by_resources(request: &AdmitRequest, written: &Pod, pod: &Pod) -> Option<Finding> {
+    let AdmitRequest { snapshot, budget, .. } = request;
+    let mut limits = Vec::new();
+    if snapshot.cluster.stale_among(&[Kind::LimitRange]).is_none() {
+        let ranges = snapshot.limit_ranges(&pod.metadata.namespace);
+        limits.extend(ranges.flat_map(|range| range.spec.limits.iter().map(move |limit| (range, limit))));
+    }
+    let entries =
+        |(_, limit): &(_, &Limit)| 1 + limit.min.len() + limit.max.len() + limit.max_limit_request_ratio.len();
+    budget.spend(pod.spec.demand_weight() * (4 + limits.iter().map(entries).sum::<usize>())).ok()?;
+    request_above_limit(&written.spec, &pod.spec, &limits)
+        .or_else(|| limits.iter().find_map(|(range, limit)| out_of_range(&pod.spec, range, limit)))
+}
+
+fn request_above_limit(written: &PodSpec, pod: &PodSpec, limits: &[(&LimitRange, &Limit)]) -> Option<Finding> {
+    let stated = written.all_containers().map(|container| &container.resources).chain([&written.resources]);
+    for ((place, needs), stated) in containers(pod).chain([(Field::at("/spec"), &pod.resources)]).zip(stated) {
+        for (resource, request) in needs.requests.iter() {
+            let Some(limit) = needs.limits.get(resource).filter(|limit| request > *limit) else { continue };
+            let (field, name) = (place.child("resources"), quote(resource));
+            let gives_the_default = |(_, each): &&(_, &Limit)| {
+                each.kind == "Container" && each.default.get(resource).or(each.max.get(resource)).is_some()
+            };
+            return Some(
+                match limits.iter().find(gives_the_default).filter(|_| stated.limits.get(resource).is_none()) {
+                    Some((range, _)) => {
+                        let range = quote(&range.metadata.name);
+                        let why = format!(
+                            "{place} requests {request} {name}, and LimitRange {range} gives it a limit of {limit}"
+                        );
+                        refusal(Code::LimitRange, field, &why).note("state a limit that is no less than the request")
+                    }
+                    None => {
+                        let why = format!("{place} requests {request} {name}, which is above its limit of {limit}");
+                        refusal(Code::RequestAboveLimit, field, &why)
+                    }
+                },
+            );
+        }
+    }
+    None
+}
+
+/// As the LimitRanger plugin validates.
+fn out_of_range(pod: &PodSpec, range: &LimitRange, limit: &Limit) -> Option<Finding> {
+    let (field, who, why) = match limit.kind.as_str() {
+        "Container" => containers(pod)
+            .find_map(|(place, needs)| Some((place.child("resources"), place.to_string(), breach(needs, limit)?)))?,
+        "Pod" => {
+            let mut whole = pod.resources.clone();
+            whole.requests.fill_from(&container_totals(pod, |needs| &needs.requests));
+            whole.limits.fill_from(&container_totals(pod, |needs| &needs.limits));
+            (Field::at("/spec/containers"), "the pod as a whole".to_owned(), breach(&whole, limit)?)
+        }
+        _ => return None,
+    };
+    Some(refusal(Code::LimitRange, field, &format!("LimitRange {} {why} for {who}", quote(&range.metadata.name))))
+}
+
+fn breach(needs: &ResourceRequirements, limit: &Limit) -> Option<String> {
+    let both = |resource| [needs.requests.get(resource).copied(), needs.limits.get(resource).copied()];
+    let shown = |quantity: Option<Quantity>| quantity.map_or("none".to_owned(), |quantity| quantity.to_string());
+    let words = |rule: String, resource: &Text, [request, most]: [Option<Quantity>; 2]| {
+        format!("{rule} {}, and finds a request of {} and a limit of {}", quote(resource), shown(request), shown(most))
+    };
+    for (resource, least) in limit.min.iter() {
+        let stated @ [request, _] = both(resource);
+        if request.is_none() || stated.iter().flatten().any(|each| each < least) {
+            return Some(words(format!("wants at least {least}"), resource, stated));
+        }
+    }
+    for (resource, greatest) in limit.max.iter() {
+        let stated @ [_, most] = both(resource);
+        if most.is_none() || stated.iter().flatten().any(|each| each > greatest) {
+            return Some(words(format!("wants a limit of at most {greatest}"), resource, stated));
+        }
+    }
+    for (resource, ratio) in limit.max_limit_request_ratio.iter() {
+        let stated = both(resource);
+        let [request, most] = stated.map(|each| each.map_or(0, Quantity::thousandths));
+        if request == 0 || most == 0 || most.saturating_mul(1000) > request.saturating_mul(ratio.thousandths()) {
+            return Some(words(format!("wants a limit of at most {ratio} times the request for"), resource, stated));
+        }
+    }
+    None
+}

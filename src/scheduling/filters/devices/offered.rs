@@ -1,0 +1,32 @@
+//! What the devices on some nodes have, of the attributes and capacities that a pod's own selectors name.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::Search;
+use crate::model::qualified;
+use crate::scheduling::{Budgeted, Context, NodeSet};
+
+/// The values, by name.
+pub fn values<'a>(context: &Context<'a>, nodes: &NodeSet) -> Budgeted<BTreeMap<&'a str, BTreeSet<String>>> {
+    let claims = super::claims(context)?.into_iter().filter_map(|(_, claim)| claim.ok());
+    let choices = claims.flat_map(|claim| &claim.spec.devices.requests).flat_map(|request| request.choices());
+    let mut words = BTreeSet::new();
+    for selector in choices.flat_map(|choice| &choice.selectors) {
+        context.spend(1 + selector.cel.expression.len())?;
+        words.extend(selector.cel.expression.split(|c: char| !c.is_alphanumeric() && c != '_'));
+    }
+    let mut found = BTreeMap::<_, BTreeSet<_>>::new();
+    for slice in Search::new(context).slices(nodes)?.into_values().flatten() {
+        let named = |key: &'a str| Some(qualified(&slice.driver, key).1).filter(|name| words.contains(name));
+        for device in &slice.devices {
+            context.spend(4 * (1 + device.attributes.len() + device.capacity.len()))?;
+            for (name, attribute) in device.attributes.iter().filter_map(|(key, each)| Some((named(key)?, each))) {
+                found.entry(name).or_default().extend(attribute.values().map(|value| value.to_string()));
+            }
+            for (name, capacity) in device.capacity.iter().filter_map(|(key, each)| Some((named(key)?, each))) {
+                found.entry(name).or_default().insert(capacity.value.to_string());
+            }
+        }
+    }
+    Ok(found)
+}
