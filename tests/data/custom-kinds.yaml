@@ -12,10 +12,10 @@
     {groupName: big, replicas: 9, maxReplicas: 3, numOfHosts: 2, template: POD}]}}
 - {apiVersion: ray.io/v1, kind: RayCluster, sets: small=2 head=1,
    spec: {workerGroupSpecs: [{groupName: small, minReplicas: 2, template: PLAIN}], headGroupSpec: {template: POD}}}
-- {apiVersion: ray.io/v1, kind: RayJob, sets: head=1 idle=0 big=6, spec: {rayClusterSpec: *ray}}
+- {apiVersion: ray.io/v1, kind: RayJob, sets: head=1 idle=0 big=6, spec: {submissionMode: HTTPMode, rayClusterSpec: *ray}}
 - {apiVersion: ray.io/v1, kind: RayJob, sets: submitter=1, spec: {submitterPodTemplate: POD}}
 - {apiVersion: ray.io/v1, kind: RayService, sets: head=1 idle=0 big=6, spec: {rayClusterConfig: *ray}}
-- {apiVersion: ray.io/v1, kind: RayCronJob, sets: head=1 idle=0 big=6, spec: {jobTemplate: {rayClusterSpec: *ray}}}
+- {apiVersion: ray.io/v1, kind: RayCronJob, sets: head=1 idle=0 big=6, spec: {jobTemplate: {submissionMode: HTTPMode, rayClusterSpec: *ray}}}
 - {apiVersion: kubeflow.org/v1, kind: PyTorchJob, sets: Master=1 Worker=3,
    spec: {pytorchReplicaSpecs: &roles {Master: {template: PLAIN}, Worker: {replicas: 3, template: POD}}}}
 - {apiVersion: kubeflow.org/v1, kind: TFJob, sets: Master=1 Worker=3, spec: {tfReplicaSpecs: *roles}}

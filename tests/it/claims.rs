@@ -229,7 +229,7 @@ fn whatif_knows_that_a_pod_cannot_leave_its_volume() {
     let objects = [running("tied", "data"), running("free", "roaming"), bound_claim("roaming", "zone Exists")].concat();
     let out = Folder::new(cluster(objects)).run("whatif --nodes n2 --remove").exits(1).out;
     assert_has(&out, "nowhere to go: blog/tied");
-    assert_has(&out, "2 pods evicted, 1 with nowhere to go");
+    assert_has(&out, "not until the Node objects are deleted: blog/free");
     let unread = Folder::new(running("tied", "data").into_iter().chain([node("n1"), node("n2"), namespace("blog")]));
     assert_has(
         unread.run("whatif --nodes n2 --remove").out,

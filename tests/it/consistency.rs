@@ -220,8 +220,8 @@ fn the_exit_status_and_every_format_agree_on_whether_something_failed() {
 
 #[test]
 fn a_fix_leaves_no_container_requesting_more_than_its_pod() {
-    let mut large = pod("default").spec(json!({"resources": {"requests": {"cpu": "100"}}}));
-    large["spec"]["containers"][0]["resources"] = json!({"requests": {"cpu": "50"}});
+    let mut large = pod("default").spec(json!({"resources": {"requests": {"cpu": "60"}}}));
+    large["spec"]["containers"][0]["resources"] = json!({"requests": {"cpu": "40"}});
     let fixed = patched(&large, &World::new([node("n1")]).check(&large).0["fixes"][0]["objectPatch"]);
     let requests = ["/spec", "/spec/containers/0"].map(|at| fixed.pointer(&format!("{at}/resources/requests/cpu")));
     assert_eq!(requests, [Some(&json!("8")); 2]);

@@ -134,7 +134,8 @@ fn sparks_sizes_are_in_its_own_units() {
         ("Scala", json!({"cores": 1, "coreRequest": "8500m"}), "8500m cpu"),
         ("Scala", json!({"gpu": {"name": "a.io/gpu", "quantity": 2}}), "2 a.io/gpu"),
     ] {
-        World::new([node("n1")]).check(&spark(kind, driver)).warned("never", "oversized").says(asked);
+        let checked = World::new([node("n1")]).check(&spark(kind, driver));
+        assert_eq!((checked.says(asked).verdict(), checked.codes()), ("never", vec!["oversized"]));
     }
     let conf = json!({"sparkConf": {"spark.kubernetes.driver.request.cores": "500m", "spark.driver.memoryOverheadFactor": "0.01"}});
     World::new([node("n1")]).check(&spark("Python", json!({"cores": 64, "memory": "30g"})).spec(conf)).fits(&["n1"]);

@@ -23,7 +23,7 @@ fn strict_fails_on_any_never_and_on_whatever_was_not_checked() {
         (pod("trial").tolerates("dedicated=team-a"), "foreign-toleration"),
         (stuck("web").within("kube-system"), "node-selector"),
         (pod("blog").selects("disk", "sdd").annotate("berth.dev/allow-pending", "true"), "node-selector"),
-        (pod("blog").needs("cpu", "99"), "oversized"),
+        (pod("blog").needs("example.com/accel", "1"), "oversized"),
         (pod("blog").push(&["spec", "volumes"], claim), "not-checked"),
         (pod("blog").spec(json!({"quantumPolicy": "up"})), "unknown-field"),
         (pod("blog").selects("disk", "${DISK}"), "may-be-amended"),
@@ -58,7 +58,7 @@ fn a_baseline_excuses_the_same_object_code_and_field_wherever_they_stand() {
 fn a_baseline_shows_what_a_change_of_policy_breaks() {
     let folder = Folder::new(tenants().into_iter().chain([stuck("old"), pod("blog").on("s1")]));
     folder.write("next.yaml", "{deny: [never, oversized], defaultGroup: team-b}");
-    let large = [pod("shop").needs("cpu", "99")];
+    let large = [pod("shop").needs("example.com/accel", "1")];
     folder.write("known.json", check(&folder, "-o json", &large).exits(0).out);
     assert_has(check(&folder, "--baseline known.json --policy next.yaml", &large).exits(1).out, "error[oversized]");
 
@@ -80,7 +80,7 @@ fn annotations_have_their_place_and_users_text_starts_no_command() {
     let hostile = pod("blog").named("a%0A\n::error::b\r").selects("disk", "sdd");
     folder.write("in/a,b:c.json", format!("{hostile:#}"));
     folder.write("in/bad\n::x.yaml", "kind: [");
-    folder.write("in/warned.json", pod("blog").needs("cpu", "99").to_string());
+    folder.write("in/warned.json", pod("blog").needs("example.com/accel", "1").to_string());
     let ran = folder.run("check -f in -o github").exits(2);
     let lines: Vec<_> = ran.out.lines().collect();
     assert_eq!((lines.len(), ran.err.as_str()), (4, ""), "{}", ran.out);

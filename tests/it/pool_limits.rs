@@ -72,7 +72,7 @@ fn a_pod_is_told_that_its_pool_is_full_or_unready_and_is_not_denied_for_it() {
     let large = pod("default").needs("cpu", "16");
     let unready = json!({"conditions": [{"type": "Ready", "status": "False"}]});
     for (source, code, words) in [
-        (node_pool(json!({"limits": {"cpu": 8}}), json!({})), "pool-at-limit", "pool general is at its limit of cpu"),
+        (node_pool(json!({"limits": {"cpu": 16}}), json!({"resources": {"cpu": 16}})), "pool-at-limit", "pool general is at its limit of cpu"),
         (node_pool(json!({}), unready), "pool-at-limit", "pool general is not ready"),
         (machines("2", 2), "pool-at-limit", "pool general is at its limit of nodes"),
         (autoscaler(&[("only", 1)]), "unseen-pools", "has its maximum size (only)"),
@@ -96,6 +96,6 @@ fn a_static_pool_counts_until_its_nodes_have_joined() {
         World::new([node("n1").label("karpenter.sh/nodepool", "general"), pool])
             .check(&pod("default").needs("cpu", "16"))
     };
-    with(1).warned("never", "oversized");
+    with(1).never("oversized");
     with(2).warned("waits", "empty-pool");
 }

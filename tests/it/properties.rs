@@ -353,6 +353,8 @@ fn every_refusal_has_a_fix_and_every_fix_works() {
                 .contains(" 0 nodes)");
             let fixes = items(&checked.0["fixes"]);
             let is_mendable = checked.verdict() == "never" && !checked.codes()[0].starts_with("foreign") && has_nodes;
+            // No fix sends a pod to hardware that it did not ask for.
+            let is_mendable = is_mendable && !checked.text().contains("taint nvidia.com/gpu");
             assert!(!is_mendable || !fixes.is_empty(), "seed {seed}: no fix for {pod}\n{}", checked.text());
             for fix in fixes {
                 let fixed = world.check(&patched(&pod, &fix["patch"]));

@@ -244,9 +244,9 @@ fn a_workload_that_is_up_is_not_said_to_fall_short() {
 }
 
 #[test]
-fn replicas_that_name_their_node_are_not_counted() {
+fn replicas_that_name_their_node_share_its_room() {
     let tied = replicas(3, pod("default").needs("cpu", "8").on("n1"));
-    assert_eq!(counts(&World::new(zones()).check(&tied)), ["null 3 false"]);
+    assert_eq!(counts(&World::new(zones()).check(&tied)), ["1 3 false"]);
 }
 
 #[test]

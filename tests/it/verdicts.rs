@@ -130,7 +130,7 @@ fn room_that_is_in_use_is_temporary_and_size_lasts() {
     world.check(&web().needs("cpu", "1")).fits(&["n1"]);
     world.check(&web().needs("cpu", "1001m")).warned("waits", "resources-in-use").says("too little cpu");
     world.check(&web().push(&["spec", "containers"], port)).warned("waits", "host-port-in-use").says("80");
-    world.check(&web().needs("memory", "34359738369")).warned("never", "oversized").says("it has 32Gi");
+    world.check(&web().needs("memory", "34359738369")).never("oversized").says("it has 32Gi");
 }
 
 #[test]
@@ -189,7 +189,8 @@ fn some_impossible_pods_are_only_warned_about() {
 fn the_policy_says_which_verdicts_deny() {
     let allowed = |policy: &str| {
         let world = World::with_policy(policy, [node("n1").cordoned()]);
-        [web().selects("a", "b"), web().needs("cpu", "9"), web()].map(|pod| world.check(&pod).allowed())
+        let large = web().spec(json!({"containers": [{"name": "app", "resources": {"requests": {"cpu": "9"}}}]}));
+        [web().selects("a", "b"), large, web()].map(|pod| world.create(&pod).allowed())
     };
     assert_eq!(allowed("deny: []"), [true, true, true]);
     assert_eq!(allowed("deny: [never]"), [false, true, true]);

@@ -117,9 +117,9 @@ fn a_template_gets_what_the_api_server_would_give_its_pods() {
     let sandboxed = |class: &str| pod("default").spec(json!({"runtimeClassName": class}));
 
     world.check(&workload("Job", sandboxed("gvisor").needs("cpu", "7"))).fits(&["n2"]);
-    world.check(&workload("Job", sandboxed("gvisor").needs("cpu", "7001m"))).warned("never", "oversized");
-    world.check(&workload("Job", pod("greedy"))).warned("never", "oversized").says("9 cpu");
-    world.check(&sandboxed("kata").selects("runtime", "gvisor")).warned("never", "runtime-class").says("kata");
+    world.check(&workload("Job", sandboxed("gvisor").needs("cpu", "7001m"))).never("oversized");
+    world.check(&workload("Job", pod("greedy"))).never("oversized").says("9 cpu");
+    world.check(&sandboxed("kata").selects("runtime", "gvisor")).never("runtime-class").says("kata");
     assert_eq!(
         world.check(&sandboxed("gvisor").selects("runtime", "runc")).says("conflicts with RuntimeClass gvisor").0["allowed"],
         false

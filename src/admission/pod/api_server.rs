@@ -29,6 +29,8 @@ pub fn validate(request: &AdmitRequest, written: &Pod, pod: &Pod, known: Known, 
     let by_size = || (known == Known::Whole).then(|| by_resources(request, written, pod))?;
     let Some(finding) = missing_class(request.snapshot, pod).or_else(by_size) else { return };
     decision.findings.retain(|other| other.code != finding.code);
+    // A fix promises that the pod then runs.
+    decision.refusal.iter_mut().chain(&mut decision.findings).for_each(|other| other.fixes.clear());
     decision.findings.insert(0, finding);
     decision.placement = Some(Placement::without_nodes(&request.snapshot.cluster, Reason::NotCreated));
 }
