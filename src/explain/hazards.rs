@@ -9,9 +9,10 @@ use crate::scheduling::filters::volumes;
 use crate::scheduling::{Budgeted, Filter, NodeSet, Persistence};
 
 /// Labels and taints of the nodes that are no workers, or no machines.
-const NO_WORKERS: [&str; 4] = [
+const NO_WORKERS: [&str; 5] = [
     "node-role.kubernetes.io/control-plane",
     "node-role.kubernetes.io/master",
+    "node-role.kubernetes.io/etcd",
     "virtual-kubelet.io/provider",
     "eks.amazonaws.com/compute-type",
 ];
@@ -67,11 +68,16 @@ impl Explainer<'_> {
     pub fn tainted_workers(&self) -> Budgeted<Option<Finding>> {
         let (context, index) = (&self.context, self.index());
         let mut workers = &selected_nodes(context.cluster, context.pod, context.budget)? & &self.scope;
-        for column in NO_WORKERS[..2].iter().filter_map(|key| index.label(key)) {
+        for column in NO_WORKERS[..3].iter().filter_map(|key| index.label(key)) {
             workers.difference_with(&column.all);
         }
         for column in index.taints().iter().filter(|column| NO_WORKERS.contains(&column.key.as_str())) {
             workers.difference_with(&column.nodes.all);
+        }
+        let of_windows = index.labelled(names::OS, [&Text::new_static("windows")]);
+        // One that could run elsewhere too has images for Linux.
+        if !workers.is_subset(&of_windows) {
+            workers.difference_with(&of_windows);
         }
         let is_a_groups = |key: &Text| self.access.concerns_groups(&Toleration::exists(key, Default::default()));
         let taints = TaintToleration::constraints(context)?

@@ -106,8 +106,8 @@ impl<'a> Explainer<'a> {
     fn meant_choice(&self, expression: &Requirement) -> Budgeted<Option<&'a Text>> {
         let Requirement { key, operator, values } = expression;
         self.context.spend(values.len() * (self.index().set_steps() + self.pools.len()))?;
-        let exists = !self.index().labelled(key, values).is_clear()
-            || self.pools.iter().any(|pool| pool.listed(key).any(|listed| values.contains(listed)));
+        let exists =
+            !self.index().labelled(key, values).is_clear() || self.pools.iter().any(|pool| pool.may_have(key, values));
         match values.first() {
             Some(first) if *operator == Operator::In && !exists => self.meant_value(key, first, &self.scope),
             _ => Ok(None),

@@ -135,7 +135,12 @@ impl Explainer<'_> {
             // It is explained without its fence, which may be all that it clashes with.
             Reason::Contradiction if !contradiction::exists(&self.context)? => self.no_node(NEVER)?,
             Reason::Contradiction => self.contradiction()?,
-            Reason::Oversized => self.naming_settings(Finding { code: Code::Oversized, ..self.no_node(NEVER)? }),
+            Reason::Oversized => {
+                let finding = self.no_node(NEVER)?;
+                let request = finding.causes.iter().find(|cause| cause.code == Code::Oversized);
+                let field = request.map_or(&finding.field, |cause| &cause.field).clone();
+                self.naming_settings(Finding { code: Code::Oversized, field, ..finding })
+            }
             Reason::NoNode => self.naming_settings(self.no_node(NEVER)?),
             Reason::Doubt(Doubt::TooCostly) => {
                 doubt(Code::TooCostly, "its constraints take more work than berth spends on one review")

@@ -95,7 +95,7 @@ codes! {
         Retry = "retry",
     }
     Creation {
-        RequestAboveLimit = "request-above-limit",
+        InvalidResources = "invalid-resources",
         LimitRange = "limit-range",
         PriorityClass = "priority-class",
         RuntimeClass = "runtime-class",

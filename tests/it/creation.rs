@@ -25,7 +25,7 @@ fn what_the_api_server_refuses_fails_check_and_audit_and_the_webhook_only_warns(
     let with = |field: &str, name: &str| pod("default").spec(json!({field: name}));
     for (bad, good, code, words) in [
         (cpu("600m", json!({})), cpu("200m", json!({})), "limit-range", "LimitRange sizes gives it a limit of 200m"),
-        (cpu("2", json!({"cpu": 1})), cpu("2", json!({"cpu": 2})), "request-above-limit", "above its limit of 1"),
+        (cpu("2", json!({"cpu": 1})), cpu("2", json!({"cpu": 2})), "invalid-resources", "above its limit of 1"),
         (with("priorityClassName", "hihg"), with("priorityClassName", "high"), "priority-class", "did you mean high?"),
         (with("runtimeClassName", "gvisr"), with("runtimeClassName", "gvisor"), "runtime-class", "mean gvisor?"),
     ] {
@@ -116,8 +116,26 @@ fn too_much_cpu_fails_check_while_a_device_may_yet_be_registered() {
         let large = workload("Deployment", pod("default").needs(resource, amount));
         world.check(&large).never("oversized");
         assert_has(&world.create(&large).admitted().warnings, "no node can ever run this pod");
+        world.check(&workload("DaemonSet", pod("default").needs(resource, amount))).never("oversized");
         let expected = pod("default").needs(resource, amount).annotate("berth.dev/allow-pending", "true");
         world.check(&expected).warned("never", "oversized");
     }
     world.check(&pod("default").needs("example.com/accel", "1")).warned("never", "oversized");
+}
+
+#[test]
+fn a_limit_range_holds_for_claims_and_for_fixes_but_not_for_a_pod_that_runs() {
+    let world = |limit| World::new([node("n1"), limit_range(limit)]);
+    let claims = world(json!({"type": "PersistentVolumeClaim", "max": {"storage": "1Gi"}}));
+    let set = |size| {
+        workload("StatefulSet", pod("default"))
+            .spec(json!({"volumeClaimTemplates": [claims::volume_claim("data", "disk", size)]}))
+    };
+    claims.check(&set("10Gi")).never("limit-range").says("its claim data");
+    claims.check(&set("1Gi")).fits(&["n1"]);
+
+    let at_least_one = world(json!({"type": "Container", "min": {"cpu": "1"}}));
+    assert_eq!(at_least_one.check(&sized(json!({"limits": {"cpu": 500}}))).never("oversized").0["fixes"], json!([]));
+    let running = sized(json!({"limits": {"cpu": "100m"}})).on("n1").with(json!({"status": {"phase": "Running"}}));
+    at_least_one.check(&running).fits(&["n1"]);
 }

@@ -24,6 +24,7 @@ fn beside_a_pool_a_slip_is_corrected_and_no_toleration_is_offered() {
     let world = world();
     for (pod, words) in [
         (pod("default").needs("cpu", "500"), "500m"),
+        (pod("default").needs("cpu", "125"), "125m"),
         (pod("default").needs("nvidia.com/gpus", "1"), "nvidia.com/gpus to nvidia.com/gpu"),
         (pod("default").selects("cloud.google.com/gke-nodepool", "big"), "cloud.google.com/gke-nodepool"),
     ] {
@@ -58,4 +59,26 @@ fn an_architecture_is_renamed_and_never_dropped() {
         pod("default").selects(ARCH, "arm64")
     );
     assert_eq!(fixes(&World::new([node("n1").label(ARCH, "amd64")]), &of_arm), "");
+}
+
+#[test]
+fn a_label_that_every_node_has_asks_for_no_gpu() {
+    let nodes = [node("n1"), node("g1").offers("cpu", "64").offers(GPU, "4").taint("nvidia.com/gpu:NoSchedule")];
+    let world = World::new(nodes.map(|node| node.label(ARCH, "amd64").label(ZONE, "a")));
+    let large = pod("default").needs("cpu", "32");
+    for pod in [large.clone().selects(ARCH, "amd64"), large.clone().requires(&[&format!("{ZONE} In a")])] {
+        assert_eq!(fixes(&world, &pod), "lower cpu in spec.containers[1] to 8, and 1 node fits");
+    }
+    assert_has(fixes(&world, &large.selects(HOSTNAME, "g1")), "add the toleration");
+}
+
+#[test]
+fn a_forgotten_milli_is_blamed_on_the_request_and_mended_in_the_limit_too() {
+    let world = World::new([node("cp").taint("control-plane:NoSchedule"), node("n1")]);
+    let sized = |request: &str, limit: &str| {
+        crate::creation::sized(json!({"requests": {"cpu": request}, "limits": {"cpu": limit}}))
+    };
+    let checked = world.check(&sized("500", "1000"));
+    assert_eq!(column(&checked.0["findings"], &["field"]), ["spec.containers"]);
+    assert_eq!(patched(&sized("500", "1000"), &checked.0["fixes"][0]["objectPatch"]), sized("500m", "1"));
 }

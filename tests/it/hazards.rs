@@ -59,8 +59,10 @@ fn pods_that_run_side_by_side_cannot_share_a_volume_that_attaches_to_one_node() 
 
 #[test]
 fn a_daemon_set_is_told_which_taint_keeps_it_off_workers() {
+    let windows = node("win").label(OS, "windows").taint("os=windows:NoSchedule");
     let control_plane = node("cp").taint("node-role.kubernetes.io/control-plane:NoSchedule");
-    let world = World::new([node("n1"), node("arm").taint("kubernetes.io/arch=arm64:NoSchedule"), control_plane]);
+    let world =
+        World::new([node("n1"), node("arm").taint("kubernetes.io/arch=arm64:NoSchedule"), control_plane, windows]);
     let agent = |pod| workload("DaemonSet", pod);
     world.check(&agent(pod("default"))).says("miss 1 worker node").says("kubernetes.io/arch=arm64");
     is_quiet(&world, &agent(pod("default").tolerates("kubernetes.io/arch")));
@@ -98,6 +100,8 @@ fn a_virtual_clusters_nodes_deny_nothing() {
         .check(&choosy)
         .warned("unknown", "stand-in-nodes");
     World::new([node("n1")]).check(&choosy).never("node-selector");
+    let apart = workload("Deployment", pod("default").apart(pod_term("web", HOSTNAME))).spec(json!({"replicas": 3}));
+    is_quiet(&World::new([node("n1").label("vcluster.loft.sh/fake-node", "true")]), &apart);
 }
 
 #[test]

@@ -72,7 +72,11 @@ fn a_pod_is_told_that_its_pool_is_full_or_unready_and_is_not_denied_for_it() {
     let large = pod("default").needs("cpu", "16");
     let unready = json!({"conditions": [{"type": "Ready", "status": "False"}]});
     for (source, code, words) in [
-        (node_pool(json!({"limits": {"cpu": 16}}), json!({"resources": {"cpu": 16}})), "pool-at-limit", "pool general is at its limit of cpu"),
+        (
+            node_pool(json!({"limits": {"cpu": 16}}), json!({"resources": {"cpu": 16}})),
+            "pool-at-limit",
+            "pool general is at its limit of cpu",
+        ),
         (node_pool(json!({}), unready), "pool-at-limit", "pool general is not ready"),
         (machines("2", 2), "pool-at-limit", "pool general is at its limit of nodes"),
         (autoscaler(&[("only", 1)]), "unseen-pools", "has its maximum size (only)"),

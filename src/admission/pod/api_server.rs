@@ -1,11 +1,11 @@
 //! What the API server refuses a pod for, once it has its defaults. No webhook ever sees such a pod.
 
 use crate::admission::{AdmitRequest, Decision};
-use crate::explain::Finding;
 use crate::explain::words::{quote, spelling};
+use crate::explain::{Finding, Fix};
 use crate::model::{
     Code, Family, Field, Kind, Limit, LimitRange, Pod, PodSpec, PriorityClass, Quantity, ResourceRequirements,
-    RuntimeClass, Text,
+    RuntimeClass, Text, VolumeClaim, names,
 };
 use crate::scheduling::{Placement, Reason, container_totals};
 use crate::state::Snapshot;
@@ -26,13 +26,47 @@ fn refusal(code: Code, field: Field, why: &str) -> Finding {
 ///
 /// It is a finding and no refusal, since the class or the LimitRange may change before the controller tries.
 pub fn validate(request: &AdmitRequest, written: &Pod, pod: &Pod, known: Known, decision: &mut Decision) {
-    let by_size = || (known == Known::Whole).then(|| by_resources(request, written, pod))?;
-    let Some(finding) = missing_class(request.snapshot, pod).or_else(by_size) else { return };
+    let by_size = |written: &Pod, pod: &Pod| match known {
+        Known::Whole => by_resources(request, written, pod),
+        Known::SchedulingFields => request_above_limit(&written.spec, &written.spec, &[]),
+    };
+    if let Some(finding) = missing_class(request.snapshot, pod).or_else(|| by_size(written, pod)) {
+        return refuse(request.snapshot, finding, decision);
+    }
+    let is_created_with = |fix: &Fix| {
+        let mut fixed = pod.clone();
+        fix.apply(&mut fixed.spec);
+        by_size(&fixed, &fixed).is_none()
+    };
+    for finding in decision.refusal.iter_mut().chain(&mut decision.findings) {
+        finding.fixes.retain(is_created_with);
+    }
+}
+
+/// The same, if a LimitRange refuses one of the claims that a StatefulSet makes for its pod.
+pub fn validate_claims(snapshot: &Snapshot, namespace: &str, claims: &[VolumeClaim], decision: &mut Decision) {
+    for range in snapshot.limit_ranges(namespace) {
+        for limit in range.spec.limits.iter().filter(|limit| limit.kind == "PersistentVolumeClaim") {
+            let broken = claims.iter().find_map(|claim| {
+                let requests = &claim.spec.resources.requests;
+                let as_its_limit_too =
+                    ResourceRequirements { requests: requests.clone(), limits: requests.clone(), ..Default::default() };
+                Some((&claim.metadata.name, breach(&as_its_limit_too, limit)?))
+            });
+            if let Some((claim, why)) = broken {
+                let why = format!("LimitRange {} {why} for its claim {}", quote(&range.metadata.name), quote(claim));
+                return refuse(snapshot, refusal(Code::LimitRange, Field::at("/spec/volumes"), &why), decision);
+            }
+        }
+    }
+}
+
+fn refuse(snapshot: &Snapshot, finding: Finding, decision: &mut Decision) {
     decision.findings.retain(|other| other.code != finding.code);
     // A fix promises that the pod then runs.
     decision.refusal.iter_mut().chain(&mut decision.findings).for_each(|other| other.fixes.clear());
     decision.findings.insert(0, finding);
-    decision.placement = Some(Placement::without_nodes(&request.snapshot.cluster, Reason::NotCreated));
+    decision.placement = Some(Placement::without_nodes(&snapshot.cluster, Reason::NotCreated));
 }
 
 /// A PriorityClass or a RuntimeClass that does not exist, where berth has read that kind.
@@ -81,6 +115,8 @@ fn by_resources(request: &AdmitRequest, written: &Pod, pod: &Pod) -> Option<Find
         |(_, limit): &(_, &Limit)| 1 + limit.min.len() + limit.max.len() + limit.max_limit_request_ratio.len();
     budget.spend(pod.spec.demand_weight() * (4 + limits.iter().map(entries).sum::<usize>())).ok()?;
     request_above_limit(&written.spec, &pod.spec, &limits)
+        .or_else(|| overcommitted(&pod.spec))
+        .or_else(|| above_the_pods_own(&pod.spec))
         .or_else(|| limits.iter().find_map(|(range, limit)| out_of_range(&pod.spec, range, limit)))
 }
 
@@ -104,13 +140,38 @@ fn request_above_limit(written: &PodSpec, pod: &PodSpec, limits: &[(&LimitRange,
                     }
                     None => {
                         let why = format!("{place} requests {request} {name}, which is above its limit of {limit}");
-                        refusal(Code::RequestAboveLimit, field, &why)
+                        refusal(Code::InvalidResources, field, &why)
                     }
                 },
             );
         }
     }
     None
+}
+
+/// Devices and huge pages cannot be overcommitted.
+fn overcommitted(pod: &PodSpec) -> Option<Finding> {
+    containers(pod).find_map(|(place, needs)| {
+        let (resource, request) = needs.requests.iter().find(|(resource, request)| {
+            (names::is_extended_resource(resource) || resource.starts_with("hugepages-"))
+                && needs.limits.get(resource) != Some(request)
+        })?;
+        let why = format!("{place} requests {request} {}, and must have a limit of just as much", quote(resource));
+        Some(refusal(Code::InvalidResources, place.child("resources"), &why))
+    })
+}
+
+fn above_the_pods_own(pod: &PodSpec) -> Option<Finding> {
+    let together = container_totals(pod, |needs| &needs.requests);
+    let requests = together.iter().map(|(resource, amount)| ("request", resource, amount, &pod.resources.requests));
+    let limits = containers(pod).flat_map(|(_, needs)| needs.limits.iter());
+    let limits = limits.map(|(resource, amount)| ("limit", resource, amount, &pod.resources.limits));
+    requests.chain(limits).find_map(|(what, resource, amount, own)| {
+        let most = own.get(resource).filter(|most| amount > *most)?;
+        let why =
+            format!("its containers have a {what} of {amount} {}, and spec.resources has only {most}", quote(resource));
+        Some(refusal(Code::InvalidResources, Field::at("/spec/resources"), &why))
+    })
 }
 
 /// As the LimitRanger plugin validates.

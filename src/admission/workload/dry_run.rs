@@ -7,6 +7,7 @@ use crate::admission::pod::api_server::{self, Known};
 use crate::admission::{AdmitRequest, Decision, Purpose, Stage, admit, patch, workload};
 use crate::explain;
 use crate::model::{Amendment, Object, Pod, PodSet, Reach, Scope, Workload};
+use crate::scheduling::verdict::platform::has_stand_in_nodes;
 use crate::scheduling::{Budget, Budgeted, Context, OverBudget, Verdict};
 use crate::state::{Pods, Simulation, Snapshot};
 use crate::tenancy::Renewal;
@@ -26,7 +27,7 @@ pub fn dry_run<'a>(snapshot: &Snapshot, object: &'a Object, purpose: Purpose) ->
             if let Some(amendment) = &amendment {
                 amendments::allow_for(&request, amendment, &sent, &mut decision);
             }
-            if stands_as_written(amendment.as_ref()) {
+            if stands_as_written(amendment.as_ref()) && !pod.is_stored() {
                 api_server::validate(&request, pod, &admitted, Known::Whole, &mut decision);
                 hazards::add(&request, None, &admitted, &mut decision);
             }
@@ -125,11 +126,13 @@ fn of_pod_set<'a>(request: &AdmitRequest, workload: &Workload, pod_set: &'a PodS
     if stands_as_written(amendment.as_ref()) {
         let known = if pod_set.origins.is_one_template() { Known::Whole } else { Known::SchedulingFields };
         api_server::validate(request, template, &pod, known, &mut decision);
+        api_server::validate_claims(snapshot, &pod.metadata.namespace, &workload.claim_templates, &mut decision);
         hazards::add(request, Some((workload, pod_set)), &pod, &mut decision);
     }
     if let Some(placement) = &decision.placement
         && placement.verdict() != Verdict::Never
         && !access.exempt
+        && !has_stand_in_nodes(&snapshot.cluster.nodes)
     {
         let context = Context::new(&snapshot.cluster, &pod, &placement.demand, budget);
         decision.findings.extend(workload::rollout_stuck(&context, workload, pod_set, placement).unwrap_or(None));

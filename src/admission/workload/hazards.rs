@@ -1,5 +1,6 @@
 //! The warnings about a pod that the scheduler would place, and that may yet not run as its author means it to.
 
+use super::autoscaling::Autoscaling;
 use crate::admission::{AdmitRequest, Decision, Purpose};
 use crate::explain::{Explainer, Finding};
 use crate::model::{Pod, PodSet, Update, Workload};
@@ -30,7 +31,8 @@ fn find(
     let explainer = Explainer::new(context, *access, purpose.audience(), &|_| Ok(None));
     let mut found = Vec::from_iter(explainer.mixed_systems()?);
     if let Some((workload, pod_set)) = maker {
-        let runs_several = pod_set.one_per_node || (pod_set.replicas() > 1 && !pod_set.takes_turns);
+        let most = Autoscaling::of(&snapshot.cluster, workload).map_or(pod_set.replicas(), |each| each.max_replicas);
+        let runs_several = pod_set.one_per_node || (most > 1 && !pod_set.takes_turns);
         let surges = matches!(workload.kind.update, Update::Surges(_)) && !workload.stops_old_pods_first(pod_set);
         if runs_several || (surges && pod_set.replicas() > 0) {
             found.extend(explainer.single_node_volume(&placement.suitable, runs_several)?);

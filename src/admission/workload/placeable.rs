@@ -8,6 +8,7 @@ use crate::explain::{Explainer, Finding, Fix, preemption};
 use crate::model::{PodSet, Workload};
 use crate::scheduling::controllers::daemon_nodes_now;
 use crate::scheduling::replicas::{self, Ceiling};
+use crate::scheduling::verdict::platform::has_stand_in_nodes;
 use crate::scheduling::{
     Budgeted, Context, Filter, Growth, NodeSet, OverBudget, Persistence, Placement, Reason, Verdict,
 };
@@ -30,7 +31,7 @@ struct Count<'a> {
 /// Fills in each pod set's `placeable`, and warns where that falls short. One that the budget does not reach has none.
 pub fn count(request: &AdmitRequest, workload: &Workload, runs: &mut [(Decision, PodSetRun)]) -> Budgeted<()> {
     let is_one_pod = matches!(&workload.pod_sets[..], [only] if only.replicas() <= 1 && !only.one_per_node);
-    if request.purpose == Purpose::Webhook && is_one_pod {
+    if (request.purpose == Purpose::Webhook && is_one_pod) || has_stand_in_nodes(&request.snapshot.cluster.nodes) {
         return Ok(());
     }
     let concurrent = |(set, (decision, _)): (&PodSet, &(Decision, _))| {

@@ -35,12 +35,17 @@ fn take(decision: &mut Decision, pod_set: usize, is_wanted: fn(Code) -> bool) ->
     Some(decision.findings.remove(at))
 }
 
-/// What spares any other pod that can never run spares this one.
+/// What spares any other pod that can never run spares this one, unless it is only that a DaemonSet makes it.
 fn is_too_large(snapshot: &Snapshot, run: &PodSetRun, placement: &Placement) -> bool {
     let (policy, budget) = (snapshot.policy(), snapshot.cluster.review_budget());
+    let without_its_owner = || {
+        let mut pod = run.pod.clone();
+        pod.metadata.owner_references.clear();
+        pod
+    };
     placement.reason == Reason::Oversized
         && policy.denies(Deny::Never)
-        && waiver(policy, &run.pod).is_none()
+        && waiver(policy, &without_its_owner()).is_none()
         && !snapshot.access(&run.pod.metadata.namespace).exempt
         && hardware::is_too_large_for_good(&Context::new(&snapshot.cluster, &run.pod, &placement.demand, &budget))
             == Ok(true)

@@ -153,15 +153,15 @@ impl Edit {
                     return;
                 }
                 let quantity = Quantity::from_amount(resource, *amount);
-                // The API server wants request and limit equal for whatever cannot be overcommitted.
-                let has_the_same_slip =
-                    |limit: &Quantity| resource == "cpu" && limit.amount(resource) / 1000 == *amount;
-                if needs
-                    .limits
-                    .get(resource)
-                    .is_some_and(|limit| !names::is_basic_resource(resource) || has_the_same_slip(limit))
-                {
-                    needs.limits.insert(resource.clone(), quantity);
+                let old = needs.requests.get(resource).map(|old| old.amount(resource));
+                match needs.limits.get(resource).map(|limit| limit.amount(resource)) {
+                    // The API server wants request and limit equal for whatever cannot be overcommitted.
+                    Some(_) if !names::is_basic_resource(resource) => needs.limits.insert(resource.clone(), quantity),
+                    // It lacks its `m` too.
+                    Some(limit) if resource == "cpu" && old.unwrap_or(limit) == amount.saturating_mul(1000) => {
+                        needs.limits.insert(resource.clone(), Quantity::from_amount(resource, limit / 1000));
+                    }
+                    _ => {}
                 }
                 needs.requests.insert(resource.clone(), quantity);
             }

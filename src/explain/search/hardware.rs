@@ -72,9 +72,18 @@ impl Explainer<'_> {
                 _ => false,
             })
         };
+        // Any node has a system, an architecture and a zone, so those say nothing of its other hardware.
+        let is_a_choice = |label: &str| {
+            let label = names::stable_label(label);
+            label == names::stable_label(key) || !(is_of_the_image(label) || label.starts_with("topology."))
+        };
         let picks_nodes = |constraint: &Constraint| match constraint {
-            Constraint::NodeSelector(selector) => names::stable_label(selector.key) != names::OS,
-            other => matches!(other, Constraint::NodeAffinity(_) | Constraint::NodeName(_)),
+            Constraint::NodeSelector(selector) => is_a_choice(selector.key),
+            Constraint::NodeAffinity(_) => {
+                let mut expressions = self.spec().required_expressions().peekable();
+                expressions.peek().is_none() || expressions.any(|each| is_a_choice(&each.key))
+            }
+            other => matches!(other, Constraint::NodeName(_)),
         };
         let lasting = self.context.constraints_that_are(Persistence::Lasting)?;
         let is_the_authors = |each: &Constraint| self.imposed_by(each).is_none_or(|who| who == "the RuntimeClass");

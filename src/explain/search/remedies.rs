@@ -20,8 +20,8 @@ const SPELLING: usize = 30;
 /// No label key or node name is longer, so a longer word is a typo for none.
 const LONGEST_NAME: usize = 320;
 
-/// People write millicores in steps of 50. So many whole cores, far past any node, are those without their `m`.
-const ROUND_MILLICORES: i64 = 50 * 1000;
+/// People write millicores in steps of 25. So many whole cores, far past any node, are those without their `m`.
+const ROUND_MILLICORES: i64 = 25 * 1000;
 
 /// The first few values that a constraint asks for by name.
 fn named_values<'a>(constraint: &Constraint<'a>) -> &'a [Text] {

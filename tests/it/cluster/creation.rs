@@ -35,6 +35,17 @@ fn berth_refuses_exactly_the_pods_that_the_api_server_does() {
         pods.push(pod("default").spec(class));
     }
 
+    let accel = |amount: u32| json!({"example.com/accel": amount});
+    for limits in [json!({}), accel(1), accel(2)] {
+        pods.push(sized(json!({"requests": accel(1), "limits": limits})));
+    }
+    for (own, of_a_container) in [("requests", "requests"), ("limits", "limits"), ("limits", "requests")] {
+        let sized_as = |cpu| sized(json!({of_a_container: {"cpu": cpu}})).spec(json!({"resources": {own: {"cpu": 2}}}));
+        // Before 1.34 the API server drops a pod's own resources.
+        let is_kept = |pod: &Value| !plane.admin().dry_run(pod).json()["spec"]["resources"].is_null();
+        pods.extend(is_kept(&sized_as(1)).then(|| [1, 3].map(sized_as)).into_iter().flatten());
+    }
+
     let report = plane.berth_answering("check -f - -o json", &list(pods.clone()).to_string()).exits(1).json();
     let mut refused = 0;
     for (pod, result) in pods.iter().zip(items(&report["results"])) {
@@ -54,7 +65,8 @@ fn berth_knows_what_the_controllers_label_charge_and_report() {
     let quota = object("v1", "ResourceQuota", "cap").within("blog").spec(json!({"hard": {"pods": "1"}}));
     plane.add([node("n1"), namespace("blog"), quota.clone()]);
 
-    let job = workload("Job", pod("default"));
+    // Its pod has no node, and so is in nobody's way.
+    let job = workload("Job", pod("default").gated());
     plane.add([job]);
     let made = eventually("the Job's pod", || plane.pods("default", "web").pop());
     for key in made["metadata"]["labels"].as_object().unwrap().keys() {

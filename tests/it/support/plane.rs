@@ -204,7 +204,14 @@ impl Plane {
             json!({"createNamespace": true, "image": {"repository": "berth"}, "service": {"port": self.front.port}}),
         );
         self.apply_install(
-            &self.run("helm", "template berth manifests/chart -n berth-system -f -", &values.to_string()).exits(0).out,
+            &self
+                .run(
+                    "helm",
+                    "template berth manifests/chart -n berth-system --kube-version=1.34.0 -f -",
+                    &values.to_string(),
+                )
+                .exits(0)
+                .out,
         );
     }
 
