@@ -3,7 +3,7 @@
 use crate::admission::{MatchedSelector, Phase, Purpose, Review};
 use crate::analysis::check;
 use crate::analysis::check::report::Report;
-use crate::files::{self, ClusterFiles, Input, Reading, Source};
+use crate::files::{self, ClusterFiles, Input, Maker, Reading, Source};
 use crate::state::{Inventory, Snapshot};
 use crate::tenancy::DEFAULT_NAMESPACE;
 
@@ -42,6 +42,7 @@ impl Offline {
         let mut input = Input::default();
         input.read(
             &Source::new("manifests", manifests.to_owned()).into(),
+            Maker::Unknown,
             Reading { namespace: "default", imposed_namespace: None, declared: &self.snapshot.policy().workload_kinds },
         );
         input.resolve(|kind, namespace, name| self.inventory.find(kind, namespace, name)?.downcast().cloned());
@@ -49,7 +50,7 @@ impl Offline {
         let snapshot = check::with_context(&self.snapshot, &input);
         let results = check::manifests(&self.inventory, &snapshot, &input, Purpose::DryRun);
         let diagnostics: Vec<_> = check::diagnostics(&results).collect();
-        serde_json::to_value(Report::new(&snapshot, &results, &diagnostics, &[])).map_err(error)
+        serde_json::to_value(Report::new(&snapshot, &results, &diagnostics, &[], &[])).map_err(error)
     }
 
     /// The body that `POST /mutate` answers this AdmissionReview with.

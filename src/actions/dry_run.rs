@@ -46,11 +46,13 @@ struct Cause {
     field: String,
 }
 
-/// Why the API server has said nothing about a pod itself.
+/// Why nothing has been said about a pod itself.
 #[derive(Debug, thiserror::Error)]
 enum NoAnswer {
     #[error("{0:?} is not a namespace's name")]
     Namespace(String),
+    #[error("berth's webhook gave no answer: it is not installed, or is down, or the namespace is exempt")]
+    Berth,
     #[error(transparent)]
     Api(#[from] ApiError),
 }
@@ -185,11 +187,7 @@ impl Trial {
                 let amendment = self.amendment.iter().filter(|amendment| amendment.reach >= Reach::Additions);
                 decision.findings.extend(amendment.map(|amendment| may_be_amended(&amendment.why, None)));
             }
-            200..=299 | 409 => {
-                let text = "berth's webhook gave no answer, so nothing has checked that a node can run this pod";
-                let finding = Finding::new(Code::NotChecked, Field::at("/spec"), text);
-                decision.findings.push(finding.note("it is not installed, or is down, or the namespace is exempt"));
-            }
+            200..=299 | 409 => return Err(NoAnswer::Berth),
             400 | 403 | 422 if !message.contains("cannot create resource \"pods\"") => {
                 self.weigh(&message, details.causes.first(), reply.status.as_u16(), &mut decision);
             }
@@ -284,8 +282,12 @@ pub async fn manifests<'a>(api: &Api, input: &'a Input) -> Result<(Vec<Checked<'
         let (object, problems): (_, (&[_], &[_])) = match &entry.subject {
             Subject::Object { object, errors, doubts } => (object, (errors, doubts)),
             Subject::TooLarge { object, .. } => (object, (&[], &[])),
+            Subject::Misnamed { metadata, finding } => {
+                results.push(Checked::misnamed(entry, metadata, finding));
+                continue;
+            }
             Subject::Review => {
-                errors.push(entry.error(
+                errors.push(entry.manifest.error(
                     &Field::default(),
                     "an AdmissionReview cannot be sent to the API server: leave out --server",
                 ));
@@ -298,7 +300,7 @@ pub async fn manifests<'a>(api: &Api, input: &'a Input) -> Result<(Vec<Checked<'
                 results.push(checked);
             }
             Err(NoAnswer::Api(error)) if error.code().is_none_or(|code| code == 401) => return Err(error),
-            Err(why) => errors.push(entry.error(&Field::default(), &format!("cannot try its pod: {why}"))),
+            Err(why) => errors.push(entry.manifest.error(&Field::default(), &format!("cannot try its pod: {why}"))),
         }
     }
     Ok((results, errors))

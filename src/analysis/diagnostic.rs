@@ -2,15 +2,14 @@
 
 use std::collections::BTreeSet;
 use std::fmt;
-use std::sync::Arc;
 
 use serde::ser::SerializeMap;
-use serde::{Serialize, Serializer};
-use serde_json::json;
+use serde::{Deserialize, Serialize, Serializer};
+use serde_json::{Value, json};
 
 use crate::explain::Finding;
 use crate::explain::words::quote;
-use crate::files::{self, Entry, Position, Source};
+use crate::files::{self, Place, Position, Unjudged};
 use crate::model::{Code, Field, Kind, Metadata, Object, Pod, Text};
 use crate::state::Inventory;
 
@@ -24,7 +23,10 @@ pub enum Level {
     Fatal,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+/// The kind of what is a whole file, and no object.
+const FILE: &str = "File";
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Deserialize, Serialize)]
 pub struct ObjectRef {
     pub kind: Text,
     pub namespace: Text,
@@ -45,6 +47,10 @@ impl ObjectRef {
         Self::new(object.type_name().1, object.metadata())
     }
 
+    pub fn is_a_file(&self) -> bool {
+        self.kind == FILE && self.namespace.is_empty()
+    }
+
     pub fn of_kind(kind: Kind, metadata: &Metadata) -> Self {
         Self::new(kind.info().name, metadata)
     }
@@ -58,34 +64,22 @@ impl fmt::Display for ObjectRef {
     }
 }
 
-/// A place in a file.
-#[derive(Clone, Debug)]
-pub struct Place {
-    pub file: Text,
-    pub position: Option<Position>,
-    /// The file's text, where that was kept.
-    pub source: Option<Arc<Source>>,
-}
-
-impl Place {
-    pub fn of(entry: &Entry, field: &Field) -> Self {
-        Self {
-            file: entry.source.name.clone(),
-            position: Some(entry.position(field)),
-            source: Some(entry.source.clone()),
-        }
-    }
-}
-
 #[derive(Clone, Debug)]
 pub struct Diagnostic {
     pub level: Level,
-    /// For one about a whole file, the kind is `File`.
     pub object: ObjectRef,
     /// The code, the field, the message and the fixes.
     pub finding: Finding,
     /// Missing for an object of the cluster.
     pub place: Option<Place>,
+    /// The file by which its object is known. For a rendered one that is not the file of its place.
+    pub file: Text,
+    /// How its object was rendered.
+    pub origin: Option<String>,
+    /// The value at fault, by which a baseline tells it from another finding about the same field.
+    pub value: Value,
+    /// The object's other faults, which would show once this one is mended.
+    pub hidden: Vec<Diagnostic>,
     /// The position of its object among the command's results, since two manifests may have one name.
     pub result: Option<usize>,
     /// The group that it concerns, where that is one.
@@ -107,6 +101,10 @@ impl Diagnostic {
             object,
             finding,
             place: None,
+            file: Text::default(),
+            origin: None,
+            value: Value::Null,
+            hidden: Vec::new(),
             result: None,
             group: None,
             owner: None,
@@ -121,13 +119,27 @@ impl Diagnostic {
         Self::of(object, Finding::new(code, Field::default(), message))
     }
 
-    pub fn about_a_file(code: Code, file: &str, position: Option<Position>, message: &str) -> Self {
-        let place = Place { file: file.into(), position, source: None };
-        Self { place: Some(place), ..Self::new(code, ObjectRef::named("File", file), message) }
+    pub fn unreadable(error: &files::Error) -> Self {
+        Self {
+            level: Level::Fatal,
+            place: Some(Place { position: error.position, ..Place::of_file(&error.file) }),
+            file: error.file.as_str().into(),
+            value: files::excerpt::digest(&error.message).into(),
+            ..Self::new(Code::Unreadable, ObjectRef::named(FILE, &error.file), &error.message)
+        }
     }
 
-    pub fn unreadable(error: &files::Error) -> Self {
-        Self::about_a_file(Code::Unreadable, &error.file, error.position, &error.message).at_level(Level::Fatal)
+    /// A warning, unless a program has failed.
+    pub fn unjudged(Unjudged { file, place, object, why, digest, has_failed }: &Unjudged) -> Self {
+        let object = object.clone().map_or(ObjectRef::named(FILE, file), |[kind, namespace, name]| ObjectRef {
+            kind,
+            namespace,
+            name,
+        });
+        let (level, code) =
+            if *has_failed { (Level::Fatal, Code::RenderFailed) } else { (Level::Warning, Code::NotChecked) };
+        let (place, file, value) = (Some(place.clone()), file.clone(), digest.as_str().into());
+        Self { level, place, file, value, ..Self::new(code, object, why) }
     }
 
     pub fn at_level(self, level: Level) -> Self {
@@ -165,6 +177,7 @@ impl Diagnostic {
         self.finding.code
     }
 
+    /// Whether it is about a file, or an object in one, that has not been judged.
     pub fn is_about_a_file(&self) -> bool {
         self.place.is_some() && self.result.is_none()
     }
@@ -182,18 +195,23 @@ impl Diagnostic {
     pub fn lead(&self) -> String {
         let mode = if self.is_unenforced { "enforce mode would deny this: " } else { "" };
         match &self.place {
-            Some(Place { file, position: Some(Position { line, column }), .. }) if self.is_about_a_file() => {
-                format!("{}:{line}:{column}: ", quote(file))
-            }
-            Some(place) if self.is_about_a_file() => format!("{}: ", quote(&place.file)),
+            Some(place) if self.object.is_a_file() => format!("{}: ", where_is(place)),
+            Some(place) if self.is_about_a_file() => format!("{}: {}: ", where_is(place), self.object),
             _ => format!("{}: {mode}", self.object),
         }
     }
 
     /// All that it says, in one or more lines.
     pub fn text(&self) -> String {
-        self.lead() + &self.finding.message()
+        let origin = self.origin.as_ref().map(|origin| format!("\n  note: {origin}"));
+        self.lead() + &self.finding.message() + &origin.unwrap_or_default()
     }
+}
+
+/// `deploy/web.yaml:3:5`.
+pub fn where_is(place: &Place) -> String {
+    let position = place.position.map(|Position { line, column }| format!(":{line}:{column}"));
+    format!("{}{}", quote(&place.file), position.unwrap_or_default())
 }
 
 /// As `audit` and `whatif` print it. The field names are public.

@@ -11,5 +11,5 @@ pub mod nodes;
 pub mod stored;
 pub mod whatif;
 
-pub use diagnostic::{Diagnostic, Level, ObjectRef, Place};
+pub use diagnostic::{Diagnostic, Level, ObjectRef};
 pub use nodes::replacement::Replacement;

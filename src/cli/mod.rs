@@ -139,7 +139,7 @@ fn output(write: impl FnOnce(&mut dyn Write) -> std::io::Result<()>) -> Result<(
 fn conclude(format: ReportFormat, report: &impl Report) -> Result<Exit, Failure> {
     // GitHub would look for commands in the notes too.
     if format != ReportFormat::Github {
-        for diagnostic in report.diagnostics().iter().filter(|each| each.is_about_a_file()) {
+        for diagnostic in report.diagnostics().iter().filter(|each| each.weight() == Level::Fatal) {
             note(diagnostic.text());
         }
     }

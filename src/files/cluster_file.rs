@@ -11,7 +11,7 @@ use super::document::Document;
 use super::source::{Error, Stream};
 use super::{lists, policy, repository};
 use crate::admission::pod::defaults::default_fields;
-use crate::model::{Family, Field, Kind, Object, POLICY_CONFIG_MAP, Text, Typed, group_of};
+use crate::model::{Family, Field, Kind, Metadata, Object, POLICY_CONFIG_MAP, Text, Typed, group_of};
 use crate::state::Inventory;
 use crate::tenancy::Policy;
 
@@ -26,6 +26,8 @@ pub struct ClusterFiles {
     pub taken_at: Option<Timestamp>,
     /// Some file has held a list or a known kind of object, so the files are not just the wrong ones.
     pub describe_a_cluster: bool,
+    /// They have one of berth's webhook configurations.
+    has_its_webhooks: bool,
 }
 
 impl ClusterFiles {
@@ -55,6 +57,8 @@ impl ClusterFiles {
         let is_own = |kind| document.kind_name() == kind && document.api_version().starts_with("berth.dev/");
         let kind = document.kind();
         self.describe_a_cluster |= document.is_list() || kind.is_some() || is_own("Snapshot");
+        self.has_its_webhooks |=
+            document.kind_name().ends_with("WebhookConfiguration") && document.value["metadata"]["name"] == "berth";
         if is_own("Policy") {
             let policy = policy::checked(document.decode(PhantomData)?, &document, Field::default())?;
             self.inventory.stated_policy = Some(policy);
@@ -72,6 +76,17 @@ impl ClusterFiles {
             self.inventory.unread_custom.push(document.value.to_string());
         }
         Ok(())
+    }
+
+    /// Whether they show that berth is installed in the cluster.
+    pub fn have_berth(&self, namespace: &str) -> bool {
+        let is_berth = |object: &Object| {
+            let Metadata { namespace: own, name, labels, .. } = object.metadata();
+            object.kind().has_pods()
+                && own == namespace
+                && (name == "berth" || labels.value("app.kubernetes.io/name") == Some("berth"))
+        };
+        self.has_its_webhooks || self.inventory.objects.iter().any(is_berth)
     }
 
     fn add_header(&mut self, Header { taken_at, policy, kinds_read }: Header) {

@@ -3,8 +3,8 @@
 use std::fmt;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
-use std::path::Path;
-use std::sync::OnceLock;
+use std::path::{Component, Path, PathBuf};
+use std::sync::{Arc, OnceLock};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
@@ -35,6 +35,52 @@ impl Position {
             None => Self { column: self.column + characters(text), ..self },
         }
     }
+}
+
+/// A place in a file.
+#[derive(Clone, Debug)]
+pub struct Place {
+    pub file: Text,
+    pub position: Option<Position>,
+    /// The file's text, where that was kept.
+    pub source: Option<Arc<Source>>,
+}
+
+impl Place {
+    pub fn of_file(file: impl Into<Text>) -> Self {
+        Self { file: file.into(), position: None, source: None }
+    }
+
+    pub(super) fn within(source: &Arc<Source>, position: Position) -> Self {
+        Self { file: source.name.clone(), position: Some(position), source: Some(source.clone()) }
+    }
+
+    /// Where the text of a line begins.
+    pub(super) fn of_line(source: &Arc<Source>, line: usize) -> Self {
+        let indent = source.line(line).unwrap_or_default().chars().take_while(|c| c.is_whitespace()).count();
+        Self::within(source, Position { line, column: indent + 1 })
+    }
+}
+
+/// A path from the working directory, which in CI is the repository's root. One that leads out of it is absolute.
+pub fn repository_path(file: impl AsRef<Path>) -> PathBuf {
+    let (here, mut whole) = (std::env::current_dir().unwrap_or_default(), PathBuf::new());
+    for part in here.join(file).components() {
+        match part {
+            Component::ParentDir => drop(whole.pop()),
+            part => whole.push(part),
+        }
+    }
+    whole.strip_prefix(&here).map_or_else(|_| whole.clone(), Path::to_owned)
+}
+
+/// Whether a path is there, and is something other than a regular file or a link to one.
+///
+/// A folder may come from anyone, as a pull request's does. So only regular files are opened: a pipe would never end,
+/// and nor would a link to a device.
+pub(super) fn is_special(path: &Path) -> bool {
+    // The files of /proc call themselves regular and empty, and some have no end.
+    path.metadata().is_ok_and(|target| !target.is_file() || (target.len() == 0 && path.is_symlink()))
 }
 
 /// A file that cannot be used.
@@ -112,6 +158,12 @@ impl Source {
             Error::not_text(&name, Position::START.after(&error.as_bytes()[..error.utf8_error().valid_up_to()]).line)
         })?;
         Ok(Self::new(name, text))
+    }
+
+    /// A file that a repository's other files name. Whoever uses it reports it if it cannot be read.
+    pub(super) fn of_repository(path: &Path) -> Option<Arc<Self>> {
+        let text = (!is_special(path)).then(|| Self::read(path).ok())??.text;
+        Some(Arc::new(Self::new(repository_path(path).display().to_string(), text)))
     }
 
     pub fn stream(&self) -> Stream<'_> {

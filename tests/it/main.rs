@@ -7,6 +7,7 @@
 mod agents;
 mod agreement;
 mod audit;
+mod baselines;
 mod busy;
 mod claims;
 mod cluster;
@@ -47,6 +48,7 @@ mod repository;
 mod reviews;
 mod server;
 mod support;
+mod unjudged;
 mod verdicts;
 mod whatif;
 mod workloads;

@@ -45,8 +45,13 @@ fn what_is_no_manifest_is_passed_over_and_counted() {
     for (name, ..) in files {
         folder.run(&format!("check -f repo/{name}")).fails(name);
     }
-    assert_has(folder.run("check -f repo --strict").exits(1).err, "text to fill in");
-    folder.run("check -f repo --strict --exclude flux.yaml --exclude jinja.yaml").exits(0);
+    let strict = folder.run("check -f repo --strict -o json").exits(1).json();
+    let unjudged = ["chart/Chart.yaml", "flux.yaml", "jinja.yaml", "overlay/kustomization.yaml"];
+    assert_eq!(column(&strict["errors"], &["code", "file"]), unjudged.map(|name| format!("not-checked repo/{name}")));
+    assert_has(folder.run("check -f repo --strict").exits(1).out, "text to fill in");
+    folder
+        .run("check -f repo --strict --exclude flux.yaml --exclude jinja.yaml --exclude chart --exclude overlay")
+        .exits(0);
     folder.run("check -f repo/chart/templates").fails("it holds no plain manifest");
 }
 

@@ -131,7 +131,7 @@ fn of_pod_set<'a>(request: &AdmitRequest, workload: &Workload, pod_set: &'a PodS
     }
     if let Some(placement) = &decision.placement
         && placement.verdict() != Verdict::Never
-        && !access.exempt
+        && (!access.exempt || request.purpose == Purpose::StrictDryRun)
         && !has_stand_in_nodes(&snapshot.cluster.nodes)
     {
         let context = Context::new(&snapshot.cluster, &pod, &placement.demand, budget);

@@ -97,7 +97,7 @@ impl Count<'_> {
         // On a cluster that grows, a shortfall is how a scale-up begins, and the webhook does not warn of each.
         let is_webhook = *purpose == Purpose::Webhook;
         let may_grow = || Growth::now(&Context::new(&snapshot.cluster, &pod, &placement.demand, budget));
-        let warns = !access.exempt
+        let warns = (!access.exempt || *purpose == Purpose::StrictDryRun)
             && placement.verdict() != Verdict::Never
             && !(is_webhook && nodes.is_none() && may_grow()?.is_some());
         if is_webhook && !warns && workload.pod_sets.len() == 1 {

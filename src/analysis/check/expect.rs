@@ -3,10 +3,10 @@
 use serde::Serialize;
 
 use super::Checked;
-use crate::analysis::{Diagnostic, ObjectRef, Place};
+use crate::analysis::{Diagnostic, ObjectRef};
 use crate::explain::Finding;
 use crate::explain::words::spelling;
-use crate::files::Error;
+use crate::files::{Error, Input};
 use crate::model::{Code, Field};
 use crate::scheduling::Verdict;
 
@@ -32,8 +32,7 @@ impl Expectation<'_> {
         let text = format!("expected {}, but got {}", self.expected.join(", "), self.actual.join(", "));
         let mut finding = Finding::new(Code::Unexpected, self.field.clone(), text);
         finding.notes.extend(self.checked.decision.all_findings().map(Finding::message));
-        let place = self.checked.entry.map(|entry| Place::of(entry, &self.field));
-        Diagnostic { place, result: Some(result), ..Diagnostic::of(self.object.clone(), finding) }
+        self.checked.diagnostic(result, &finding)
     }
 }
 
@@ -46,10 +45,8 @@ pub struct Suite<'a> {
 }
 
 impl<'a> Suite<'a> {
-    /// `errors` are the files that could not be read.
-    pub fn of(results: &'a [Checked<'a>], errors: &[Error]) -> Self {
-        let (mut expectations, mut skipped) = (Vec::new(), 0);
-        let mut errors = errors.to_vec();
+    pub fn of(results: &'a [Checked<'a>], input: &Input) -> Self {
+        let (mut expectations, mut skipped, mut errors) = (Vec::new(), 0, Vec::new());
         for checked in results {
             match expectation(checked) {
                 Some(Ok(expectation)) => expectations.push(expectation),
@@ -59,6 +56,7 @@ impl<'a> Suite<'a> {
         }
         let unmet = expectations.iter().enumerate().filter(|(_, each)| !each.passed);
         let mut diagnostics: Vec<_> = unmet.map(|(at, each)| each.diagnostic(at)).collect();
+        diagnostics.extend(super::about_files(input).filter(Diagnostic::fails));
         diagnostics.extend(errors.iter().map(Diagnostic::unreadable));
         Self { expectations, diagnostics, skipped }
     }
@@ -84,9 +82,9 @@ fn expectation<'a>(checked: &'a Checked<'a>) -> Option<Result<Expectation<'a>, E
     {
         let hint =
             spelling::nearest(word, vocabulary()).map(|meant| format!("; did you mean {meant}?")).unwrap_or_default();
-        return Some(Err(
-            entry.error(&field, &format!("{word:?} is not allowed, denied, a verdict or a finding's code{hint}"))
-        ));
+        return Some(Err(entry
+            .manifest
+            .error(&field, &format!("{word:?} is not allowed, denied, a verdict or a finding's code{hint}"))));
     }
     let decision = &checked.decision;
     let outcome = (!checked.is_unchecked()).then_some(if decision.allowed() { "allowed" } else { "denied" });

@@ -2,12 +2,14 @@
 
 pub mod expect;
 mod failures;
+pub mod faults;
 mod gangs;
 pub mod patches;
 pub mod reference;
 pub mod report;
 pub mod scale;
 pub mod strict;
+mod unknown;
 mod victims;
 
 use serde_json::Value;
@@ -15,12 +17,11 @@ use serde_json::Value;
 use super::stored::daemon_sets::Repin;
 use super::stored::quota::{self, Rollout};
 use super::stored::{pending, unread};
-use super::{Diagnostic, Level, ObjectRef, Place};
+use super::{Diagnostic, Level, ObjectRef};
 use crate::admission::{Decision, DryRun, Phase, PodSetRun, Purpose, Review, Stage, admit_one, dry_run};
-use crate::explain::words::quote;
 use crate::explain::{self, Finding, too_large};
 use crate::files::{Entry, Input, Subject, stored};
-use crate::model::{Code, Family, Field, Metadata, Object, Operation, Origins, Pod};
+use crate::model::{Code, Family, Metadata, Object, Operation, Origins, Pod};
 use crate::scheduling::Budget;
 use crate::state::{Inventory, Pods, Simulation, Snapshot};
 use crate::tenancy::Mode;
@@ -54,7 +55,26 @@ impl<'a> Checked<'a> {
         Self { pod_sets, ..Self::new(entry, object.type_name().1, object.metadata(), decision) }
     }
 
-    /// One for each finding. Those that deny the object are errors. `result` is its position among the results.
+    /// For a manifest that no API server would take for a pod or a workload.
+    pub fn misnamed(entry: &'a Entry, metadata: &Metadata, finding: &Finding) -> Self {
+        Self::new(Some(entry), entry.manifest.kind_name(), metadata, Decision::refuse(Mode::Enforce, finding.clone()))
+    }
+
+    /// An error about it. `result` is its position among the results.
+    fn diagnostic(&self, result: usize, finding: &Finding) -> Diagnostic {
+        let mut diagnostic = Diagnostic {
+            result: Some(result),
+            value: faults::value(self, finding),
+            ..Diagnostic::of(self.object.clone(), finding.clone())
+        };
+        if let Some(Entry { manifest, .. }) = self.entry {
+            (diagnostic.place, diagnostic.file) = (Some(manifest.place(&finding.field)), manifest.file());
+            diagnostic.origin = manifest.origin();
+        }
+        diagnostic
+    }
+
+    /// One for each finding. Those that deny the object are errors.
     fn diagnostics(&self, result: usize) -> impl Iterator<Item = Diagnostic> {
         let decision = &self.decision;
         decision.all_findings().map(move |finding| Diagnostic {
@@ -63,10 +83,8 @@ impl<'a> Checked<'a> {
             } else {
                 Level::Warning
             },
-            place: self.entry.map(|entry| Place::of(entry, &finding.field)),
-            result: Some(result),
             is_unenforced: decision.allowed() && decision.refusal.as_ref() == Some(finding),
-            ..Diagnostic::of(self.object.clone(), finding.clone())
+            ..self.diagnostic(result, finding)
         })
     }
 
@@ -99,6 +117,11 @@ pub fn diagnostics(results: &[Checked]) -> impl Iterator<Item = Diagnostic> {
     results.iter().enumerate().flat_map(|(at, checked)| checked.diagnostics(at))
 }
 
+/// What has not been judged, and the files that could not be read.
+pub fn about_files(input: &Input) -> impl Iterator<Item = Diagnostic> {
+    input.unjudged.iter().map(Diagnostic::unjudged).chain(input.errors.iter().map(Diagnostic::unreadable))
+}
+
 /// The cluster with the Namespaces and the other context among the manifests applied to it.
 pub fn with_context(snapshot: &Snapshot, input: &Input) -> Snapshot {
     snapshot.with(input.applied_context(snapshot))
@@ -114,7 +137,11 @@ pub fn manifests<'a>(
     let simulation = pending::with_room_kept(inventory, snapshot);
     let snapshot = simulation.snapshot();
     let checked = input.entries.iter().filter_map(|entry| manifest(inventory, snapshot, entry, purpose));
-    let mut results: Vec<_> = checked.map(|checked| noting_namespace(snapshot, checked)).collect();
+    let mut results: Vec<_> = checked.collect();
+    for checked in &mut results {
+        unknown::add_namespace(snapshot, checked);
+        unknown::add_schedulers(snapshot, checked, purpose);
+    }
     gangs::hold_back(inventory, &snapshot.cluster, &mut results);
     results
 }
@@ -153,8 +180,9 @@ fn manifest<'a>(inventory: &Inventory, snapshot: &Snapshot, entry: &'a Entry, pu
             } else {
                 Decision::refuse(access.mode, too_large(*limit))
             };
-            Some(Checked::new(Some(entry), entry.kind_name(), object.metadata(), decision))
+            Some(Checked::new(Some(entry), entry.manifest.kind_name(), object.metadata(), decision))
         }
+        Subject::Misnamed { metadata, finding } => Some(Checked::misnamed(entry, metadata, finding)),
         Subject::Review => review(snapshot, entry),
     }
 }
@@ -172,20 +200,6 @@ fn review<'a>(snapshot: &Snapshot, entry: &'a Entry) -> Option<Checked<'a>> {
     let kind = value.pointer("/request/kind/kind").and_then(Value::as_str).unwrap_or(review.kind);
     let metadata = Metadata { namespace: review.namespace, name: review.name, ..Metadata::default() };
     Some(Checked::new(Some(entry), kind, &metadata, decision))
-}
-
-fn noting_namespace<'a>(snapshot: &Snapshot, mut checked: Checked<'a>) -> Checked<'a> {
-    let access = snapshot.access(&checked.object.namespace);
-    let is_unknown = !checked.object.namespace.is_empty() && snapshot.namespace(&checked.object.namespace).is_none();
-    if is_unknown && !access.exempt && checked.decision.placement.is_some() {
-        let taken = access.group.map_or("shared".to_owned(), |group| format!("a member of the default group {group}"));
-        let text = format!(
-            "namespace {} is unknown to the cluster and the input, so it is taken as {taken}",
-            quote(&checked.object.namespace)
-        );
-        checked.decision.findings.push(Finding::new(Code::UnknownNamespace, Field::at("/metadata/namespace"), text));
-    }
-    checked
 }
 
 /// An object of the cluster. A pod is judged as it is, since nothing will patch it now.

@@ -7,20 +7,24 @@ use super::patches::Patches;
 use super::victims::Victim;
 use crate::admission::PodSetRun;
 use crate::admission::workload::autoscaling::Autoscaling;
+use crate::analysis::baseline::Fault;
 use crate::analysis::diagnostic::{self, Diagnostic, Level, ObjectRef};
 use crate::explain::{Finding, Fix};
 use crate::files::PassedOver;
-use crate::model::{Code, Family, Operation, is_default};
+use crate::model::{Code, Family, Operation, Text, is_default};
 use crate::scheduling::{NodeSet, Placement, Verdict};
 use crate::state::Snapshot;
 use crate::tenancy::Mode;
 
 #[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Report<'a> {
     results: Vec<CheckResult<'a>>,
     errors: Vec<FileError<'a>>,
-    #[serde(rename = "passedOver")]
+    not_checked: Vec<FileError<'a>>,
     passed_over: &'a [PassedOver],
+    baseline: Vec<Fault>,
+    no_longer_found: &'a [Fault],
 }
 
 #[derive(Serialize)]
@@ -46,7 +50,7 @@ struct CheckResult<'a> {
     codes: Vec<Code>,
     findings: Vec<ReportedFinding>,
     fixes: Vec<ReportedFix<'a>>,
-    file: Option<&'a str>,
+    file: Option<Text>,
     line: Option<usize>,
 }
 
@@ -72,6 +76,7 @@ struct ReportedFinding {
     level: Level,
     code: Code,
     field: String,
+    file: Option<Text>,
     line: Option<usize>,
     message: String,
     #[serde(skip_serializing_if = "is_default")]
@@ -94,7 +99,11 @@ pub struct FileError<'a> {
     code: Code,
     file: &'a str,
     line: Option<usize>,
+    #[serde(flatten)]
+    object: Option<&'a ObjectRef>,
     message: &'a str,
+    #[serde(skip_serializing_if = "is_default")]
+    known: bool,
 }
 
 impl Serialize for Nodes<'_> {
@@ -110,6 +119,7 @@ impl<'a> CheckResult<'a> {
             level: diagnostic.weight(),
             code: diagnostic.code(),
             field: diagnostic.finding.field.to_string(),
+            file: diagnostic.place.as_ref().map(|place| place.file.clone()),
             line: line_of(diagnostic),
             message: diagnostic.finding.message(),
             known: diagnostic.is_known,
@@ -152,8 +162,8 @@ impl<'a> CheckResult<'a> {
             codes,
             findings: diagnostics.iter().map(found).collect(),
             fixes: fixes.map(remedy).collect(),
-            file: checked.entry.map(|entry| entry.source.name.as_str()),
-            line: checked.entry.map(|entry| entry.position(&Default::default()).line),
+            file: checked.entry.map(|entry| entry.manifest.file()),
+            line: checked.entry.and_then(|entry| entry.manifest.line()),
         }
     }
 }
@@ -162,17 +172,23 @@ fn line_of(diagnostic: &Diagnostic) -> Option<usize> {
     Some(diagnostic.place.as_ref()?.position?.line)
 }
 
-pub fn file_errors(diagnostics: &[Diagnostic]) -> Vec<FileError<'_>> {
-    let about_files = diagnostics.iter().filter(|diagnostic| diagnostic.is_about_a_file());
-    about_files
+fn about_files(diagnostics: &[Diagnostic], is_wanted: impl Fn(&Diagnostic) -> bool) -> Vec<FileError<'_>> {
+    let wanted = diagnostics.iter().filter(|diagnostic| diagnostic.is_about_a_file() && is_wanted(diagnostic));
+    wanted
         .map(|diagnostic| FileError {
             level: diagnostic.weight(),
             code: diagnostic.code(),
-            file: &diagnostic.object.name,
+            file: diagnostic.place.as_ref().map_or(&diagnostic.file, |place| &place.file),
             line: line_of(diagnostic),
+            object: Some(&diagnostic.object).filter(|object| !object.is_a_file()),
             message: &diagnostic.finding.headline,
+            known: diagnostic.is_known,
         })
         .collect()
+}
+
+pub fn file_errors(diagnostics: &[Diagnostic]) -> Vec<FileError<'_>> {
+    about_files(diagnostics, Diagnostic::fails)
 }
 
 impl<'a> Report<'a> {
@@ -181,12 +197,16 @@ impl<'a> Report<'a> {
         results: &'a [Checked],
         diagnostics: &'a [Diagnostic],
         passed_over: &'a [PassedOver],
+        no_longer_found: &'a [Fault],
     ) -> Self {
         let result = |(at, checked)| CheckResult::of(snapshot, checked, diagnostic::of_result(diagnostics, at));
         Self {
             results: results.iter().enumerate().map(result).collect(),
             errors: file_errors(diagnostics),
+            not_checked: about_files(diagnostics, |_| true),
             passed_over,
+            baseline: Fault::all_of(diagnostics),
+            no_longer_found,
         }
     }
 }

@@ -3,12 +3,11 @@
 use std::sync::Arc;
 
 use super::Checked;
-use crate::analysis::Diagnostic;
+use crate::admission::PodSetRun;
 use crate::analysis::stored::unread;
 use crate::explain::Finding;
-use crate::files::{PassedOver, Reason};
-use crate::model::{Code, Namespace};
-use crate::scheduling::Verdict;
+use crate::model::{Code, Metadata, Namespace, PodTerm, names};
+use crate::scheduling::{Budget, Context, Growth, Headroom, Placement, Verdict};
 use crate::state::{CachedObject, Snapshot};
 use crate::tenancy::{MODE_LABEL, Mode};
 
@@ -24,16 +23,92 @@ pub fn enforcing(snapshot: &Snapshot) -> Snapshot {
     snapshot.with(namespaces.chain([CachedObject::Policy(Arc::new(policy))]))
 }
 
-/// Makes a denial of each warning that says that a pod can never run, or that something was not checked.
-pub fn tighten(snapshot: &Snapshot, checked: &mut Checked) {
+/// Whether a cause of waiting ends with nobody's help.
+fn passes(code: Code) -> bool {
+    matches!(
+        code,
+        Code::Cordoned | Code::TemporaryTaint | Code::Preempts | Code::Gated | Code::NotTried | Code::EmptyPool
+    )
+}
+
+/// Whether a pool that berth knows has room for the nodes that the pods without one need.
+fn a_pool_takes_the_rest(snapshot: &Snapshot, run: &PodSetRun, finding: &Finding) -> bool {
+    let Some(Placement { demand, .. }) = &run.placement else { return false };
+    let needs_another_domain = run.pod.spec.pod_anti_affinity().iter().any(|term| term.topology_key != names::HOSTNAME);
+    let needs_more_than_a_node = finding.codes().any(|code| code.is_of_a_claim() || code == Code::PodAffinity);
+    if needs_another_domain || needs_more_than_a_node || run.pod.metadata.is_controlled_by("DaemonSet") {
+        return false;
+    }
+    let missing = run.replicas.saturating_sub(run.placeable.unwrap_or(0)).max(1);
+    let is_enough = |headroom: &Headroom| {
+        let mut left = demand.requests.iter().filter_map(|(resource, each)| Some((headroom.left.get(resource)?, each)));
+        headroom.halt(demand).is_none() && left.all(|(left, each)| each.saturating_mul(missing) <= *left)
+    };
+    let growth = Budget::without_a_limit(|budget| {
+        Growth::within(&Context::new(&snapshot.cluster, &run.pod, demand, budget), is_enough)
+    });
+    matches!(growth, Some(Growth::Pool(_)))
+}
+
+/// Each manifest is judged alone, and the pods that this one must be near may be another's.
+fn awaits_another_manifest(run: &PodSetRun, finding: &Finding, pods: &[Metadata]) -> bool {
+    let is_met = |term: &PodTerm| {
+        let mut within_reach =
+            pods.iter().filter(|pod| pod.namespace == run.pod.metadata.namespace || !term.stays_at_home());
+        term.label_selector.as_ref().is_some_and(|selector| within_reach.any(|pod| selector.matches(&pod.labels)))
+    };
+    let is_alone = run.placeable.is_none_or(|placed| placed == 0);
+    is_alone && finding.codes().any(|code| code == Code::PodAffinity) && run.pod.spec.pod_affinity().iter().all(is_met)
+}
+
+/// Whether a warning leaves it open that some pod does not run. `verdict` is that of `run`, or of a review's object.
+fn casts_doubt(
+    snapshot: &Snapshot,
+    finding: &Finding,
+    verdict: Option<Verdict>,
+    run: Option<&PodSetRun>,
+    pods: &[Metadata],
+) -> bool {
+    let room_will_come = || {
+        run.is_some_and(|run| {
+            run.replicas == 0
+                || a_pool_takes_the_rest(snapshot, run, finding)
+                || awaits_another_manifest(run, finding, pods)
+        })
+    };
+    match finding.code {
+        Code::UnseenPools => true,
+        code if code.explains_a_verdict() => match verdict {
+            Some(Verdict::Never | Verdict::Unknown) => true,
+            Some(Verdict::Waits) => !finding.codes().any(passes) && !room_will_come(),
+            Some(Verdict::Fits) | None => false,
+        },
+        Code::ReplicasExceedDomains | Code::ReplicasExceedRoom => {
+            let is_for_now = !finding.causes.is_empty() && finding.causes.iter().all(|cause| passes(cause.code));
+            !is_for_now && !room_will_come()
+        }
+        Code::RolloutStuck | Code::Quota | Code::ReplicaFailure | Code::SingleNodeVolume | Code::MixedSystems => true,
+        Code::UnknownNamespace | Code::UnknownScheduler | Code::UnknownField | Code::InvalidField => true,
+        Code::RuntimeClass | Code::Unreadable => true,
+        _ => false,
+    }
+}
+
+pub fn tighten_all(snapshot: &Snapshot, results: &mut [Checked]) {
+    let pods: Vec<_> = results.iter().flat_map(|each| &each.pod_sets).map(|run| run.pod.metadata.clone()).collect();
+    results.iter_mut().for_each(|checked| tighten(snapshot, checked, &pods));
+}
+
+/// Makes a denial of each warning that a pod may not run, or that something was not checked. `pods` are those of all the
+/// manifests.
+pub fn tighten(snapshot: &Snapshot, checked: &mut Checked, pods: &[Metadata]) {
     let unread = unread::finding(&checked.not_checked(snapshot));
     let Checked { decision, pod_sets, .. } = checked;
     let overall = decision.verdict();
-    let verdict_of = |at: usize| pod_sets.get(at).map_or(overall, |run| Some(run.placement.as_ref()?.verdict()));
     for finding in &mut decision.findings {
-        let is_not_sure_to_run = matches!(verdict_of(finding.pod_set), Some(Verdict::Never | Verdict::Unknown));
-        finding.refuses_too |= (finding.code.explains_a_verdict() && is_not_sure_to_run)
-            || matches!(finding.code, Code::UnknownField | Code::InvalidField | Code::RuntimeClass | Code::Unreadable);
+        let run = pod_sets.get(finding.pod_set);
+        let verdict = run.map_or(overall, |run| Some(run.placement.as_ref()?.verdict()));
+        finding.refuses_too |= casts_doubt(snapshot, finding, verdict, run, pods);
     }
     if decision.refuses_pods
         && let Some(first) = decision.findings.first_mut()
@@ -49,11 +124,4 @@ pub fn tighten(snapshot: &Snapshot, checked: &mut Checked) {
     {
         decision.refusal = Some(decision.findings.remove(first).note("this fails because of --strict"));
     }
-}
-
-/// Each manifest that was passed over because it has text to fill in.
-pub fn unrendered(passed_over: &[PassedOver]) -> impl Iterator<Item = Diagnostic> {
-    const WHY: &str = "--strict fails on the manifests that have text to fill in: render them, or --exclude them";
-    let templates = passed_over.iter().filter(|each| each.reason == Reason::Template);
-    templates.map(|each| Diagnostic::about_a_file(Code::NotChecked, &each.file, None, WHY))
 }

@@ -65,6 +65,17 @@ impl Loaded {
         self.inventory.snapshot(self.policy.clone())
     }
 
+    /// For a result that others will rely on, and that the default policy would make wrong.
+    pub fn require_its_policy(&self) -> Result<(), Failure> {
+        if self.has_lost_its_policy {
+            return fail(format!(
+                "the cluster's policy is missing: take a `berth snapshot` of a cluster that has the ConfigMap {POLICY_CONFIG_MAP}, \
+                 or give --policy FILE or --berth-namespace NAME"
+            ));
+        }
+        Ok(())
+    }
+
     /// A workload of the cluster, which a live one has not been asked for yet.
     pub fn workload(&self, kind: Kind, namespace: &str, name: &str) -> Option<Workload> {
         let read =
@@ -110,18 +121,20 @@ impl ClusterArgs {
     pub fn load(&self, wanted: Wanted) -> Result<Loaded, Failure> {
         let given = self.policy_file()?.map(|file| file.policy);
         let live = self.files.is_empty().then(|| self.connect()).transpose()?;
-        let (mut inventory, taken_at) = match &live {
-            Some(live) => (self.fetch(live, wanted)?, None),
-            None => self.read_files().map(|files| (files.inventory, files.taken_at))?,
+        let (has_berth, mut inventory, taken_at) = match &live {
+            Some(live) => (false, self.fetch(live, wanted)?, None),
+            None => self
+                .read_files()
+                .map(|files| (files.have_berth(&self.berth_namespace), files.inventory, files.taken_at))?,
         };
         if let Some(taken_at) = taken_at {
             note(format!("the snapshot is {} old: it was taken at {taken_at}", age(taken_at)));
         }
         let lacks_a_policy = given.is_none() && !inventory.has_a_policy(&self.berth_namespace);
-        let has_lost_its_policy = lacks_a_policy && live.as_ref().is_some_and(Live::has_berth);
+        let has_lost_its_policy = lacks_a_policy && live.as_ref().map_or(has_berth, Live::has_berth);
         if has_lost_its_policy {
             note(format!(
-                "berth is installed, but there is no ConfigMap {POLICY_CONFIG_MAP} in {}, so this goes by the default policy",
+                "berth is installed, but there is no ConfigMap {POLICY_CONFIG_MAP} in {}, so there is only the default policy to go by",
                 self.berth_namespace
             ));
         }

@@ -1,19 +1,29 @@
 //! The flags that name manifests, which `check` and `test` share.
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use super::load::{ClusterArgs, Loaded};
 use super::values;
 use crate::cli::{Failure, fail};
-use crate::files::{Input, Reading, Selection};
+use crate::files::{self, Input, Reading, Selection};
 
 #[derive(clap::Args)]
 pub struct ManifestArgs {
     /// A file, a folder (read recursively), or - for standard input; repeatable
     #[arg(short = 'f', long = "filename", value_name = "FILE")]
     filenames: Vec<PathBuf>,
+    /// A folder with a kustomization, to build as kubectl does; repeatable
+    #[arg(short = 'k', long = "kustomize", value_name = "DIR")]
+    kustomizations: Vec<PathBuf>,
+    /// Render the kustomizations, the Helm charts, and what Flux and Argo CD objects deploy from this repository
+    #[arg(long)]
+    render: bool,
+    /// How long one run of kubectl, kustomize or helm may take
+    #[arg(long, value_name = "TIME", default_value = "60s", value_parser = values::duration)]
+    render_timeout: Duration,
     /// Pass over the files in folders that match this pattern, written as in a .gitignore; repeatable
-    #[arg(long, value_name = "GLOB", requires = "filenames")]
+    #[arg(long, value_name = "GLOB")]
     exclude: Vec<String>,
     /// The namespace of objects that name none [default: their kustomization's, the context's, or `default`]
     #[arg(short, long, value_parser = values::namespace)]
@@ -37,9 +47,12 @@ impl ManifestArgs {
         self.namespace.as_deref().unwrap_or(loaded.default_namespace())
     }
 
-    pub fn read(&self, source: &ClusterArgs, loaded: &Loaded) -> Input {
+    pub fn read(&self, source: &ClusterArgs, loaded: &Loaded) -> Result<Input, Failure> {
         let selection = Selection {
             paths: &self.filenames,
+            kustomizations: &self.kustomizations,
+            renders: self.render,
+            time_limit: self.render_timeout,
             excluded: &self.exclude,
             cluster_files: &source.files,
             follows_namespaces: self.namespace.is_none(),
@@ -49,8 +62,8 @@ impl ManifestArgs {
             imposed_namespace: None,
             declared: &loaded.policy.workload_kinds,
         };
-        let mut input = Input::from_paths(&selection, reading);
+        let mut input = files::read_manifests(&selection, reading)?;
         input.resolve(|kind, namespace, name| loaded.workload(kind, namespace, name));
-        input
+        Ok(input)
     }
 }

@@ -41,7 +41,7 @@ pub fn run(args: &Args, source: &ClusterArgs) -> Result<Exit, Failure> {
         return fail(format!("there is no namespace {unknown}"));
     }
     let mut audit = audit(&loaded.inventory, &snapshot, &namespaces);
-    if let Some(baseline) = baseline {
+    if let Some(mut baseline) = baseline {
         audit.diagnostics.iter_mut().filter(|each| each.fails()).for_each(|each| baseline.mark(each, false));
     }
     conclude(args.output, &audit)

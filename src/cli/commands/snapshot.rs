@@ -27,6 +27,7 @@ enum Format {
 
 pub fn run(args: &Args, source: &ClusterArgs) -> Result<Exit, Failure> {
     let loaded = source.load(Wanted::Everything)?;
+    loaded.require_its_policy()?;
     let file = snapshot_file(&loaded.inventory, &loaded.policy, loaded.taken_at);
     output(|out| match args.output {
         Format::Json => serde_json::to_writer(&mut *out, &file).map_err(Into::into).and_then(|()| writeln!(out)),

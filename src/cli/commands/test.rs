@@ -14,7 +14,7 @@ use crate::cluster::Wanted;
 ///
 /// The annotation lists words that must all be true of the result: allowed, denied, a verdict, or a finding's code.
 #[derive(clap::Args)]
-#[command(mut_arg("filenames", |arg| arg.required(true)), after_help = "\
+#[command(mut_arg("filenames", |arg| arg.required_unless_present("kustomizations")), after_help = "\
 Examples:
   berth test -f examples/suite --cluster examples/cluster.yaml --policy examples/policy.yaml
   berth test -f suite/ --cluster prod.json -o junit > report.xml")]
@@ -29,10 +29,11 @@ pub struct Args {
 pub fn run(args: &Args, source: &ClusterArgs) -> Result<Exit, Failure> {
     args.manifests.check_standard_input(source, None)?;
     let loaded = source.load(Wanted::Decisions)?;
-    let input = args.manifests.read(source, &loaded);
+    loaded.require_its_policy()?;
+    let input = args.manifests.read(source, &loaded)?;
     let snapshot = check::with_context(&loaded.snapshot(), &input);
     let results = check::manifests(&loaded.inventory, &snapshot, &input, Purpose::DryRun);
-    let suite = Suite::of(&results, &input.errors);
+    let suite = Suite::of(&results, &input);
     if suite.expectations.is_empty() && suite.diagnostics.is_empty() {
         return fail("no object has a berth.dev/expect annotation, so nothing was tested");
     }

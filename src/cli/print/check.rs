@@ -1,15 +1,18 @@
 //! What `check` prints.
 
+use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use serde::Serialize;
 
-use super::{BAD, Case, DOUBTFUL, GOOD, Report, paint, passed_over, snippet};
+use super::{BAD, Case, DOUBTFUL, GOOD, Report, folded, notices, paint, snippet};
 use crate::admission::workload::autoscaling::Autoscaling;
+use crate::analysis::baseline::Fault;
 use crate::analysis::check::{Checked, report};
+use crate::analysis::stored::unread;
 use crate::analysis::{Diagnostic, Level, diagnostic};
 use crate::explain::words::{count, inert, quote, some};
-use crate::files::PassedOver;
+use crate::files::{Entry, PassedOver};
 use crate::scheduling::{Placement, Verdict};
 use crate::state::Snapshot;
 
@@ -18,6 +21,9 @@ pub struct CheckReport<'a> {
     pub results: &'a [Checked<'a>],
     pub diagnostics: &'a [Diagnostic],
     pub passed_over: &'a [PassedOver],
+    /// What the baseline has, and the run has not.
+    pub gone: &'a [Fault],
+    pub is_verbose: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -30,6 +36,21 @@ enum Standing {
 }
 
 impl CheckReport<'_> {
+    fn lists_every_object(&self) -> bool {
+        self.is_verbose || self.results.len() == 1
+    }
+
+    /// For the objects that have no lines of their own to say it in.
+    fn unread(&self) -> Vec<String> {
+        let mut tally = BTreeMap::<_, usize>::new();
+        for checked in self.results.iter().filter(|each| !self.lists_every_object() && each.decision.allowed()) {
+            if let Some(finding) = unread::finding(&checked.not_checked(self.snapshot)) {
+                *tally.entry(finding.headline).or_default() += 1;
+            }
+        }
+        tally.into_iter().map(|(what, objects)| format!("for {}, {what}", count(objects, "object"))).collect()
+    }
+
     fn standings(&self) -> impl Iterator<Item = (&Checked<'_>, Standing)> {
         self.results.iter().enumerate().map(|(at, checked)| {
             let diagnostics = diagnostic::of_result(self.diagnostics, at);
@@ -60,15 +81,20 @@ impl Report for CheckReport<'_> {
     }
 
     fn data(&self) -> impl Serialize {
-        report::Report::new(self.snapshot, self.results, self.diagnostics, self.passed_over)
+        report::Report::new(self.snapshot, self.results, self.diagnostics, self.passed_over, self.gone)
     }
 
     fn text(&self, out: &mut dyn Write) -> io::Result<()> {
-        snippet::write(out, self.diagnostics)?;
-        for (checked, standing) in self.standings() {
-            result(out, self.snapshot, checked, standing)?;
+        if self.is_verbose || (self.results.len() == 1 && !self.diagnostics.iter().any(Diagnostic::is_about_a_file)) {
+            snippet::write(out, self.diagnostics)?;
+        } else {
+            folded::write(out, self.diagnostics)?;
         }
-        if self.results.is_empty() { Ok(()) } else { writeln!(out) }
+        if self.lists_every_object() && !self.results.is_empty() {
+            self.standings().try_for_each(|(checked, standing)| result(out, self, checked, standing))?;
+            writeln!(out)?;
+        }
+        self.unread().iter().try_for_each(|line| writeln!(out, "{line}"))
     }
 
     fn summary(&self, out: &mut dyn Write) -> io::Result<()> {
@@ -76,21 +102,38 @@ impl Report for CheckReport<'_> {
         let warned = self.results.iter().filter(|each| each.decision.allowed() && each.decision.code().is_some());
         let objects = count(self.results.len(), "object");
         write!(out, "{objects}: {} allowed, {} denied", tally(Standing::Allowed), tally(Standing::Denied))?;
+        let stuck = self
+            .results
+            .iter()
+            .filter(|each| each.decision.allowed() && each.decision.verdict() == Some(Verdict::Never));
+        let about_files = || self.diagnostics.iter().filter(|each| each.is_about_a_file());
         for (number, what) in [
             (warned.count(), "with warnings"),
+            (stuck.count(), "that no node can run"),
             (tally(Standing::Unchecked), "unchecked"),
             (tally(Standing::Known), "in the baseline"),
-            (self.diagnostics.iter().filter(|each| each.is_about_a_file()).count(), "could not be read"),
+            (about_files().filter(|each| each.weight() == Level::Fatal).count(), "could not be read"),
         ] {
             if number > 0 {
                 write!(out, ", {number} {what}")?;
             }
         }
-        writeln!(out)
+        let unjudged = about_files().filter(|each| each.weight() < Level::Fatal).count();
+        match (unjudged, about_files().filter(|each| each.is_known).count()) {
+            (0, _) => writeln!(out),
+            (_, 0) => writeln!(out, "; {unjudged} more not checked"),
+            (_, known) => writeln!(out, "; {unjudged} more not checked, {known} of them in the baseline"),
+        }
     }
 
     fn notices(&self) -> Vec<String> {
-        passed_over::lines(self.passed_over)
+        let Self { diagnostics, passed_over, gone, is_verbose, .. } = *self;
+        [
+            notices::not_checked(diagnostics, is_verbose),
+            notices::passed_over(passed_over, is_verbose),
+            notices::gone(gone, is_verbose),
+        ]
+        .concat()
     }
 
     /// The pods as they would be stored.
@@ -111,19 +154,29 @@ fn verdict(snapshot: &Snapshot, placement: &Placement) -> String {
     format!("fits on {}{more}", some(names.into_iter(), 3))
 }
 
-fn result(out: &mut dyn Write, snapshot: &Snapshot, checked: &Checked, standing: Standing) -> io::Result<()> {
-    let decision = &checked.decision;
-    let word = match standing {
-        Standing::Allowed => paint(GOOD, "allowed"),
-        Standing::Known => paint(DOUBTFUL, "known"),
-        Standing::Unchecked => paint(DOUBTFUL, "unchecked"),
-        Standing::Denied => paint(BAD, "denied"),
+fn result(out: &mut dyn Write, report: &CheckReport, checked: &Checked, standing: Standing) -> io::Result<()> {
+    let (snapshot, decision) = (report.snapshot, &checked.decision);
+    let word = match (standing, decision.verdict()) {
+        (Standing::Allowed, Some(Verdict::Never)) => paint(DOUBTFUL, "stuck"),
+        (Standing::Allowed, Some(Verdict::Unknown)) => paint(DOUBTFUL, "unsure"),
+        (Standing::Allowed, _) => paint(GOOD, "allowed"),
+        (Standing::Known, _) => paint(DOUBTFUL, "known"),
+        (Standing::Unchecked, _) => paint(DOUBTFUL, "unchecked"),
+        (Standing::Denied, _) => paint(BAD, "denied"),
     };
+    write!(out, "{word} {}", checked.object)?;
+    if let Some(Entry { manifest, .. }) = checked.entry.filter(|_| report.is_verbose) {
+        let line = manifest.line().map(|line| format!(":{line}")).unwrap_or_default();
+        write!(out, " ({}{line})", quote(&manifest.file()))?;
+    }
     let has_several = checked.pod_sets.len() > 1;
     match decision.placement.as_ref().filter(|placement| decision.allowed() || placement.verdict() != Verdict::Fits) {
-        Some(worst) if has_several => writeln!(out, "{word} {}: {}", checked.object, worst.verdict().as_str())?,
-        Some(placement) => writeln!(out, "{word} {}: {}", checked.object, verdict(snapshot, placement))?,
-        None => writeln!(out, "{word} {}", checked.object)?,
+        Some(worst) if decision.allowed() && worst.verdict() == Verdict::Never => {
+            writeln!(out, ": berth would admit it, and no node can run it")?;
+        }
+        Some(worst) if has_several => writeln!(out, ": {}", worst.verdict().as_str())?,
+        Some(placement) => writeln!(out, ": {}", verdict(snapshot, placement))?,
+        None => writeln!(out)?,
     }
     for run in &checked.pod_sets {
         let about = if run.is_estimate { " (an estimate)" } else { "" };

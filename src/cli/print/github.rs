@@ -2,9 +2,9 @@
 
 use std::io::{self, Write};
 
-use super::{inert_lines, repository_path};
-use crate::analysis::{Diagnostic, Place};
-use crate::files::{Position, STANDARD_INPUT};
+use super::inert_lines;
+use crate::analysis::Diagnostic;
+use crate::files::{Place, Position, STANDARD_INPUT, repository_path};
 
 /// A line break would end the command, and let what follows be read as another.
 fn message(text: &str) -> String {
@@ -24,7 +24,8 @@ fn place(Place { file, position, .. }: &Place) -> String {
 }
 
 pub fn write(out: &mut dyn Write, diagnostics: &[Diagnostic], notices: &[String]) -> io::Result<()> {
-    for diagnostic in diagnostics.iter().filter(|each| !each.is_known) {
+    // GitHub shows only ten warnings of a step, so what was merely not checked is left to the notice.
+    for diagnostic in diagnostics.iter().filter(|each| !each.is_known && (each.fails() || !each.is_about_a_file())) {
         let level = if diagnostic.fails() { "error" } else { "warning" };
         let (place, code) = (diagnostic.place.as_ref().map(place).unwrap_or_default(), diagnostic.code().as_str());
         writeln!(out, "::{level} {place}title=berth {code}::{}", message(&diagnostic.text()))?;

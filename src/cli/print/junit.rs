@@ -13,7 +13,8 @@ use crate::model::Code;
 /// XML 1.0 has no way to write most control characters, so they are spelt out.
 fn test_case(case: &Case, diagnostics: &[&Diagnostic]) -> TestCase {
     let at = |level| diagnostics.iter().find(|each| each.weight() == level);
-    let is_excused = |each: &&&Diagnostic| each.level > Level::Warning || each.code() == Code::Unchecked;
+    let is_excused =
+        |each: &&&Diagnostic| each.level > Level::Warning || each.code() == Code::Unchecked || each.is_about_a_file();
     let (mut status, cause) = if let Some(fatal) = at(Level::Fatal) {
         (TestCaseStatus::non_success(NonSuccessKind::Error), Some(fatal))
     } else if let Some(error) = at(Level::Error) {
@@ -28,7 +29,7 @@ fn test_case(case: &Case, diagnostics: &[&Diagnostic]) -> TestCase {
         status.set_message(inert(&cause.finding.headline)).set_description(&details);
     }
     let mut test_case = TestCase::new(case.object.to_string(), status);
-    test_case.set_classname(inert(case.file.unwrap_or("cluster")));
+    test_case.set_classname(inert(case.file.as_deref().unwrap_or("cluster")));
     if cause.is_none() && !details.is_empty() {
         test_case.set_system_out(details);
     }
@@ -36,14 +37,16 @@ fn test_case(case: &Case, diagnostics: &[&Diagnostic]) -> TestCase {
 }
 
 pub fn write(out: &mut dyn Write, command: &str, results: &[Case], diagnostics: &[Diagnostic]) -> io::Result<()> {
-    let mut cases: Vec<_> = results.iter().map(|case| (*case, Vec::new())).collect();
+    let mut cases: Vec<_> = results.iter().map(|case| (case.clone(), Vec::new())).collect();
     let mut others = HashMap::default();
     for diagnostic in diagnostics {
-        let at = diagnostic.result.unwrap_or_else(|| *others.entry(&diagnostic.object).or_insert(cases.len()));
+        let at = diagnostic
+            .result
+            .unwrap_or_else(|| *others.entry((&diagnostic.object, &diagnostic.file)).or_insert(cases.len()));
         match cases.get_mut(at) {
             Some((_, earlier)) => earlier.push(diagnostic),
             None => {
-                let file = diagnostic.place.as_ref().map(|place| place.file.as_str());
+                let file = diagnostic.place.as_ref().map(|place| place.file.clone());
                 cases.push((Case { object: &diagnostic.object, file }, vec![diagnostic]));
             }
         }

@@ -5,18 +5,19 @@ mod capacity;
 pub mod changes;
 pub mod check;
 pub mod doctor;
+mod folded;
 mod github;
 pub mod init;
 mod junit;
 mod lists;
-mod passed_over;
+mod notices;
+mod rules;
 mod sarif;
 mod snippet;
 pub mod test;
 pub mod whatif;
 
 use std::io::{self, Write};
-use std::path::{Component, Path, PathBuf};
 use std::sync::LazyLock;
 
 use clap::builder::styling::{AnsiColor, Style};
@@ -26,7 +27,7 @@ use crate::analysis::check::Checked;
 use crate::analysis::stored::unread;
 use crate::analysis::{Diagnostic, ObjectRef};
 use crate::explain::words::inert;
-use crate::model::Family;
+use crate::model::{Family, Text};
 
 /// On a terminal, unless NO_COLOR or the like says otherwise.
 static COLOUR: LazyLock<bool> =
@@ -52,15 +53,15 @@ pub enum ReportFormat {
 }
 
 /// One of a command's results, so that a test report can list those that passed.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub struct Case<'a> {
     pub object: &'a ObjectRef,
-    pub file: Option<&'a str>,
+    pub file: Option<Text>,
 }
 
 impl<'a> Case<'a> {
     fn of(checked: &'a Checked) -> Self {
-        Self { object: &checked.object, file: checked.entry.map(|entry| entry.source.name.as_str()) }
+        Self { object: &checked.object, file: checked.entry.map(|entry| entry.manifest.file()) }
     }
 }
 
@@ -96,8 +97,8 @@ impl ReportFormat {
         match self {
             Self::Text => {
                 report.text(out)?;
-                report.summary(out)?;
-                report.notices().iter().try_for_each(|line| writeln!(out, "{line}"))
+                report.notices().iter().try_for_each(|line| writeln!(out, "{line}"))?;
+                report.summary(out)
             }
             Self::Json => json(out, &report.data()),
             Self::Yaml => report.yaml(out),
@@ -148,16 +149,4 @@ fn not_checked(out: &mut dyn Write, indent: &str, families: &[Family]) -> io::Re
 /// Text of several lines, with nothing else in it that could steer a terminal or break a document.
 fn inert_lines(text: &str, separator: &str) -> String {
     text.split('\n').map(inert).collect::<Vec<_>>().join(separator)
-}
-
-/// GitHub reads a relative path from the repository's root, which is where CI runs.
-fn repository_path(file: &str) -> PathBuf {
-    let (here, mut whole) = (std::env::current_dir().unwrap_or_default(), PathBuf::new());
-    for part in here.join(file).components() {
-        match part {
-            Component::ParentDir => drop(whole.pop()),
-            part => whole.push(part),
-        }
-    }
-    whole.strip_prefix(&here).map_or_else(|_| whole.clone(), Path::to_owned)
 }

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use serde::Serialize;
 use serde_json::json;
 
-use super::{BAD, Case, GOOD, Report, paint, passed_over, snippet};
+use super::{BAD, Case, GOOD, Report, notices, paint, snippet};
 use crate::analysis::Diagnostic;
 use crate::analysis::check::expect::Suite;
 use crate::analysis::check::report;
@@ -55,6 +55,6 @@ impl Report for TestReport<'_> {
     }
 
     fn notices(&self) -> Vec<String> {
-        passed_over::lines(self.passed_over)
+        notices::passed_over(self.passed_over, false)
     }
 }

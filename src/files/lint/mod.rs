@@ -4,6 +4,7 @@
 //! would be skipped too, and berth would judge a pod that its author never meant.
 
 mod shape;
+pub mod type_name;
 
 use serde::Deserialize;
 use serde_json::Value;

@@ -1,21 +1,22 @@
 //! The files below a folder.
-//!
-//! A folder may come from anyone, as a pull request's does. So only regular files are opened: a pipe would never end,
-//! and nor would a link to a device.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, PoisonError, mpsc};
 
 use ignore::gitignore::Gitignore;
 use ignore::{DirEntry, WalkBuilder};
 
-use crate::files::source::Error;
+use crate::files::source::{Error, is_special};
 
-/// Whether a path is there, and is something other than a regular file or a link to one.
-pub fn is_special(path: &Path) -> bool {
-    // The files of /proc call themselves regular and empty, and some have no end.
-    path.metadata().is_ok_and(|target| !target.is_file() || (target.len() == 0 && path.is_symlink()))
+#[derive(Default)]
+pub struct Listing {
+    pub files: Vec<PathBuf>,
+    /// Links to folders are not followed, since they could loop.
+    pub links: Vec<PathBuf>,
+    /// The files and folders that are hidden, or that git ignores.
+    pub ignored: Vec<PathBuf>,
+    pub errors: Vec<Error>,
 }
 
 pub fn is_yaml_or_json(path: &Path) -> bool {
@@ -55,25 +56,41 @@ impl Gitignores {
     }
 }
 
-/// In order of their names. Hidden entries are left out, and so are links to folders, which could loop.
-fn files_below(folder: &Path, walker: &mut WalkBuilder) -> (Vec<PathBuf>, Vec<Error>) {
-    let (mut files, mut errors) = (Vec::new(), Vec::new());
-    for entry in walker.standard_filters(false).hidden(true).sort_by_file_name(Ord::cmp).build() {
+/// In order of their names.
+fn list(folder: &Path, walker: &mut WalkBuilder, skips_hidden: bool) -> Listing {
+    let mut listing = Listing::default();
+    for entry in walker.standard_filters(false).hidden(skips_hidden).sort_by_file_name(Ord::cmp).build() {
         match entry {
-            Ok(entry) if entry.path().is_dir() => {}
-            Ok(entry) => files.push(entry.into_path()),
-            Err(error) => errors.push(Error::in_file(folder.display(), error)),
+            Ok(entry) if !entry.path().is_dir() => listing.files.push(entry.into_path()),
+            Ok(entry) if entry.depth() > 0 && entry.path_is_symlink() => listing.links.push(entry.into_path()),
+            Ok(_) => {}
+            Err(error) => listing.errors.push(Error::in_file(folder.display(), error)),
         }
     }
-    (files, errors)
+    listing
 }
 
-/// The files below a folder that git does not ignore.
-pub fn repository_files(folder: &Path) -> (Vec<PathBuf>, Vec<Error>) {
+pub fn repository_files(folder: &Path) -> Listing {
     let top = folders_above(folder).last().map_or(folder, PathBuf::as_path).canonicalize().unwrap_or_default();
-    let gitignores = Mutex::new(Gitignores { top, by_folder: BTreeMap::new() });
-    let is_kept = move |entry: &DirEntry| !gitignores.lock().unwrap_or_else(PoisonError::into_inner).ignore(entry);
-    files_below(folder, WalkBuilder::new(folder).filter_entry(is_kept))
+    let (gitignores, (sender, ignored)) = (Mutex::new(Gitignores { top, by_folder: BTreeMap::new() }), mpsc::channel());
+    let is_kept = move |entry: &DirEntry| {
+        let is_ignored = entry.file_name().as_encoded_bytes().starts_with(b".")
+            || gitignores.lock().unwrap_or_else(PoisonError::into_inner).ignore(entry);
+        if is_ignored && entry.file_name() != ".git" {
+            let _ = sender.send(entry.path().to_owned());
+        }
+        !is_ignored
+    };
+    let listing = list(folder, WalkBuilder::new(folder).filter_entry(is_kept), false);
+    Listing { ignored: ignored.try_iter().collect(), ..listing }
+}
+
+/// The regular YAML and JSON files at or below an ignored path, as far as they can be listed.
+pub fn ignored_files(path: &Path) -> Vec<PathBuf> {
+    let mut files =
+        if path.is_symlink() { vec![path.to_owned()] } else { list(path, &mut WalkBuilder::new(path), false).files };
+    files.retain(|file| is_yaml_or_json(file) && !is_special(file));
+    files
 }
 
 /// The path itself, or for a folder every regular YAML and JSON file below it.
@@ -81,7 +98,7 @@ pub fn expand(path: &Path) -> Result<Vec<PathBuf>, Error> {
     if !path.is_dir() {
         return Ok(vec![path.to_owned()]);
     }
-    let (mut files, errors) = files_below(path, &mut WalkBuilder::new(path));
+    let Listing { mut files, errors, .. } = list(path, &mut WalkBuilder::new(path), true);
     if let Some(error) = errors.into_iter().next() {
         return Err(error);
     }

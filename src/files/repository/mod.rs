@@ -1,64 +1,50 @@
-//! The manifests among the files and folders that a user names.
+//! What there is in the files and folders that a user names: manifests, kustomizations, charts and the rest.
 
-mod folder;
-mod kustomize;
-mod passed_over;
+pub(super) mod charts;
+pub(super) mod folder;
+pub(super) mod kustomize;
+mod left_over;
+pub(super) mod passed_over;
+mod selection;
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use ignore::gitignore::{Gitignore, GitignoreBuilder};
-
 pub use folder::expand;
-use folder::{folders_above, is_special, is_yaml_or_json};
+use folder::{Listing, folders_above, is_yaml_or_json};
 use kustomize::Kustomizations;
+use selection::Exclusions;
+pub use selection::Selection;
 
-use super::manifests::{Input, PassedOver, Reading, Reason};
-use super::source::{Error, Source};
+use super::source::{Error, Source, is_special, repository_path};
+use super::{Input, Maker, Reading, Reason, Unjudged};
 use crate::explain::words::shell;
 use crate::model::{Amendment, Reach};
 
-/// Which files to read.
-pub struct Selection<'a> {
-    pub paths: &'a [PathBuf],
-    /// Patterns as in a `.gitignore`, for the files in folders.
-    pub excluded: &'a [String],
-    /// These are excluded too, since a snapshot's pods are no manifests.
-    pub cluster_files: &'a [PathBuf],
-    /// Whether a kustomization's `namespace` counts.
-    pub follows_namespaces: bool,
+/// A file, a kustomization or a chart, and the manifests that it has by itself.
+pub struct Unit {
+    /// Canonical, and empty for standard input.
+    pub path: PathBuf,
+    pub input: Input,
 }
 
-fn matcher(patterns: &[String]) -> Result<Gitignore, ignore::Error> {
-    let mut builder = GitignoreBuilder::new("");
-    for pattern in patterns {
-        builder
-            .add_line(None, &pattern.strip_prefix("./").map_or_else(|| pattern.clone(), |rest| format!("/{rest}")))?;
-    }
-    builder.build()
+pub struct Survey {
+    pub files: Vec<Unit>,
+    /// The canonical folders of the kustomizations and the charts that are to be rendered.
+    pub to_build: Vec<PathBuf>,
+    pub charts: BTreeSet<PathBuf>,
+    /// The files that have not been read as manifests, as they were found.
+    pub skipped: Vec<(PathBuf, Reason)>,
+    /// The errors and the gaps that belong to no unit.
+    pub rest: Input,
+    pub kustomizations: Kustomizations,
+    pub exclusions: Exclusions,
 }
 
-/// A pattern may start at the folder that was named, or where berth runs.
-fn is_excluded(matcher: &Gitignore, folder: &Path, file: &Path) -> bool {
-    let paths = [folder, Path::new("."), Path::new("/"), Path::new("")].map(|start| file.strip_prefix(start));
-    paths
-        .into_iter()
-        .flatten()
-        .any(|path| path.is_relative() && matcher.matched_path_or_any_parents(path, false).is_ignore())
-}
-
-/// The chart of which a file is a template, or the values, or the description.
-fn chart_of(file: &Path) -> Option<&Path> {
-    file.ancestors().skip(1).find(|folder| {
-        let first = file.strip_prefix(folder).ok().and_then(|rest| rest.iter().next()?.to_str()).unwrap_or_default();
-        let is_its_own =
-            matches!(first, "templates" | "Chart.yaml") || (first.starts_with("values") && folder.join(first) == file);
-        is_its_own && folder.join("Chart.yaml").is_file()
-    })
-}
-
-fn command(program: &str, folder: &Path) -> String {
-    let folder = match folder.to_string_lossy() {
+/// How a user would run a program on a folder.
+pub fn command(program: &str, folder: &Path) -> String {
+    let folder = match repository_path(folder).to_string_lossy() {
         empty if empty.is_empty() => ".".to_owned(),
         like_a_flag if like_a_flag.starts_with('-') => format!("./{like_a_flag}"),
         other => other.into_owned(),
@@ -66,107 +52,148 @@ fn command(program: &str, folder: &Path) -> String {
     format!("{program} {}", shell(&folder))
 }
 
-impl Input {
-    /// Goes on past a bad file. A path with no object in it is an error: a step that failed earlier in a pipeline
-    /// must not pass for a clean result.
-    pub fn from_paths(selection: &Selection, reading: Reading) -> Self {
-        let mut input = Self::default();
-        for given in selection.paths {
-            let before = (input.documents, input.errors.len(), input.passed_over.len());
-            let mut name = given.display().to_string();
-            if given.is_dir() {
-                input.read_folder(given, selection, reading);
-            } else {
-                match Source::read(given) {
-                    Ok(source) => {
-                        name = source.name.to_string();
-                        input.read(&Arc::new(source), reading);
-                    }
-                    Err(error) => input.errors.push(error),
+impl Survey {
+    /// Goes on past a bad file.
+    pub fn of(selection: &Selection, reading: Reading) -> Result<Self, Error> {
+        let mut survey = Self {
+            files: Vec::new(),
+            to_build: Vec::new(),
+            charts: BTreeSet::new(),
+            skipped: Vec::new(),
+            rest: Input::default(),
+            kustomizations: Kustomizations::default(),
+            exclusions: Exclusions::of(selection)?,
+        };
+        let list = |path: &PathBuf| path.is_dir().then(|| folder::repository_files(path));
+        let listings: Vec<_> = selection.paths.iter().map(list).collect();
+        survey.find_kustomizations(selection, &listings)?;
+        let built = survey.kustomizations.recipe(&survey.to_build).paths;
+        for (given, listing) in selection.paths.iter().zip(listings) {
+            match listing {
+                Some(listing) => survey.add_folder(given, listing, &built, selection, reading),
+                None => survey.add_named_file(given, reading),
+            }
+        }
+        Ok(survey)
+    }
+
+    fn find_kustomizations(&mut self, selection: &Selection, listings: &[Option<Listing>]) -> Result<(), Error> {
+        let files = listings.iter().flatten().flat_map(|listing| &listing.files);
+        let files = files.filter(|file| kustomize::is_a_kustomization(file) && charts::chart_of(file).is_none());
+        let mut wanted = BTreeSet::new();
+        for file in files {
+            let folder = file.parent().and_then(|folder| folder.canonicalize().ok()).unwrap_or_default();
+            self.kustomizations.read(&folder);
+            wanted.extend((selection.renders && !self.exclusions.has(file)).then_some(folder));
+        }
+        let above = selection.paths.iter().filter(|path| path.is_dir()).flat_map(|folder| folders_above(folder));
+        above.for_each(|folder| self.kustomizations.read(&folder));
+        self.to_build = self.kustomizations.top_level(&wanted);
+        for folder in selection.kustomizations {
+            let whole = folder.canonicalize().map_err(|error| Error::in_file(folder.display(), error))?;
+            self.kustomizations.read(&whole);
+            if self.kustomizations.get(&whole).is_none() {
+                return Err(Error::in_file(folder.display(), "-k takes a folder with a kustomization.yaml in it"));
+            }
+            self.to_build.extend((!self.to_build.contains(&whole)).then_some(whole));
+        }
+        Ok(())
+    }
+
+    /// One with no object in it is an error: a step that failed earlier in a pipeline must not pass for a clean result.
+    fn add_named_file(&mut self, path: &Path, reading: Reading) {
+        let mut input = Input::default();
+        match Source::read(path).map(Arc::new) {
+            Ok(source) => {
+                input.read(&source, Maker::Unknown, reading);
+                if input.documents == 0 && input.errors.is_empty() {
+                    input.errors.push(Error::in_file(&source.name, "it is empty: there are no objects to check"));
                 }
             }
-            if (before.0, before.1) == (input.documents, input.errors.len()) {
-                let why = if input.passed_over.len() > before.2 { "it holds no plain manifest" } else { "it is empty" };
-                input.errors.push(Error::in_file(name, format!("{why}: there are no objects to check")));
-            }
+            Err(error) => input.errors.push(error),
         }
-        input
+        self.files.push(Unit { path: path.canonicalize().unwrap_or_default(), input });
     }
 
-    fn read_folder(&mut self, folder: &Path, selection: &Selection, reading: Reading) {
-        let excluded = match matcher(selection.excluded) {
-            Ok(matcher) => matcher,
-            Err(error) => return self.errors.push(Error::in_file("--exclude", error)),
-        };
-        let (files, errors) = folder::repository_files(folder);
-        self.errors.extend(errors);
-        let mut kustomizations = Kustomizations::default();
-        let above =
-            folders_above(folder).into_iter().flat_map(|each| kustomize::FILE_NAMES.map(|name| each.join(name)));
-        let within = files.iter().filter(|file| kustomize::FILE_NAMES.iter().any(|name| file.ends_with(name)));
-        for file in above.chain(within.cloned()).filter(|file| !is_special(file)) {
-            kustomizations.read(&file);
-        }
-
-        let files: Vec<_> = files.iter().filter(|file| is_yaml_or_json(file)).collect();
-        if files.is_empty() {
-            self.errors.push(Error::in_file(folder.display(), "the folder holds no .yaml, .yml or .json file"));
-        }
-        let cluster_files: Vec<_> =
-            selection.cluster_files.iter().filter_map(|file| file.canonicalize().ok()).collect();
-        for file in files {
+    /// `built` has the files that some kustomization will bring.
+    fn add_folder(
+        &mut self,
+        folder: &Path,
+        listing: Listing,
+        built: &BTreeSet<PathBuf>,
+        selection: &Selection,
+        reading: Reading,
+    ) {
+        let Listing { mut files, links, ignored, errors } = listing;
+        let skipped_before = self.skipped.len();
+        let mut has_content = !errors.is_empty() || folder.canonicalize().is_ok_and(|whole| built.contains(&whole));
+        self.rest.errors.extend(errors);
+        files.retain(|file| is_yaml_or_json(file));
+        for file in &files {
             let whole = file.canonicalize().unwrap_or_default();
-            let passed_over = if is_excluded(&excluded, folder, file) || cluster_files.contains(&whole) {
-                Some((Reason::Excluded, None))
+            let reason = if self.exclusions.has(file) {
+                Some(Reason::Excluded)
             } else if is_special(file) {
-                Some((Reason::NotAFile, None))
-            } else if let Some(chart) = chart_of(file).or_else(|| chart_of(&whole)) {
-                Some((Reason::Chart, Some(command("helm template", chart))))
-            } else if let Some(kustomization) = kustomizations.reader_of(&whole) {
-                Some((Reason::Kustomize, Some(command("kubectl kustomize", &kustomization.folder))))
+                Some(Reason::NotAFile)
+            } else if built.contains(&whole) {
+                has_content = true;
+                None
+            } else if let Some(chart) = charts::chart_of(&whole) {
+                has_content |= selection.renders;
+                self.charts.extend((selection.renders && !charts::is_a_library(chart)).then(|| chart.to_owned()));
+                Some(Reason::Chart)
+            } else if self.kustomizations.reader_of(&whole).is_some() {
+                Some(Reason::Kustomize)
             } else {
-                let namespace = kustomizations.namespace_of(&whole).filter(|_| selection.follows_namespaces);
-                let reading = Reading { imposed_namespace: namespace, ..reading };
-                let (mut found, reason) = Self::of_found_file(file, reading);
-                found.allow_for_patches(&kustomizations, &whole);
-                self.append(found);
-                reason.map(|reason| (reason, None))
+                let (input, reason) = self.read_as_it_stands(file, &whole, selection, reading);
+                has_content |= input.documents > 0 || !input.errors.is_empty();
+                self.files.push(Unit { path: whole, input });
+                reason
             };
-            self.passed_over.extend(passed_over.map(|(reason, render)| PassedOver {
-                file: file.display().to_string(),
-                reason,
-                render,
-            }));
+            self.skipped.extend(reason.map(|reason| (file.clone(), reason)));
         }
-    }
-
-    /// What can be read of a file, and why the rest of it is passed over, if it is.
-    fn of_found_file(file: &Path, reading: Reading) -> (Self, Option<Reason>) {
-        let mut found = Self::default();
-        let reason = match Source::read(file).map(Arc::new) {
-            Ok(source) => {
-                found.read(&source, reading);
-                if found.errors.is_empty() { None } else { passed_over::excuse(&source, &found.errors) }
-            }
-            Err(error) => {
-                found.errors.push(error);
-                std::fs::read(file).ok().and_then(|bytes| passed_over::excuse_bytes(&bytes))
-            }
+        self.add_ignored(&ignored, reading);
+        self.add_links(folder, &links);
+        let why = match files.len() {
+            _ if has_content => return,
+            0 if self.skipped.len() == skipped_before => "the folder holds no .yaml, .yml or .json file",
+            _ if self.skipped.len() == skipped_before => "it is empty: there are no objects to check",
+            _ if selection.renders => "it holds no manifest: there are no objects to check",
+            _ => "it holds no plain manifest: for its charts and kustomizations, give --render",
         };
-        if reason.is_some() {
-            (found.errors, found.documents) = (Vec::new(), found.entries.len());
-        }
-        (found, reason)
+        self.rest.errors.push(Error::in_file(folder.display(), why));
     }
 
-    fn allow_for_patches(&mut self, kustomizations: &Kustomizations, file: &Path) {
-        for workload in self.workloads_mut() {
-            if let Some(patcher) = kustomizations.patcher_of(file, workload) {
-                let why = format!(
-                    "a patch may change it, so check what `{}` prints",
-                    command("kubectl kustomize", &patcher.folder)
-                );
-                workload.pod_sets.iter_mut().for_each(|set| set.amend(Amendment::new(Reach::Anything, why.as_str())));
+    /// A manifest takes its namespace from a kustomization that is not built, and is in doubt if that may patch it.
+    fn read_as_it_stands(
+        &self,
+        file: &Path,
+        whole: &Path,
+        selection: &Selection,
+        reading: Reading,
+    ) -> (Input, Option<Reason>) {
+        let imposed_namespace = self.kustomizations.namespace_of(whole).filter(|_| selection.follows_namespaces);
+        let (mut input, reason) = passed_over::read(file, str::to_owned, Reading { imposed_namespace, ..reading });
+        input.amend(|workload| {
+            let build = command("berth check -k", &self.kustomizations.patcher_of(whole, workload)?.folder);
+            Some(Amendment::new(Reach::Anything, format!("a patch may change it, so run `{build}`")))
+        });
+        (input, reason)
+    }
+
+    /// Git may track such a file all the same.
+    fn add_ignored(&mut self, paths: &[PathBuf], reading: Reading) {
+        let files = paths.iter().filter(|path| !self.exclusions.has(path)).flat_map(|path| folder::ignored_files(path));
+        let with_pods = files.filter(|file| !self.exclusions.has(file) && passed_over::makes_pods(file, reading));
+        self.skipped.extend(with_pods.map(|file| (file, Reason::Ignored)));
+    }
+
+    fn add_links(&mut self, folder: &Path, links: &[PathBuf]) {
+        let whole = folder.canonicalize().unwrap_or_default();
+        for link in links.iter().filter(|link| !self.exclusions.has(link)) {
+            if link.canonicalize().is_ok_and(|target| !target.starts_with(&whole)) {
+                let why = "it is a link to a folder elsewhere: name it with -f, or --exclude it";
+                self.rest.unjudged.push(Unjudged::of_file(&link.display().to_string(), why, ""));
             }
         }
     }

@@ -1,10 +1,12 @@
 //! Telling a broken manifest from a file that was never meant as one.
 
+use std::path::Path;
+use std::sync::Arc;
+
 use serde_json::Value;
 
-use crate::files::lists;
-use crate::files::manifests::Reason;
 use crate::files::source::{Error, Source};
+use crate::files::{Input, Maker, Reading, Reason, lists};
 use crate::model::Kind;
 
 /// Other tools have a `kind` or an `apiVersion` too, but hardly with the rest.
@@ -57,7 +59,7 @@ fn is_a_template(source: &Source, errors: &[Error], is_parsed: bool) -> bool {
 }
 
 /// Why a file that is not UTF-8 is none of berth's business, if it is not.
-pub fn excuse_bytes(bytes: &[u8]) -> Option<Reason> {
+fn excuse_bytes(bytes: &[u8]) -> Option<Reason> {
     // Nothing can be told of text that is compressed, or in a wide encoding.
     let may_be_a_manifest = bytes.contains(&0) || mentions_an_object(&String::from_utf8_lossy(bytes));
     if may_be_a_manifest { None } else { Some(Reason::NotAManifest) }
@@ -78,4 +80,37 @@ pub fn excuse(source: &Source, errors: &[Error]) -> Option<Reason> {
     } else {
         Some(Reason::NotAManifest)
     }
+}
+
+/// What can be read of a file in a folder, and why the rest of it is passed over, if it is.
+/// `fill` gives its variables their values.
+pub fn read(file: &Path, fill: impl Fn(&str) -> String, reading: Reading) -> (Input, Option<Reason>) {
+    let mut found = Input::default();
+    let reason = match Source::read(file).map(|source| Arc::new(Source::new(source.name, fill(&source.text)))) {
+        Ok(source) => {
+            found.read(&source, Maker::Author, reading);
+            if found.errors.is_empty() { None } else { excuse(&source, &found.errors) }
+        }
+        Err(error) => {
+            found.errors.push(error);
+            std::fs::read(file).ok().and_then(|bytes| excuse_bytes(&bytes))
+        }
+    };
+    if reason.is_some() {
+        (found.errors, found.documents) = (Vec::new(), found.entries.len());
+    }
+    (found, reason)
+}
+
+/// Whether a file that is not to be judged has a pod, a workload or a release in it.
+pub fn makes_pods(file: &Path, reading: Reading) -> bool {
+    let Some(source) = Source::of_repository(file).filter(|source| source.text.contains("apiVersion")) else {
+        return false;
+    };
+    let mut found = Input::default();
+    found.read(&source, Maker::Author, reading);
+    let is_a_template =
+        || excuse(&source, &found.errors) == Some(Reason::Template) && source.text.contains("containers");
+    found.entries.len() + found.releases.len() + found.unjudged.len() > 0
+        || (!found.errors.is_empty() && is_a_template())
 }

@@ -87,7 +87,8 @@ fn a_namespace_user_hears_the_real_answers_at_their_lines_and_nothing_is_stored(
     drop(server);
     check("--server", &pod("shop").to_string()).fails("failed calling webhook");
     plane.run("kubectl", "delete mutatingwebhookconfiguration,validatingwebhookconfiguration berth", "").exits(0);
-    eventually("the pass is said to be unchecked", || {
-        check("--server", &pod("shop").to_string()).out.contains("warning[not-checked]").then_some(())
+    eventually("the API server alone answers", || {
+        let ran = check("--server", &pod("shop").to_string());
+        ran.err.contains("berth's webhook gave no answer").then(|| ran.exits(2))
     });
 }

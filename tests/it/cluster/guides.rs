@@ -157,7 +157,7 @@ fn the_other_guides_work_on_an_installed_berth() {
         .folder
         .write("deploy/new.yaml", workload("Deployment", pod("shop").named("new").selects("disk", "sdd")).to_string());
     let annotations =
-        reader.run("berth check -f deploy/ --cluster prod.json --strict --baseline known.json -o github # exits 1");
+        reader.run("berth check -f . --render --cluster prod.json --strict --baseline known.json -o github # exits 1");
     assert_has(annotations, "::error file=deploy/new.yaml");
 
     let pending = pod("blog").named("archive").near(pod_term("db", HOSTNAME));

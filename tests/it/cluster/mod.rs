@@ -1,4 +1,4 @@
-//! Tests on a real control plane.
+//! Tests on a real control plane, or with the real kubectl and Helm.
 
 mod admission;
 mod adoption;
@@ -22,6 +22,7 @@ mod planning;
 mod platforms;
 mod predictions;
 mod races;
+mod render;
 mod routes;
 mod scheduler;
 mod tenants_apart;

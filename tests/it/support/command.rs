@@ -85,6 +85,13 @@ impl Folder {
         self.berth(&format!("{arguments} --cluster cluster.json"), "")
     }
 
+    /// The same, with the programs in a folder as its `PATH`.
+    pub fn run_with(&self, programs: &Path, arguments: &str) -> Ran {
+        let mut command = Command::new(BERTH);
+        command.args(arguments.split(' ')).args(["--cluster", "cluster.json"]).current_dir(self.0.path());
+        run(command.env_clear().env("HOME", self.0.path()).env("PATH", programs), b"")
+    }
+
     /// Checks standard input against `cluster.json`.
     pub fn check(&self, format: &str, input: impl AsRef<[u8]>) -> Ran {
         self.berth(&format!("check -f - -o {format} --cluster cluster.json"), input)

@@ -18,6 +18,6 @@ mod table;
 pub use declared::DeclaredKind;
 pub use draft::{PodSets, SCHEDULING_FIELDS};
 pub use place::Place;
-pub use read::Unreadable;
+pub use read::{Unreadable, seems_to_run_pods};
 pub use reference::Reference;
 pub use table::{CUSTOM_KINDS, UNLISTED};

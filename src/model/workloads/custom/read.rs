@@ -11,7 +11,7 @@ use crate::model::{
 };
 
 /// Groups whose objects only speak of pods: policies, and the values and patches of what deploys other objects.
-const ONLY_SPEAK_OF_PODS: [&str; 12] = [
+const ONLY_SPEAK_OF_PODS: [&str; 19] = [
     "argoproj.io/Application",
     "argoproj.io/ApplicationSet",
     "apiextensions.crossplane.io",
@@ -20,10 +20,18 @@ const ONLY_SPEAK_OF_PODS: [&str; 12] = [
     "gatekeeper.sh",
     "helm.cattle.io",
     "helm.crossplane.io",
-    "k8s.io",
     "kubewarden.io",
     "kueue.x-k8s.io",
     "kyverno.io",
+    // Kubernetes' own. Other projects have groups that end in `.k8s.io` too.
+    "admission.k8s.io",
+    "admissionregistration.k8s.io",
+    "apiextensions.k8s.io",
+    "autoscaling.k8s.io",
+    "config.k8s.io",
+    "networking.k8s.io",
+    "resource.k8s.io",
+    "scheduling.k8s.io",
 ];
 
 /// Finding where a pod set stands scans the keys above it. More than these come from lists, which are read in order.
@@ -51,9 +59,19 @@ fn may_make_pods(api_version: &str, kind: &str) -> bool {
     let is_a_policy = kind.ends_with("Policy") && group != "nvidia.com";
     if !group.contains('.') {
         // No custom resource has such a group, though another tool's file may.
-        return group == "extensions" || kind == "PodTemplate";
+        return kind == "PodTemplate";
     }
     !is_a_policy && !ONLY_SPEAK_OF_PODS.iter().any(is_named)
+}
+
+/// For an object in which berth finds no pod set: whether its operator is likely to make pods all the same.
+pub fn seems_to_run_pods(object: &Value, declared: &[DeclaredKind]) -> bool {
+    let [api_version, name] = ["apiVersion", "kind"].map(|key| object[key].as_str().unwrap_or_default());
+    may_make_pods(api_version, name)
+        && !declared.iter().any(|kind| kind.kind == name && kind.group == group_of(api_version))
+        && (object["spec"]["image"].is_string()
+            || object["spec"]["replicas"].is_number()
+            || search::has_requests(object))
 }
 
 /// All that is kept of a custom resource. It has no `spec`, which tells it from the resource itself.

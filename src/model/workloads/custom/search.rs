@@ -157,3 +157,14 @@ pub fn unplaced(object: &Value, sets: &PodSets) -> Option<Field> {
     });
     found
 }
+
+/// Whether it asks anywhere for a resource other than a claim's storage.
+pub fn has_requests(object: &Value) -> bool {
+    let mut found = false;
+    walk(object, &Value::Null, &mut String::new(), &mut |value, _, _| {
+        let lists = ["requests", "limits"].into_iter().filter_map(|key| value["resources"][key].as_object());
+        found |= lists.flatten().any(|(resource, _)| resource != "storage");
+        !found
+    });
+    found
+}

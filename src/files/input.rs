@@ -3,21 +3,34 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use serde::Serialize;
 use serde_json::Value;
 
-use super::document::Document;
-use super::source::{Error, Position, Source};
+use super::manifest::template::Comments;
+use super::manifest::{Maker, Manifest};
+use super::source::{Error, Source};
+use super::unjudged::{PassedOver, Unjudged};
 use super::{lint, lists};
 use crate::admission::Review;
 use crate::explain::Finding;
-use crate::model::custom::DeclaredKind;
+use crate::model::custom::{self, DeclaredKind};
 use crate::model::limits::{Limit, Undecoded};
 use crate::model::{
-    Field, Kind, Labels, Metadata, NEW_CLAIM, Object, Pod, ResourceQuota, Text, Workload, limits, names,
+    Amendment, Field, Kind, Labels, Metadata, NEW_CLAIM, Object, Pod, ResourceQuota, Text, Workload, group_of, limits,
+    names,
 };
 use crate::scheduling::Interner;
 use crate::state::{CachedObject, Snapshot};
+
+/// The kinds that deploy a chart or a folder, by their groups.
+const RELEASES: [(&str, &str); 7] = [
+    ("argoproj.io", "Application"),
+    ("argoproj.io", "ApplicationSet"),
+    ("fluxcd.controlplane.io", "ResourceSet"),
+    ("helm.cattle.io", "HelmChart"),
+    ("helm.crossplane.io", "Release"),
+    ("helm.toolkit.fluxcd.io", "HelmRelease"),
+    ("kustomize.toolkit.fluxcd.io", "Kustomization"),
+];
 
 pub enum Subject {
     /// A pod or a workload, with what is wrong in its spelling: errors, then doubts.
@@ -32,11 +45,15 @@ pub enum Subject {
         object: Object,
         limit: Limit,
     },
+    /// It was meant as a pod or a workload, and no API server has its `kind` in its `apiVersion`.
+    Misnamed {
+        metadata: Box<Metadata>,
+        finding: Finding,
+    },
 }
 
 pub struct Entry {
-    pub source: Arc<Source>,
-    document: Document,
+    pub manifest: Manifest,
     pub subject: Subject,
 }
 
@@ -49,27 +66,11 @@ pub struct Input {
     /// How many documents had anything in them.
     pub documents: usize,
     pub passed_over: Vec<PassedOver>,
-}
-
-/// A file in a folder that berth has not judged.
-#[derive(Clone, Debug, Serialize)]
-pub struct PassedOver {
-    pub file: String,
-    pub reason: Reason,
-    /// The command that makes manifests of it, where berth knows one.
-    pub render: Option<String>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Reason {
-    NotAManifest,
-    /// A pipe, a device or the like.
-    NotAFile,
-    Chart,
-    Kustomize,
-    Template,
-    Excluded,
+    pub unjudged: Vec<Unjudged>,
+    /// The objects that deploy others, such as HelmReleases.
+    pub(super) releases: Vec<Manifest>,
+    /// The ConfigMaps and GitRepositories, which those may name.
+    pub(super) sources: Vec<Manifest>,
 }
 
 /// How to read manifests.
@@ -84,19 +85,24 @@ pub struct Reading<'a> {
 
 impl Entry {
     pub fn value(&self) -> &Value {
-        &self.document.value
+        self.manifest.value()
     }
 
-    pub fn kind_name(&self) -> &str {
-        self.document.kind_name()
-    }
-
-    pub fn position(&self, field: &Field) -> Position {
-        self.document.position(field)
-    }
-
-    pub fn error(&self, field: &Field, message: &str) -> Error {
-        self.document.error(field, message)
+    /// The same pod or workload with another text.
+    pub fn edited(&self, value: Value, declared: &[DeclaredKind]) -> Option<Self> {
+        let Subject::Object { object: old, .. } = &self.subject else { return None };
+        let mut manifest = self.manifest.clone();
+        manifest.document.value = value;
+        let mut object = if old.kind().is_custom() {
+            Object::Workload(Box::new(manifest.document.custom(declared).ok()??))
+        } else {
+            manifest.document.object(old.kind()).ok()?
+        };
+        object.move_to(&old.metadata().namespace);
+        if let (Object::Workload(new), Object::Workload(old)) = (&mut object, old) {
+            new.pod_sets.iter_mut().zip(&old.pod_sets).for_each(|(new, old)| new.amendment.clone_from(&old.amendment));
+        }
+        Some(Self { manifest, subject: Subject::Object { object, errors: Vec::new(), doubts: Vec::new() } })
     }
 }
 
@@ -106,6 +112,16 @@ impl Input {
         self.context.extend(other.context);
         self.errors.extend(other.errors);
         self.documents += other.documents;
+        self.unjudged.extend(other.unjudged);
+    }
+
+    /// Says that something may yet change its workloads.
+    pub(super) fn amend(&mut self, amendment_of: impl Fn(&Workload) -> Option<Amendment>) {
+        for workload in self.workloads_mut() {
+            if let Some(amendment) = amendment_of(workload) {
+                workload.pod_sets.iter_mut().for_each(|set| set.amend(amendment.clone()));
+            }
+        }
     }
 
     pub fn workloads_mut(&mut self) -> impl Iterator<Item = &mut Workload> {
@@ -140,13 +156,19 @@ impl Input {
     }
 
     /// Adds a file's manifests. A bad object hides no other, and a syntax error only those after it.
-    pub fn read(&mut self, source: &Arc<Source>, reading: Reading) {
+    pub fn read(&mut self, source: &Arc<Source>, maker: Maker, reading: Reading) {
+        let (maker, comments) = (Arc::new(maker), Comments::of(source));
         let read = lists::each_object(source.stream(), |document| {
-            match document.and_then(|mut document| Ok((self.subject(&mut document, reading)?, document))) {
-                Ok((Some(subject), document)) => self.entries.push(Entry { source: source.clone(), document, subject }),
-                Ok((None, _)) => {}
-                Err(error) => self.errors.push(error),
-            }
+            let added = document.and_then(|document| {
+                let own = document.value["metadata"]["namespace"].as_str().filter(|name| !name.is_empty());
+                let namespace = reading.imposed_namespace.or(own).unwrap_or(reading.namespace).into();
+                let template = comments.template_at(document.position(&Field::default()).line);
+                self.add(
+                    Manifest { source: source.clone(), document, maker: maker.clone(), template, namespace },
+                    reading,
+                )
+            });
+            self.errors.extend(added.err());
             Ok(())
         });
         match read {
@@ -155,7 +177,27 @@ impl Input {
         }
     }
 
-    fn subject(&mut self, document: &mut Document, reading: Reading) -> Result<Option<Subject>, Error> {
+    fn add(&mut self, mut manifest: Manifest, reading: Reading) -> Result<(), Error> {
+        match (group_of(manifest.document.api_version()), manifest.kind_name()) {
+            kind if RELEASES.contains(&kind) => self.releases.push(manifest),
+            ("", "ConfigMap") | ("source.toolkit.fluxcd.io", "GitRepository") => self.sources.push(manifest),
+            _ => {
+                let subject = self.subject(&mut manifest, reading)?;
+                self.entries.extend(subject.map(|subject| Entry { manifest, subject }));
+            }
+        }
+        Ok(())
+    }
+
+    fn subject(&mut self, manifest: &mut Manifest, reading: Reading) -> Result<Option<Subject>, Error> {
+        if let Some(finding) = lint::type_name::check(manifest.value()) {
+            let (namespace, name) = (manifest.namespace.clone(), manifest.name().into());
+            return Ok(Some(Subject::Misnamed {
+                metadata: Box::new(Metadata { namespace, name, ..Metadata::default() }),
+                finding,
+            }));
+        }
+        let document = &mut manifest.document;
         let mut object = match document.kind() {
             None if document.kind_name() == "AdmissionReview" => {
                 let review = Review::parse(document.value.to_string().as_bytes());
@@ -167,17 +209,21 @@ impl Input {
             Some(Kind::Node | Kind::CsiNode | Kind::ResourceSlice | Kind::StorageCapacity) => {
                 return Ok(None);
             }
-            Some(Kind::ConfigMap | Kind::DisruptionBudget) => return Ok(None),
+            Some(Kind::DisruptionBudget) => return Ok(None),
             Some(kind) if !kind.is_custom() => document.object(kind)?,
             _ => match document.custom(reading.declared)? {
                 Some(workload) => Object::Workload(Box::new(workload)),
-                None => return Ok(None),
+                None => {
+                    if custom::seems_to_run_pods(&document.value, reading.declared) {
+                        let why =
+                            "it seems to run pods, and berth does not know its kind: declare it in `workloadKinds`";
+                        self.unjudged.push(Unjudged::of_object(manifest, why, ""));
+                    }
+                    return Ok(None);
+                }
             },
         };
-        match reading.imposed_namespace {
-            Some(namespace) => object.move_to(namespace),
-            None => object.default_namespace(reading.namespace),
-        }
+        object.move_to(&manifest.namespace);
         let kind = object.kind();
         if !kind.has_pods() {
             self.context.push(object);
