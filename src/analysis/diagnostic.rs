@@ -191,12 +191,22 @@ impl Diagnostic {
         self.weight() > Level::Warning
     }
 
+    /// Its place, and the overlay or the release by which it is known, since several may share the place.
+    pub fn whereabouts(&self) -> String {
+        match &self.place {
+            Some(place) if place.file != self.file && !self.file.is_empty() && !self.object.is_a_file() => {
+                format!("{}, for {}", where_is(place), quote(&self.file))
+            }
+            place => place.as_ref().map(where_is).unwrap_or_default(),
+        }
+    }
+
     /// What goes before the finding's own words.
     pub fn lead(&self) -> String {
         let mode = if self.is_unenforced { "enforce mode would deny this: " } else { "" };
         match &self.place {
             Some(place) if self.object.is_a_file() => format!("{}: ", where_is(place)),
-            Some(place) if self.is_about_a_file() => format!("{}: {}: ", where_is(place), self.object),
+            Some(_) if self.is_about_a_file() => format!("{}: {}: ", self.whereabouts(), self.object),
             _ => format!("{}: {mode}", self.object),
         }
     }

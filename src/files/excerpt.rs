@@ -35,21 +35,37 @@ pub fn digest(text: &str) -> String {
 
 /// For text that need not be YAML: each line with a scheduling word, and the block below it.
 pub fn of_text(text: &str) -> String {
-    let (mut kept, mut block) = (String::new(), None);
+    blocks(text, has_a_scheduling_word)
+}
+
+/// Each line that is sought and the block below it, without comments, and with a block's lines in one order.
+pub fn blocks(text: &str, is_sought: impl Fn(&str) -> bool) -> String {
+    let (mut found, mut top) = (Vec::<Vec<&str>>::new(), None);
     for line in text.lines() {
         let (indent, words) = (line.len() - line.trim_start().len(), line.trim());
+        let words = words.split_once(" #").map_or(words, |(before, _)| before.trim_end());
         if words.is_empty() || words.starts_with('#') {
             continue;
         }
         // A list's items may stand level with its key, as an operation's `value` does with its `path`.
-        let carries_on = ["- ", "value", "{{"].iter().any(|start| words.starts_with(start));
-        block = block.filter(|top| indent > *top || (indent == *top && carries_on));
-        block = block.or_else(|| has_a_scheduling_word(words).then_some(indent));
-        if block.is_some() {
-            kept.extend([words, "\n"]);
+        let carries_on = ["- ", "value:", "{{"].iter().any(|start| words.starts_with(start));
+        top = top.filter(|top| indent > *top || (indent == *top && carries_on));
+        if top.is_none() && is_sought(words) {
+            top = Some(indent);
+            found.push(Vec::new());
+        }
+        if let Some(block) = found.last_mut().filter(|_| top.is_some()) {
+            block.push(words);
         }
     }
-    kept
+    found.iter_mut().for_each(|block| block.sort_unstable());
+    found.into_iter().flatten().flat_map(|line| [line, "\n"]).collect()
+}
+
+/// What a patch of a kustomization says of where pods go, and of how many there are.
+pub fn of_patch(patch: &Value) -> String {
+    let is_sought = |line: &str| has_a_scheduling_word(line) || line.contains("replicas") || line.contains("parallelism");
+    blocks(patch["patch"].as_str().unwrap_or_default(), is_sought)
 }
 
 /// With every mapping and list in one order.

@@ -21,17 +21,6 @@ use crate::model::{
 use crate::scheduling::Interner;
 use crate::state::{CachedObject, Snapshot};
 
-/// The kinds that deploy a chart or a folder, by their groups.
-const RELEASES: [(&str, &str); 7] = [
-    ("argoproj.io", "Application"),
-    ("argoproj.io", "ApplicationSet"),
-    ("fluxcd.controlplane.io", "ResourceSet"),
-    ("helm.cattle.io", "HelmChart"),
-    ("helm.crossplane.io", "Release"),
-    ("helm.toolkit.fluxcd.io", "HelmRelease"),
-    ("kustomize.toolkit.fluxcd.io", "Kustomization"),
-];
-
 pub enum Subject {
     /// A pod or a workload, with what is wrong in its spelling: errors, then doubts.
     Object {
@@ -179,7 +168,7 @@ impl Input {
 
     fn add(&mut self, mut manifest: Manifest, reading: Reading) -> Result<(), Error> {
         match (group_of(manifest.document.api_version()), manifest.kind_name()) {
-            kind if RELEASES.contains(&kind) => self.releases.push(manifest),
+            kind if lint::type_name::RELEASES.contains(&kind) => self.releases.push(manifest),
             ("", "ConfigMap") | ("source.toolkit.fluxcd.io", "GitRepository") => self.sources.push(manifest),
             _ => {
                 let subject = self.subject(&mut manifest, reading)?;

@@ -76,7 +76,7 @@
    spec: {kafka: {replicas: 3}, entityOperator: &strimzi {template: {pod: {affinity: AFFINITY}}}}}
 - {apiVersion: kafka.strimzi.io/v1, kind: KafkaNodePool, sets: main=1, spec: *strimzi}
 - {apiVersion: kafka.strimzi.io/v1, kind: KafkaConnect, sets: main=2 build=1, spec: {replicas: 2, template: {buildPod: {affinity: AFFINITY}}}}
-- {apiVersion: kafka.strimzi.io/v1, kind: KafkaMirrorMaker2, sets: main=1, spec: *strimzi}
+- {apiVersion: kafka.strimzi.io/v1, kind: KafkaMirrorMaker2, sets: main=3, spec: *strimzi}
 - {apiVersion: kafka.strimzi.io/v1, kind: KafkaBridge, sets: main=1, spec: *strimzi}
 - {apiVersion: tekton.dev/v1, kind: TaskRun, sets: main=1, spec: {podTemplate: FIELDS}}
 - {apiVersion: tekton.dev/v1, kind: PipelineRun, sets: main=1 build=1,

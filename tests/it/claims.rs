@@ -125,8 +125,10 @@ fn a_claim_in_the_input_counts_unless_the_cluster_has_it_already() {
         template.spec(json!({"spec": device_claim("", wanting(2, "true"))["spec"]})),
     ];
     let path = folder.write("input.json", input.map(|each| each.to_string()).join("\n"));
-    let out = folder.run(&format!("check -f {path}")).exits(0).out;
-    ["new: fits on n1\n", "old: fits on n2\n", "gpu: fits on n2\n"].into_iter().for_each(|line| assert_has(&out, line));
+    let out = folder.run(&format!("check -f {path} -o json")).exits(0).json();
+    assert_eq!(column(&out["results"], &["name", "verdict"]), ["new fits", "old fits", "gpu fits"]);
+    let nodes: Value = items(&out["results"]).iter().map(|result| result["nodes"].clone()).collect();
+    assert_eq!(nodes, json!([["n1"], ["n2"], ["n2"]]));
 }
 
 #[test]

@@ -347,14 +347,12 @@ fn every_refusal_has_a_fix_and_every_fix_works() {
         let Tenancy { world, .. } = Tenancy::draw(&mut random);
         for pod in (0..20).map(|_| random.pod("p")) {
             let checked = world.check(&pod);
-            let has_nodes = !world
-                .check(&objects::pod(pod["metadata"]["namespace"].as_str().unwrap()))
-                .text()
-                .contains(" 0 nodes)");
+            let plain = world.check(&objects::pod(pod["metadata"]["namespace"].as_str().unwrap())).text();
+            let has_nodes = !plain.contains(" 0 nodes)");
             let fixes = items(&checked.0["fixes"]);
             let is_mendable = checked.verdict() == "never" && !checked.codes()[0].starts_with("foreign") && has_nodes;
             // No fix sends a pod to hardware that it did not ask for.
-            let is_mendable = is_mendable && !checked.text().contains("taint nvidia.com/gpu");
+            let is_mendable = is_mendable && !(checked.text() + &plain).contains("taint nvidia.com/gpu");
             assert!(!is_mendable || !fixes.is_empty(), "seed {seed}: no fix for {pod}\n{}", checked.text());
             for fix in fixes {
                 let fixed = world.check(&patched(&pod, &fix["patch"]));

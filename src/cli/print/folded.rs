@@ -6,7 +6,6 @@ use foldhash::HashMap;
 
 use super::snippet;
 use crate::analysis::Diagnostic;
-use crate::analysis::diagnostic::where_is;
 use crate::model::Code;
 
 const MOST_WARNINGS: usize = 4;
@@ -31,7 +30,7 @@ pub fn write(out: &mut dyn Write, diagnostics: &[Diagnostic]) -> io::Result<()> 
     for (first, others) in groups {
         let most = if first.fails() && !first.is_about_a_file() { MOST_ERRORS } else { MOST_WARNINGS };
         let line = |other: &&Diagnostic| {
-            let place = other.place.as_ref().map(where_is).unwrap_or_default();
+            let place = other.whereabouts();
             let name = if other.object.is_a_file() { place } else { format!("{} ({place})", other.object) };
             let headline = &other.finding.headline;
             if *headline == first.finding.headline { name } else { format!("{name}: {headline}") }

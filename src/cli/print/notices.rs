@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::analysis::Diagnostic;
 use crate::analysis::baseline::Fault;
-use crate::analysis::diagnostic::where_is;
 use crate::explain::words::{count, inert};
 use crate::files::{PassedOver, Reason};
 
@@ -48,7 +47,7 @@ pub fn not_checked(diagnostics: &[Diagnostic], is_verbose: bool) -> Vec<String> 
     for each in
         diagnostics.iter().filter(|each| each.is_about_a_file() && !each.fails() && (is_verbose || !each.is_known))
     {
-        let place = each.place.as_ref().map(where_is).unwrap_or_default();
+        let place = each.whereabouts();
         let item = if each.object.is_a_file() { place } else { format!("{} ({place})", each.object) };
         by_cause.entry(&each.finding.headline).or_default().push(item);
     }

@@ -1,10 +1,21 @@
-//! A pod or a workload with a `kind` or an `apiVersion` that no API server has. It would pass for some other object.
+//! A pod, a workload or a release with a `kind` or an `apiVersion` that no API server has. It would pass for some other object.
 
 use serde_json::Value;
 
 use crate::explain::Finding;
 use crate::explain::words::{quote, spelling};
 use crate::model::{Code, Field, Kind, group_of, names};
+
+/// The kinds that deploy a chart or a folder, by their groups.
+pub const RELEASES: [(&str, &str); 7] = [
+    ("argoproj.io", "Application"),
+    ("argoproj.io", "ApplicationSet"),
+    ("fluxcd.controlplane.io", "ResourceSet"),
+    ("helm.cattle.io", "HelmChart"),
+    ("helm.crossplane.io", "Release"),
+    ("helm.toolkit.fluxcd.io", "HelmRelease"),
+    ("kustomize.toolkit.fluxcd.io", "Kustomization"),
+];
 
 /// Where the built-in kinds have their containers.
 const CONTAINERS: [&str; 3] =
@@ -16,12 +27,22 @@ fn is_a_version(api_version: &str) -> bool {
     matches!(stage, Some("" | "alpha" | "beta"))
 }
 
+fn of_a_release(api_version: &str, name: &str) -> Option<Finding> {
+    let typos = |(group, kind): (&str, &str)| Some(spelling::typo(name, kind)? + spelling::typo(group_of(api_version), group)?);
+    let (group, kind) = RELEASES.into_iter().find(|release| typos(*release) == Some(1))?;
+    let text = format!("there is no kind {} in {}: did you mean {kind} in {group}?", quote(name), quote(api_version));
+    Some(Finding::new(Code::UnknownKind, Field::at(if name == kind { "/apiVersion" } else { "/kind" }), text))
+}
+
 pub fn check(written: &Value) -> Option<Finding> {
     let [api_version, name] = ["apiVersion", "kind"].map(|key| written[key].as_str().unwrap_or_default());
     if !written["spec"].is_object() || names::has_placeholder(api_version) || names::has_placeholder(name) {
         return None;
     }
     let (group, with_pods) = (group_of(api_version), Kind::all().filter(|kind| kind.has_pods()));
+    if let Some(finding) = of_a_release(api_version, name) {
+        return Some(finding);
+    }
     let meant = match Kind::of(api_version, name) {
         Some(kind) if !kind.has_pods() || api_version == kind.info().api_version => return None,
         Some(kind) if kind.is_custom() && is_a_version(api_version) => return None,

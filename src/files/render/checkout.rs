@@ -42,11 +42,17 @@ impl Checkout {
         sources.iter().for_each(|source| self.sources.entry(source.name().into()).or_default().push(source.clone()));
     }
 
-    /// The object that a release names. Overlays repeat names, so one that was rendered with the release comes first.
+    /// The object that a release names. Overlays repeat names, so one that was rendered with the release comes first, and
+    /// then the nearest to its file.
     pub fn find(&self, kind: &str, namespace: &str, name: &str, release: &Manifest) -> Option<&Manifest> {
         let named = self.sources.get(name)?.iter().filter(|each| each.kind_name() == kind);
         let near = named.filter(|each| each.namespace == namespace || each.value()["metadata"]["namespace"].is_null());
-        near.max_by_key(|each| (Arc::ptr_eq(&each.source, &release.source), each.namespace == namespace))
+        let shared_folders = |each: &Manifest| {
+            each.file().split('/').zip(release.file().split('/')).take_while(|(one, other)| one == other).count()
+        };
+        near.max_by_key(|each| {
+            (Arc::ptr_eq(&each.source, &release.source), each.namespace == namespace, shared_folders(each))
+        })
     }
 
     /// What a path from the root of the repository at `url` leads to, if that may be this one.

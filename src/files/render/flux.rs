@@ -9,6 +9,7 @@ use super::program::Chart;
 use super::release::{
     CHART_IS_ELSEWHERE, Filling, Folder, PATH_IS_ELSEWHERE, Release, Target, VALUES_ARE_ELSEWHERE, items, text,
 };
+use super::variables::Variables;
 use crate::files::excerpt;
 use crate::files::manifest::Manifest;
 use crate::files::repository::charts::is_a_chart;
@@ -47,8 +48,11 @@ pub fn helm_release(manifest: &Manifest, checkout: &Checkout) -> Release {
         take_values_from(&mut release, &mut chart, reference, manifest, checkout);
     }
     chart.values.extend(spec["values"].is_object().then(|| spec["values"].to_string()));
+    let unapplied = "its postRenderers change scheduling fields or replicas, and berth does not apply them";
+    release.lacks_patches(items(&spec["postRenderers"]).flat_map(|each| items(&each["kustomize"]["patches"])), unapplied);
+    // Older versions have other forms of patch.
     if excerpt::of_value(&spec["postRenderers"]).0.is_some() {
-        release.lacks("its postRenderers change scheduling fields, and berth does not apply them");
+        release.lacks(unapplied);
     }
     release.new_namespace = (spec["install"]["createNamespace"] == true).then(|| json!({"name": chart.namespace}));
     release.targets.extend(folder.map(|folder| Target::Chart(Chart { folder, ..chart })));
@@ -81,19 +85,33 @@ fn take_values_from(
     }
 }
 
+/// A later source overrides an earlier one, and `substitute` overrides them all.
+fn variables(manifest: &Manifest, checkout: &Checkout) -> Variables {
+    let (settings, mut variables) = (&manifest.value()["spec"]["postBuild"], Variables::default());
+    let sources = items(&settings["substituteFrom"]).map(|reference| {
+        let [kind, name] = ["kind", "name"].map(|key| text(&reference[key]).unwrap_or_default());
+        checkout.find(kind, &manifest.namespace, name, manifest).map(|map| &map.value()["data"])
+    });
+    for source in sources.chain([Some(&settings["substitute"])]) {
+        variables.are_partly_unknown |= source.is_none();
+        let entries = source.and_then(Value::as_object).into_iter().flatten();
+        variables.values.extend(entries.filter_map(|(name, value)| Some((name.clone(), value.as_str()?.replace('\n', "")))));
+    }
+    variables
+}
+
 pub fn kustomization(manifest: &Manifest, checkout: &Checkout) -> Release {
     let (spec, mut release) = (&manifest.value()["spec"], Release::default());
     let path = text(&spec["path"]).unwrap_or(".");
     let Some(folder) = resolve(checkout, manifest, &spec["sourceRef"], path).filter(|folder| folder.is_dir()) else {
-        return Release { gap: Some(PATH_IS_ELSEWHERE), ..release };
+        let is_generated = spec["sourceRef"]["kind"] == "ExternalArtifact";
+        release.lacks(if is_generated { "berth does not work out what an ExternalArtifact holds" } else { PATH_IS_ELSEWHERE });
+        return release;
     };
-    let variables = spec["postBuild"]["substitute"].as_object().into_iter().flatten();
     let filling = Filling {
         namespace: None,
         imposed_namespace: text(&spec["targetNamespace"]).map(str::to_owned),
-        variables: variables
-            .filter_map(|(name, value)| Some((format!("${{{name}}}"), value.as_str()?.to_owned())))
-            .collect(),
+        variables: variables(manifest, checkout),
     };
     let overlay = release.overlay(checkout, &folder, spec);
     release.targets.push(Target::Folder(Folder {

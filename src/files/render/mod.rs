@@ -9,6 +9,7 @@ mod flux;
 mod order;
 mod program;
 mod release;
+mod variables;
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};

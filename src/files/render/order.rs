@@ -7,12 +7,12 @@ use std::sync::Arc;
 use super::program::{Chart, Failure, Job, Overlay};
 use super::release::{Filling, Folder, Release, Target};
 use crate::explain::words::quote;
-use crate::files::manifest::ingredient::Patch;
+use crate::files::manifest::ingredient::{Ingredient, Patch};
 use crate::files::manifest::{Maker, Manifest};
 use crate::files::repository::kustomize::{self, Recipe};
 use crate::files::repository::{Survey, charts, command, folder, passed_over};
 use crate::files::source::{Source, is_special, repository_path};
-use crate::files::{Input, Reading, Reason, Unjudged, excerpt};
+use crate::files::{Input, Reading, Reason, Unjudged};
 use crate::model::Field;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -48,7 +48,7 @@ impl Order {
     }
 
     pub fn all_of(release: &mut Release, manifest: &Manifest, survey: &Survey) -> Vec<Self> {
-        let (mut orders, mut is_partly_patched) = (Vec::new(), false);
+        let (mut orders, mut unapplied) = (Vec::new(), Vec::new());
         for target in &release.targets {
             match target {
                 Target::Chart(chart) => orders.push(Self {
@@ -60,7 +60,8 @@ impl Order {
                 Target::Folder(Folder { overlay, patches_at, filling, .. })
                     if kustomize::file_in(&overlay.folder).is_some() =>
                 {
-                    let release = (!overlay.adds_nothing()).then(|| (manifest.clone(), patches_at.clone()));
+                    let has_a_say = !overlay.adds_nothing() || !filling.variables.values.is_empty();
+                    let release = has_a_say.then(|| (manifest.clone(), patches_at.clone()));
                     orders.push(Self {
                         filling: filling.clone(),
                         release,
@@ -68,15 +69,19 @@ impl Order {
                     });
                 }
                 Target::Folder(plain) => {
-                    let Overlay { components, patches, .. } = &plain.overlay;
-                    is_partly_patched |=
-                        !components.is_empty() || patches.iter().any(|each| excerpt::of_value(each).0.is_some());
-                    orders.extend(Self::of_plain_folder(plain, survey));
+                    let release = (!plain.filling.variables.values.is_empty()).then(|| (manifest.clone(), Field::default()));
+                    let of_the_release = |order| Self { release: release.clone(), ..order };
+                    orders.extend(Self::of_plain_folder(plain, survey).into_iter().map(of_the_release));
+                    unapplied.push(plain.overlay.clone());
                 }
             }
         }
-        if is_partly_patched {
-            release.lacks("berth applies its patches and components only to a path that has a kustomization.yaml");
+        for Overlay { components, patches, .. } in unapplied {
+            let why = "berth applies its patches and components only to a path that has a kustomization.yaml";
+            release.lacks_patches(patches.iter(), why);
+            if !components.is_empty() {
+                release.lacks(why);
+            }
         }
         orders.retain(|order| !survey.exclusions.has(order.path()));
         orders
@@ -133,12 +138,16 @@ impl Order {
         }
     }
 
-    fn filled(&self, text: &str) -> String {
-        self.filling.variables.iter().fold(text.to_owned(), |text, (name, value)| text.replace(name, value))
-    }
-
     pub fn read(&self, file: &Path, reading: Reading) -> (Input, Option<Reason>) {
-        passed_over::read(&repository_path(file), |text| self.filled(text), self.reading(reading))
+        let maker = match (&self.release, Source::of_repository(file)) {
+            (Some((release, _)), Some(source)) => Maker::Kustomize {
+                file: release.file(),
+                ingredients: Ingredient::of_resource(&source).into_iter().collect(),
+                how: in_words(release),
+            },
+            _ => Maker::Author,
+        };
+        passed_over::read(&repository_path(file), |text| self.filling.variables.fill(text), maker, self.reading(reading))
     }
 
     /// The file by which what it renders is known, and how that is rendered, in words.
@@ -149,15 +158,14 @@ impl Order {
         };
         let how = format!("`{}`", command(program, self.path()));
         let Some((release, _)) = &self.release else { return (repository_path(own_file).display().to_string(), how) };
-        let (kind, name, file) = (quote(release.kind_name()), quote(release.name()), release.file());
-        (file.to_string(), format!("{how} for {kind} {name} in {}", quote(&file)))
+        (release.file().to_string(), format!("{how} for {}", in_words(release)))
     }
 
     /// The manifests in what a job has printed.
     pub fn parse(&self, job: &Job, outcome: &Result<String, Failure>, recipe: &Recipe, reading: Reading) -> Input {
         let ((file, how), mut input) = (self.describe(job), Input::default());
         let text = match outcome {
-            Ok(text) => self.filled(text),
+            Ok(text) => self.filling.variables.fill(text),
             Err(failure) => {
                 let gap = self.unjudged(job, &file, format!("cannot render {how}: {failure}"), recipe);
                 input.unjudged.push(Unjudged { has_failed: true, ..gap });
@@ -176,13 +184,9 @@ impl Order {
         let source = Arc::new(Source::new(file.as_str(), text));
         input.read(&source, maker, self.reading(reading));
         if !input.errors.is_empty() && passed_over::excuse(&source, &input.errors) == Some(Reason::Template) {
-            input.errors.clear();
-            input.unjudged.push(self.unjudged(
-                job,
-                &file,
-                "what it renders still has text to fill in".to_owned(),
-                recipe,
-            ));
+            let line = input.errors.drain(..).find_map(|error| source.line(error.position?.line)).unwrap_or_default();
+            let why = format!("what it renders still has text to fill in, as in `{}`", quote(line.trim()));
+            input.unjudged.push(self.unjudged(job, &file, why, recipe));
         }
         for error in &mut input.errors {
             // The position is in the program's output, and not in the file.
@@ -202,6 +206,10 @@ impl Order {
             None => Unjudged::of_file(file, why, &text),
         }
     }
+}
+
+fn in_words(release: &Manifest) -> String {
+    format!("{} {} in {}", quote(release.kind_name()), quote(release.name()), quote(&release.file()))
 }
 
 fn is_a_plain_file(file: &Path, survey: &Survey) -> bool {

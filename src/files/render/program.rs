@@ -32,6 +32,8 @@ pub struct Overlay {
     pub folder: PathBuf,
     pub components: Vec<PathBuf>,
     pub patches: Vec<Value>,
+    /// Each has a workload's `name`, and its `count`.
+    pub replicas: Vec<Value>,
 }
 
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
@@ -61,7 +63,7 @@ pub enum Failure {
 
 impl Overlay {
     pub fn adds_nothing(&self) -> bool {
-        self.components.is_empty() && self.patches.is_empty()
+        self.components.is_empty() && self.patches.is_empty() && self.replicas.is_empty()
     }
 
     fn build(&self, scratch: &Path, limit: Duration) -> Result<String, Failure> {
@@ -72,7 +74,9 @@ impl Overlay {
             let relative =
                 |path: &PathBuf| format!("{to_the_root}{}", path.display().to_string().trim_start_matches('/'));
             let components: Vec<_> = self.components.iter().map(relative).collect();
-            let own = json!({"resources": [relative(&self.folder)], "components": components, "patches": self.patches});
+            let own = json!({
+                "resources": [relative(&self.folder)], "components": components, "patches": self.patches, "replicas": self.replicas,
+            });
             fs::write(scratch.join("kustomization.yaml"), own.to_string())?;
             folder = scratch;
         }

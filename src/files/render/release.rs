@@ -2,10 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::checkout::Checkout;
 use super::program::{Chart, Overlay};
+use super::variables::Variables;
 use crate::files::excerpt;
 use crate::files::source::Source;
 use crate::model::Field;
@@ -43,8 +44,7 @@ pub struct Filling {
     /// For the objects that name none.
     pub namespace: Option<String>,
     pub imposed_namespace: Option<String>,
-    /// Each `${NAME}`, and what stands for it.
-    pub variables: Vec<(String, String)>,
+    pub variables: Variables,
 }
 
 pub const CHART_IS_ELSEWHERE: &str = "its chart is not in this repository";
@@ -64,6 +64,15 @@ impl Release {
         self.gap.get_or_insert(why);
     }
 
+    /// For patches that berth cannot apply. Those that say nothing of where pods go, or how many, make no gap.
+    pub fn lacks_patches<'a>(&mut self, patches: impl Iterator<Item = &'a Value>, why: &'static str) {
+        let excerpt: String = patches.map(excerpt::of_patch).collect();
+        if !excerpt.is_empty() {
+            self.excerpt += &excerpt;
+            self.lacks(why);
+        }
+    }
+
     /// Adds a values file to a chart's.
     pub fn take_values(&mut self, chart: &mut Chart, file: Option<PathBuf>, is_optional: bool) {
         match file.as_deref().and_then(Source::of_repository) {
@@ -77,12 +86,16 @@ impl Release {
         }
     }
 
-    /// A folder with the `patches` and the `components` of `settings`.
+    /// A folder with the `patches`, the `components` and the `replicas` of `settings`.
     pub fn overlay(&mut self, checkout: &Checkout, folder: &Path, settings: &Value) -> Overlay {
+        // Argo CD takes a count in quotes too.
+        let count = |value: &Value| text(value).and_then(|text| text.parse::<i64>().ok()).map_or(value.clone(), Value::from);
+        let replicas = items(&settings["replicas"]).map(|each| json!({"name": each["name"], "count": count(&each["count"])}));
         let mut overlay = Overlay {
             folder: folder.to_owned(),
             patches: items(&settings["patches"]).cloned().collect(),
             components: Vec::new(),
+            replicas: replicas.collect(),
         };
         for path in items(&settings["components"]).filter_map(text) {
             match checkout.below(folder, path) {

@@ -1,5 +1,6 @@
 //! The files of Helm charts.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use super::folder::repository_files;
@@ -41,9 +42,33 @@ pub fn is_a_library(chart: &Path) -> bool {
     description.is_some_and(|document| document.value["type"] == "library")
 }
 
-/// The scheduling fields of its values and templates.
-pub fn excerpt(chart: &Path) -> String {
+/// The text of its own files.
+fn texts(chart: &Path) -> Vec<String> {
     let files = repository_files(chart).files.into_iter().filter(|file| !file.ends_with("values.schema.json"));
     let own = files.filter(|file| chart_of(file).is_some());
-    own.filter_map(|file| Source::of_repository(&file)).map(|source| excerpt::of_text(&source.text)).collect()
+    own.filter_map(|file| Source::of_repository(&file)).map(|source| source.text.clone()).collect()
+}
+
+/// The last word of each `.Values.a.b` in the scheduling fields of some templates.
+fn placing_values(texts: &[String]) -> BTreeSet<String> {
+    let fields: String = texts.iter().map(|text| excerpt::of_text(text)).collect();
+    let paths = fields.split(".Values.").skip(1).filter_map(|rest| rest.split([' ', '}', ')', '|', '\n']).next());
+    paths.filter_map(|path| path.rsplit('.').next()).map(|name| format!("{name}:")).collect()
+}
+
+fn excerpt_with(values: &BTreeSet<String>, text: &str) -> String {
+    let sets_a_value = |line: &str| line.split([' ', '{', ',']).any(|word| values.contains(word));
+    excerpt::blocks(text, |line| excerpt::has_a_scheduling_word(line) || sets_a_value(line))
+}
+
+/// The scheduling fields of its templates, and the values that go into them.
+pub fn excerpt(chart: &Path) -> String {
+    let texts = texts(chart);
+    let values = placing_values(&texts);
+    texts.iter().map(|text| excerpt_with(&values, text)).collect()
+}
+
+/// The same of one file of values for it.
+pub fn excerpt_of_values(chart: &Path, text: &str) -> String {
+    excerpt_with(&placing_values(&texts(chart)), text)
 }

@@ -48,7 +48,7 @@ pub struct Kustomization {
     /// Their patches are its own.
     components: Vec<PathBuf>,
     patches: Vec<Patch>,
-    /// Its own file, its patches' and those that its generators read.
+    /// Its own file, its patches' and those that its generators and transformers read.
     inputs: Vec<PathBuf>,
     /// It has a remote resource, or one of [`CHANGING_KEYS`].
     has_other_changes: bool,
@@ -56,6 +56,13 @@ pub struct Kustomization {
 
 fn items<'a>(parent: &'a Value, keys: &'a [&str]) -> impl Iterator<Item = &'a Value> {
     keys.iter().flat_map(|key| parent[key].as_array()).flatten()
+}
+
+/// The patches of the built-in transformers that a file configures.
+fn files_named_in(file: &Path) -> Vec<String> {
+    let documents = Source::of_repository(file).and_then(|source| lists::documents(&source).ok()).unwrap_or_default();
+    let paths = documents.iter().flat_map(|each| items(&each.value, &["paths"]).chain([&each.value["path"]]));
+    paths.filter_map(Value::as_str).map(str::to_owned).collect()
 }
 
 impl Kustomization {
@@ -75,6 +82,9 @@ impl Kustomization {
             items(value, &["configMapGenerator", "secretGenerator"]).flat_map(|each| items(each, &["files"]));
         let generated = generated.filter_map(|file| path(file.as_str()?.rsplit('=').next()?));
         let resources = paths(&["resources", "bases"]);
+        let (plugin_folders, plugins): (Vec<_>, Vec<_>) =
+            paths(&["transformers", "generators"]).into_iter().partition(|path| path.is_dir());
+        let of_plugins: Vec<_> = plugins.iter().flat_map(|file| files_named_in(file)).filter_map(|text| path(&text)).collect();
         let mut own = Self {
             folder: folder.to_owned(),
             is_a_component: value["kind"] == "Component",
@@ -82,9 +92,9 @@ impl Kustomization {
             has_other_changes: resources.len() < items(value, &["resources", "bases"]).count()
                 || items(value, &CHANGING_KEYS).next().is_some(),
             resources,
-            components: paths(&["components"]),
+            components: [paths(&["components"]), plugin_folders].concat(),
             patches: Vec::new(),
-            inputs: generated.chain(file.canonicalize()).collect(),
+            inputs: generated.chain(plugins).chain(of_plugins).chain(file.canonicalize()).collect(),
             file,
         };
         if let Some(document) = &document {

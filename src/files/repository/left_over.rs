@@ -36,27 +36,44 @@ impl Survey {
                     };
                     Some(Unjudged::of_file(&reader.name(), why, &reader.excerpt()))
                 }
-                (None, _) => of_a_single_file(file, *reason),
+                (None, _) => match chart.filter(|_| is_of_a_rendered_chart) {
+                    Some(chart) => of_other_values(file, chart),
+                    None => of_a_single_file(file, *reason),
+                },
             };
             input.unjudged.extend(unjudged);
             let render = unrendered.map(|chart| command("helm template", chart));
-            let render = render.or_else(|| Some(command("kubectl kustomize", &reader?.folder)));
+            let to_build = reader.filter(|reader| !reader.is_a_component);
+            let render = render.or_else(|| Some(command("kubectl kustomize", &to_build?.folder)));
             input.passed_over.push(PassedOver { file: file.display().to_string(), reason: *reason, render });
         }
     }
 }
 
+fn of_other_values(file: &Path, chart: &Path) -> Option<Unjudged> {
+    let why = "no release that berth renders names these values: pipe `helm template -f` into berth, or --exclude them";
+    let excerpt = charts::excerpt_of_values(chart, &Source::of_repository(file)?.text);
+    Some(Unjudged::of_file(&file.display().to_string(), why, &excerpt))
+}
+
+fn has_a_placing_key(line: &str) -> bool {
+    let before_a_comment = line.split('#').next().unwrap_or_default();
+    let mut starts = before_a_comment.split(['{', ',']).map(|part| part.trim_start_matches([' ', '-']));
+    starts.any(|start| PLACING_KEYS.iter().any(|key| start.starts_with(key)))
+}
+
 fn of_a_single_file(file: &Path, reason: Reason) -> Option<Unjudged> {
+    let is_a_helmfile = file.file_stem().is_some_and(|stem| stem == "helmfile");
     let why = match reason {
         Reason::Template => "it has text to fill in: render it into `berth check -f -`, or --exclude it",
         Reason::Ignored => "it is hidden, or .gitignore matches it: name it with -f, or --exclude it",
+        Reason::NotAManifest if is_a_helmfile => "berth does not run Helmfile: pipe `helmfile template` into it",
         Reason::Chart | Reason::NotAManifest => {
             "it has scheduling fields, and is no manifest, nor the values of a rendered release"
         }
         Reason::NotAFile | Reason::Kustomize | Reason::Excluded => return None,
     };
     let text = &Source::of_repository(file)?.text;
-    let places_pods = || text.lines().any(|line| PLACING_KEYS.iter().any(|key| line.trim_start().starts_with(key)));
-    (matches!(reason, Reason::Template | Reason::Ignored) || places_pods())
+    (matches!(reason, Reason::Template | Reason::Ignored) || is_a_helmfile || text.lines().any(has_a_placing_key))
         .then(|| Unjudged::of_file(&file.display().to_string(), why, &excerpt::of_text(text)))
 }

@@ -128,6 +128,11 @@ impl Survey {
         let skipped_before = self.skipped.len();
         let mut has_content = !errors.is_empty() || folder.canonicalize().is_ok_and(|whole| built.contains(&whole));
         self.rest.errors.extend(errors);
+        let is_a_template = |file: &&PathBuf| {
+            passed_over::is_a_template_of_pods(file) && !self.exclusions.has(file) && charts::chart_of(file).is_none()
+        };
+        let templates: Vec<_> = files.iter().filter(is_a_template).map(|file| (file.clone(), Reason::Template)).collect();
+        self.skipped.extend(templates);
         files.retain(|file| is_yaml_or_json(file));
         for file in &files {
             let whole = file.canonicalize().unwrap_or_default();
@@ -173,7 +178,8 @@ impl Survey {
         reading: Reading,
     ) -> (Input, Option<Reason>) {
         let imposed_namespace = self.kustomizations.namespace_of(whole).filter(|_| selection.follows_namespaces);
-        let (mut input, reason) = passed_over::read(file, str::to_owned, Reading { imposed_namespace, ..reading });
+        let reading = Reading { imposed_namespace, ..reading };
+        let (mut input, reason) = passed_over::read(file, str::to_owned, Maker::Author, reading);
         input.amend(|workload| {
             let build = command("berth check -k", &self.kustomizations.patcher_of(whole, workload)?.folder);
             Some(Amendment::new(Reach::Anything, format!("a patch may change it, so run `{build}`")))

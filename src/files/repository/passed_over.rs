@@ -5,9 +5,12 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+use super::folder::is_yaml_or_json;
 use crate::files::source::{Error, Source};
 use crate::files::{Input, Maker, Reading, Reason, lists};
 use crate::model::Kind;
+
+const TEMPLATE_SUFFIXES: [&str; 8] = ["j2", "jinja", "jinja2", "tmpl", "gotmpl", "tpl", "template", "erb"];
 
 /// Other tools have a `kind` or an `apiVersion` too, but hardly with the rest.
 fn is_meant_as_an_object(document: &Value) -> bool {
@@ -84,11 +87,11 @@ pub fn excuse(source: &Source, errors: &[Error]) -> Option<Reason> {
 
 /// What can be read of a file in a folder, and why the rest of it is passed over, if it is.
 /// `fill` gives its variables their values.
-pub fn read(file: &Path, fill: impl Fn(&str) -> String, reading: Reading) -> (Input, Option<Reason>) {
+pub fn read(file: &Path, fill: impl Fn(&str) -> String, maker: Maker, reading: Reading) -> (Input, Option<Reason>) {
     let mut found = Input::default();
     let reason = match Source::read(file).map(|source| Arc::new(Source::new(source.name, fill(&source.text)))) {
         Ok(source) => {
-            found.read(&source, Maker::Author, reading);
+            found.read(&source, maker, reading);
             if found.errors.is_empty() { None } else { excuse(&source, &found.errors) }
         }
         Err(error) => {
@@ -113,4 +116,13 @@ pub fn makes_pods(file: &Path, reading: Reading) -> bool {
         || excuse(&source, &found.errors) == Some(Reason::Template) && source.text.contains("containers");
     found.entries.len() + found.releases.len() + found.unjudged.len() > 0
         || (!found.errors.is_empty() && is_a_template())
+}
+
+/// Whether it is a file such as `web.yaml.j2`, from which another tool makes a manifest with pods.
+pub fn is_a_template_of_pods(file: &Path) -> bool {
+    let has_a_suffix = file.extension().is_some_and(|suffix| TEMPLATE_SUFFIXES.iter().any(|known| suffix == *known));
+    let makes_pods = |text: &str| text.contains("containers") || text.contains("chart");
+    has_a_suffix
+        && is_yaml_or_json(&file.with_extension(""))
+        && Source::of_repository(file).is_some_and(|source| makes_pods(&source.text))
 }

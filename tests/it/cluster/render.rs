@@ -58,6 +58,11 @@ fn helm_release(spec: Value) -> Value {
     object("helm.toolkit.fluxcd.io/v2", "HelmRelease", "site").spec(json!({"chart": chart})).spec(spec)
 }
 
+fn flux(name: &str, spec: Value) -> String {
+    let source = json!({"sourceRef": {"kind": "GitRepository", "name": "flux-system"}});
+    object("kustomize.toolkit.fluxcd.io/v1", "Kustomization", name).spec(source).spec(spec).to_string()
+}
+
 fn application(name: &str, source: Value) -> Value {
     let spec = json!({"destination": {"namespace": "blog"}, "source": source});
     object("argoproj.io/v1alpha1", "Application", name).within("argocd").spec(spec)
@@ -138,10 +143,6 @@ fn a_helm_release_is_rendered_with_its_values_and_namespace_as_its_overlay_leave
 #[test]
 fn a_flux_kustomization_gives_its_path_its_namespace_patches_and_variables() {
     let folder = repository();
-    let flux = |name: &str, spec: Value| {
-        let source = json!({"sourceRef": {"kind": "GitRepository", "name": "flux-system"}});
-        object("kustomize.toolkit.fluxcd.io/v1", "Kustomization", name).spec(source).spec(spec).to_string()
-    };
     let patched = json!({"path": "./base", "targetNamespace": "blog", "patches": [{"patch": selecting("${DISK}")}], "postBuild": {"substitute": {"DISK": "sdd"}}});
     folder.write("repo/cluster/sync.yaml", flux("sync", json!({"path": "./cluster"})));
     folder.write("repo/cluster/web.yaml", flux("web", patched));
@@ -237,4 +238,80 @@ fn no_plugin_runs_and_a_name_reaches_no_shell() {
     folder.write("repo/a;b $(c)/kustomization.yaml", "generators: [maker.yaml]");
     run(&folder, "check -f repo --render").fails("kubectl kustomize 'repo/a;b $(c)'");
     assert!(!Path::new(&folder.path("ran")).exists());
+}
+
+const GATE: &str = "check -f repo --render --strict";
+
+/// Records a baseline, and returns what the gate says after one file has changed.
+fn after_an_edit(folder: &Folder, file: &str, text: &str) -> Ran {
+    run(folder, &format!("{GATE} --write-baseline known.json")).exits(0);
+    run(folder, &format!("{GATE} --baseline known.json")).exits(0);
+    folder.write(file, text);
+    run(folder, &format!("{GATE} --baseline known.json"))
+}
+
+#[test]
+fn a_variable_that_breaks_one_more_cluster_is_new() {
+    let settings = |disk| object("v1", "ConfigMap", "settings").with(json!({"data": {"DISK": disk}})).to_string();
+    for path in ["base", "plain"] {
+        let folder = repository();
+        let web = workload("Deployment", pod("default").selects("disk", "${DISK:=ssd}"));
+        folder.write(&format!("repo/{path}/web.yaml"), serde_saphyr::to_string(&web).unwrap());
+        let from = json!({"path": path, "postBuild": {"substituteFrom": [{"kind": "ConfigMap", "name": "settings"}]}});
+        for (cluster, disk) in [("prod", ""), ("staging", "sdd")] {
+            folder.write(&format!("repo/{cluster}/web.yaml"), flux("web", from.clone()));
+            folder.write(&format!("repo/{cluster}/settings.yaml"), settings(disk));
+        }
+        let out = after_an_edit(&folder, "repo/prod/settings.yaml", &settings("sdd")).exits(1).out;
+        assert_has(&out, "Kustomization web in repo/prod/web.yaml");
+        assert_has(&out, "disk=sdd");
+    }
+}
+
+#[test]
+fn what_a_release_sets_is_applied_or_listed() {
+    let folder = repository();
+    folder.write("repo/chart/disk.txt", "tape");
+    folder.write("repo/plain/web.yaml", workload("Deployment", pod("blog")).to_string());
+    let from_a_file = json!({"fileParameters": [{"name": "nodeSelector.disk", "path": "disk.txt"}]});
+    let patches = json!([{"patch": "- {op: add, path: /spec/replicas, value: 5000}", "target": {"kind": "Deployment"}}]);
+    let many = json!({"path": "base", "kustomize": {"replicas": [{"name": "web", "count": "5000"}]}});
+    for (release, expected) in [
+        (application("site", many).to_string(), "5000"),
+        (application("site", json!({"path": "chart", "helm": from_a_file})).to_string(), "disk=tape"),
+        (helm_release(json!({"postRenderers": [{"kustomize": {"patches": patches}}]})).to_string(), "postRenderers"),
+        (flux("web", json!({"path": "plain", "patches": patches})), "only to a path that has a kustomization.yaml"),
+        (helm_release(json!({})).with(json!({"kind": "HelmRelase"})).to_string(), "did you mean HelmRelease"),
+    ] {
+        folder.write("repo/release.yaml", release);
+        assert_has(run(&folder, GATE).exits(1).out, expected);
+    }
+}
+
+#[test]
+fn a_baseline_notices_a_changed_selector_in_what_is_not_rendered_and_no_harmless_edit() {
+    let folder = repository();
+    folder.write("repo/chart/templates/web.yaml", TEMPLATE.replace("Values.nodeSelector", "Values.placement"));
+    folder.write("repo/app.yaml", application("site", json!({"path": "site"})).to_string());
+    for (file, text) in [
+        ("repo/chart/values-prod.yaml", "placement:\n  disk: ssd\n  zone: a\nvaluesVersion: 1"),
+        ("repo/other.yaml", "web: {nodeSelector: {disk: ssd}}"),
+        ("repo/web.yaml.j2", "containers: {{ all }}\nnodeSelector: {disk: ssd}"),
+        ("repo/site/main.jsonnet", "{\n  nodeSelector: {disk: 'ssd'},\n}"),
+    ] {
+        folder.write(file, text);
+        assert_has(after_an_edit(&folder, file, &text.replace("ssd", "sdd")).exits(1).out, "not-checked");
+    }
+    let reordered = "placement: # where it runs\n  zone: a\n  disk: sdd\nvaluesVersion: 2";
+    after_an_edit(&folder, "repo/chart/values-prod.yaml", reordered).exits(0);
+}
+
+#[test]
+fn a_transformers_patch_is_no_manifest() {
+    let folder = repository();
+    folder.write("repo/prod/kustomization.yaml", "{resources: [../base], transformers: [transformer.yaml]}");
+    folder.write("repo/prod/disk.yaml", selecting("ssd"));
+    let transformer = "{apiVersion: builtin, kind: PatchTransformer, metadata: {name: disk}, path: disk.yaml}";
+    folder.write("repo/prod/transformer.yaml", transformer);
+    assert_eq!(results(&folder, "-f repo --render"), ["default web fits", "default release-name fits"]);
 }
