@@ -50,7 +50,7 @@ differential: ## Compare berth with the real kube-scheduler on 20,000 random pod
 	tools=$$(scripts/fetch-tools); BERTH_TEST_TOOLS="$$tools" BERTH_DIFFERENTIAL_PODS=20000 BERTH_PREDICTIONS=450 \
 	  cargo test --locked --test it -- cluster::differential cluster::predictions --nocapture
 
-bench: ## Run the benchmarks, or those named in ONLY: decision load scale worst check dump whatif live pods bindings
+bench: ## Run the benchmarks, or those named in ONLY: decision load scale worst check dump growth live pods bindings
 	tools=$$(scripts/fetch-tools bench); BERTH_TEST_TOOLS="$$tools" cargo bench --profile dist --locked --bench berth -- $(ONLY)
 
 certs: ## Write a local CA and serving pair to certs/

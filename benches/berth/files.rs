@@ -5,19 +5,21 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use crate::fixtures::{STANDARD, Shape, node_name};
+use crate::support::api_server::tool;
 use crate::support::command::{BERTH, Folder};
 use crate::support::random::Random;
 use crate::support::*;
 use crate::{median, peak_memory};
 
-/// Seconds and peak MiB, with the output thrown away.
-fn measure(folder: &Folder, arguments: &str) -> (f64, f64) {
+/// Seconds and peak MiB. The output goes to the file `out`.
+pub fn measure(folder: &Folder, arguments: &str) -> (f64, f64) {
     let started = Instant::now();
     let mut command = Command::new(BERTH);
     let mut child = command
         .args(arguments.split(' '))
+        .env("PATH", tool("kubectl").parent().unwrap())
         .current_dir(folder.0.path())
-        .stdout(Stdio::null())
+        .stdout(std::fs::File::create(folder.path("out")).unwrap())
         .stderr(Stdio::null())
         .spawn()
         .unwrap();
@@ -97,48 +99,10 @@ pub fn dump() {
     file.flush().unwrap();
     let size = std::fs::metadata(folder.path("dump.yaml")).unwrap().len() >> 20;
     let (seconds, memory) = measure(&folder, "audit --cluster dump.yaml");
-    println!("`audit` of a {size} MiB YAML dump of 5,000 nodes and 150,000 pods: {seconds:.0} s, {memory:.0} MiB");
-}
+    println!("`audit` of a {size} MiB YAML dump of 5,000 nodes and 150,000 pods: {seconds:.1} s, {memory:.0} MiB");
 
-/// A snapshot with 30 pods to a node, and a Deployment and a disruption budget for each 30.
-fn planning_cluster(nodes: usize, has_room: bool) -> Folder {
-    let (shape, text) = (Shape { nodes, ..STANDARD }, std::cell::RefCell::new(String::new()));
-    let prepare = |mut pod: Value| {
-        if has_room {
-            pod["spec"]["containers"][0]["resources"] = json!({"requests": {"cpu": "50m", "memory": "64Mi"}});
-        }
-        let app = pod["metadata"]["labels"]["app"].as_str().unwrap().to_owned();
-        pod["metadata"]["ownerReferences"][0]["name"] = format!("{app}-66b5d5f687").into();
-        let deployment = workload("Deployment", pod.clone().named(&app).spec(json!({"nodeName": null})))
-            .spec(json!({"replicas": 30}));
-        let budget = budget(pod["metadata"]["namespace"].as_str().unwrap(), &app, json!({"maxUnavailable": 1}));
-        *text.borrow_mut() += &format!("{deployment}{budget}");
-        pod.to_string()
-    };
-    each_pod(shape, 30 * nodes, prepare, |template, name, node| *text.borrow_mut() += &filled(template, &name, &node));
-    let folder = Folder::new([shape.cluster()]);
-    folder.write("pods.json", text.into_inner());
-    folder.write("snapshot.json", folder.run("snapshot --cluster pods.json").exits(0).out);
-    folder.write("nothing.json", pod("shared-0").to_string());
-    folder
-}
-
-pub fn whatif() {
-    println!("| nodes | they are | loading | losing a zone | draining it | each node lost | each node drained |");
-    println!("|--:|---|--:|--:|--:|--:|--:|");
-    for (has_room, nodes) in [(true, 500), (true, 5000), (false, 500), (false, 5000)] {
-        let folder = planning_cluster(nodes, has_room);
-        let commands = [
-            "check -f nothing.json".to_owned(),
-            format!("whatif -l {ZONE}=eu-west-1a --remove"),
-            format!("whatif -l {ZONE}=eu-west-1a --drain"),
-            format!("whatif --each {HOSTNAME} --remove"),
-            format!("whatif --each {HOSTNAME} --drain"),
-        ];
-        let time = |command: String| {
-            let seconds = (0..3).map(|_| measure(&folder, &format!("{command} --cluster snapshot.json")).0);
-            format!("{:.2}", median(seconds.collect()))
-        };
-        println!("| {nodes} | {} | {} |", if has_room { "roomy" } else { "full" }, commands.map(time).join(" | "));
-    }
+    let (text, started) = (std::fs::read_to_string(folder.path("dump.yaml")).unwrap(), Instant::now());
+    assert!(granit_parser::Parser::new_from_str(&text).all(|event| event.is_ok()));
+    let bare = started.elapsed().as_secs_f64();
+    println!("the parser's bare pass over it, in memory: {bare:.1} s, so {:.1} times", seconds / bare);
 }

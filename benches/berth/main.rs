@@ -8,6 +8,7 @@ mod decision;
 mod empty;
 mod files;
 mod fixtures;
+mod growth;
 mod live;
 mod load;
 #[allow(dead_code, unused_imports)]
@@ -22,7 +23,7 @@ const SECTIONS: [(&str, fn()); 10] = [
     ("worst", worst::run),
     ("check", files::check),
     ("dump", files::dump),
-    ("whatif", files::whatif),
+    ("growth", growth::run),
     ("live", live::nodes),
     ("pods", live::pods),
     ("bindings", bindings::run),

@@ -15,7 +15,7 @@ pub use fetch::{FetchError, Wanted};
 pub use kubeconfig::Connection;
 pub use registration::{REGISTRATION_NAME, REGISTRATIONS, Registration, TLS_SECRET, Webhook};
 pub use watch::addresses::PodName;
-pub use watch::barrier::Barrier;
+pub use watch::barrier::{Barrier, Ticket};
 pub use watch::follow_cluster;
 pub use watch::policy_file::follow_policy_file;
 pub use watch::store::{Store, WithoutPolicy};

@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use super::document::Document;
 use super::source::{Error, Stream};
+use super::syntax::Detail;
 use super::{lists, policy, repository};
 use crate::admission::pod::defaults::default_fields;
 use crate::model::{Family, Field, Kind, Metadata, Object, POLICY_CONFIG_MAP, Text, Typed, group_of};
@@ -45,7 +46,7 @@ impl ClusterFiles {
     /// Adds the objects of a file, passing over kinds that berth has no use for.
     pub fn read(&mut self, stream: Stream, progress: impl Fn(&str, usize)) -> Result<(), Error> {
         let name = stream.name.clone();
-        let documents = lists::each_object(stream, |document| {
+        let documents = lists::each_object(stream, Detail::OfACluster, |document| {
             self.add(document?)?;
             progress(&name, self.inventory.objects.len());
             Ok(())

@@ -64,7 +64,8 @@ pub fn blocks(text: &str, is_sought: impl Fn(&str) -> bool) -> String {
 
 /// What a patch of a kustomization says of where pods go, and of how many there are.
 pub fn of_patch(patch: &Value) -> String {
-    let is_sought = |line: &str| has_a_scheduling_word(line) || line.contains("replicas") || line.contains("parallelism");
+    let is_sought =
+        |line: &str| has_a_scheduling_word(line) || line.contains("replicas") || line.contains("parallelism");
     blocks(patch["patch"].as_str().unwrap_or_default(), is_sought)
 }
 

@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::manifest::template::Comments;
 use super::manifest::{Maker, Manifest};
 use super::source::{Error, Source};
+use super::syntax::Detail;
 use super::unjudged::{PassedOver, Unjudged};
 use super::{lint, lists};
 use crate::admission::Review;
@@ -147,7 +148,7 @@ impl Input {
     /// Adds a file's manifests. A bad object hides no other, and a syntax error only those after it.
     pub fn read(&mut self, source: &Arc<Source>, maker: Maker, reading: Reading) {
         let (maker, comments) = (Arc::new(maker), Comments::of(source));
-        let read = lists::each_object(source.stream(), |document| {
+        let read = lists::each_object(source.stream(), Detail::Whole, |document| {
             let added = document.and_then(|document| {
                 let own = document.value["metadata"]["namespace"].as_str().filter(|name| !name.is_empty());
                 let namespace = reading.imposed_namespace.or(own).unwrap_or(reading.namespace).into();

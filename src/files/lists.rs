@@ -4,13 +4,17 @@ use serde_json::Value;
 
 use super::document::Document;
 use super::source::{Error, Source, Stream};
-use super::syntax::{self, Part};
+use super::syntax::{self, Detail, Part};
 use crate::model::Field;
 
 /// Calls `visit` with each document and list item that is not empty.
-fn each_part(stream: Stream, mut visit: impl FnMut(Part, Document) -> Result<(), Error>) -> Result<(), Error> {
+fn each_part(
+    stream: Stream,
+    detail: Detail,
+    mut visit: impl FnMut(Part, Document) -> Result<(), Error>,
+) -> Result<(), Error> {
     let file = stream.name.clone();
-    syntax::read(stream, &mut |part, value, places| {
+    syntax::read(stream, detail, &mut |part, value, places| {
         if value.is_null() { Ok(()) } else { visit(part, Document { file: file.clone(), value, places }) }
     })
 }
@@ -18,7 +22,7 @@ fn each_part(stream: Stream, mut visit: impl FnMut(Part, Document) -> Result<(),
 /// The documents of a file that holds no Kubernetes objects.
 pub fn documents(source: &Source) -> Result<Vec<Document>, Error> {
     let mut found = Vec::new();
-    each_part(source.stream(), |part, document| {
+    each_part(source.stream(), Detail::Whole, |part, document| {
         if part == Part::Document {
             found.push(document);
         }
@@ -40,12 +44,13 @@ pub fn only_document(source: &Source) -> Result<Document, Error> {
 /// after its items. Returns how many documents there were.
 pub fn each_object(
     stream: Stream,
+    detail: Detail,
     mut visit: impl FnMut(Result<Document, Error>) -> Result<(), Error>,
 ) -> Result<usize, Error> {
     // The items of a `NodeList` from the API have no kind, and the list's own may come after them.
     let mut kindless = Vec::new();
     let mut count = 0;
-    each_part(stream, |part, document| match part {
+    each_part(stream, detail, |part, document| match part {
         Part::Item if document.kind_name().is_empty() || !kindless.is_empty() => {
             kindless.push(document);
             Ok(())

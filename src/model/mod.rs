@@ -76,6 +76,7 @@ macro_rules! open_enum {
 pub mod api;
 mod code;
 pub mod decode;
+pub mod inverted_index;
 mod kinds;
 pub mod workloads;
 
@@ -103,6 +104,7 @@ pub use decode::Decoder;
 pub use decode::{limits, raw, stored};
 pub use kinds::collection::Collection;
 pub use kinds::family::Family;
+pub use kinds::lookup::Lookup;
 pub use kinds::store::ObjectStore;
 pub use kinds::*;
 pub use workloads::codec::at_once;

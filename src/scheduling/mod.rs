@@ -12,11 +12,11 @@ pub mod replicas;
 pub mod verdict;
 
 pub use budget::{Budget, Budgeted, OverBudget, try_all, try_any, try_find};
-pub use cluster::free_room::{FreeRoom, free_on};
+pub use cluster::free_room::{BySlot, FreeRoom, free_on};
 pub use cluster::headroom::{Halt, Headroom};
 pub use cluster::{Cluster, Persistence, TaintKey};
 pub use filters::{Constraint, Context, Filter, PodRule, Terms};
-pub use index::column::{Column, NodeSet};
+pub use index::column::{Column, NodeSet, in_turn, take_some};
 pub use index::{IndexedNode, NodeIndex};
 pub use pods::bound_pods::{BoundPod, BoundPods};
 pub use pods::class::EquivalenceClass;

@@ -5,11 +5,15 @@ use std::cmp::Reverse;
 use foldhash::HashMap;
 
 use super::cluster::free_room::free_on;
+use super::pods::bound_pods::Resident;
 use super::{
-    BoundPod, Budget, Budgeted, Cluster, Constraint, Context, Demand, EquivalenceClass, Filter, NodeSet, Persistence,
-    PodRule,
+    BoundPod, Budget, Budgeted, BySlot, Cluster, Constraint, Context, Demand, EquivalenceClass, Filter, IndexedNode,
+    NodeSet, Persistence, PodRule, try_all,
 };
-use crate::model::{DisruptionBudget, Kind, Pod};
+use crate::model::Pod;
+
+/// The scheduler too picks its victims among a sample of the nodes, of at least this many.
+pub const MOST_COMPARED: usize = 100;
 
 /// The room that the scheduler would make on one node.
 #[derive(Clone, Debug)]
@@ -61,16 +65,41 @@ impl Preemptor<'_> {
         Context::new(cluster, self.pod, self.demand, self.budget)
     }
 
+    /// Those of `nodes` that have a lower pod and fail only what preemption can mend. And those of these that pass every
+    /// filter that goes by the index.
+    fn hopeful(&self, cluster: &Cluster, nodes: &NodeSet) -> Budgeted<(NodeSet, NodeSet)> {
+        let (context, mut with_lower) = (self.context(cluster), nodes.clone());
+        self.budget.spend(BySlot::steps(nodes))?;
+        cluster.free_room.lowest_priority.keep(&mut with_lower, |lowest| lowest < self.pod.priority().into());
+        let temporary = context.constraints_that_are(Persistence::Temporary)?.into_iter();
+        let hopeful = context.feasible(temporary.clone().filter(|each| !each.yields_to_preemption()), &with_lower)?;
+        let by_the_index = temporary.filter(|each| each.yields_to_preemption() && !each.walks_nodes());
+        let only_full = context.feasible(by_the_index, &hopeful)?;
+        Ok((hopeful, only_full))
+    }
+
+    /// All of `nodes` on which there is room to be made. Where only resources are short, that needs no choice of victims.
+    pub fn every_node(&self, cluster: &mut Cluster, nodes: &NodeSet) -> Budgeted<NodeSet> {
+        let (context, (mut hopeful, only_full)) = (self.context(cluster), self.hopeful(cluster, nodes)?);
+        let others = context.constraints()?.into_iter();
+        let others = others.filter(|each| each.walks_nodes() && !matches!(each, Constraint::FreeResource(_)));
+        let mut found = context.feasible(others, &only_full)?;
+        // A victim may be the very pod that it must be near.
+        let needs_others = !self.pod.spec.pod_affinity().is_empty();
+        cluster.nodes.try_retain(&mut found, |node| {
+            let resources = self.demand.requests.iter().map(|(resource, _)| resource.as_str());
+            Ok(!needs_others && self.could_free(cluster, node, resources)?)
+        })?;
+        hopeful.difference_with(&found);
+        found.extend(self.candidates(cluster, &mut hopeful, usize::MAX)?.iter().map(|each| each.slot));
+        Ok(found)
+    }
+
     /// The first `most` of `nodes` on which there is room to be made. They pass the lasting constraints.
     ///
     /// A node that the lower pods cannot make large enough is taken out of `nodes`. `cluster` is left as it was.
     pub fn candidates(&self, cluster: &mut Cluster, nodes: &mut NodeSet, most: usize) -> Budgeted<Vec<Preemption>> {
-        let context = self.context(cluster);
-        let temporary = context.constraints_that_are(Persistence::Temporary)?.into_iter();
-        let hopeful = context.feasible(temporary.clone().filter(|each| !each.yields_to_preemption()), nodes)?;
-        let by_the_index = temporary.filter(|each| each.yields_to_preemption() && !each.walks_nodes());
-        let only_full = context.feasible(by_the_index, &hopeful)?;
-
+        let (hopeful, only_full) = self.hopeful(cluster, nodes)?;
         let mut found = Vec::new();
         for slot in hopeful.ones() {
             if found.len() == most {
@@ -90,19 +119,46 @@ impl Preemptor<'_> {
         Ok(found)
     }
 
+    fn lower_on<'c>(
+        &self,
+        cluster: &'c Cluster,
+        node: &IndexedNode,
+    ) -> impl Iterator<Item = &'c Resident> + Clone + use<'c> {
+        let (load, priority) =
+            (cluster.bound_pods.as_ref().and_then(|pods| pods.load(&node.name)), self.pod.priority());
+        load.map_or(&[][..], |load| &load.pods).iter().filter(move |each| each.class.priority < priority)
+    }
+
+    /// Whether a node would have enough of these resources without its lower pods.
+    fn could_free<'r>(
+        &self,
+        cluster: &Cluster,
+        node: &IndexedNode,
+        resources: impl IntoIterator<Item = &'r str>,
+    ) -> Budgeted<bool> {
+        let (lower, Some(pods)) = (self.lower_on(cluster, node), &cluster.bound_pods) else { return Ok(false) };
+        try_all(resources, |resource| {
+            self.budget.spend(2 + lower.size_hint().1.unwrap_or(0) / 8)?;
+            let Some((wanted, mut free)) = self.demand.requests.get(resource).zip(free_on(node, pods, resource)) else {
+                return Ok(true);
+            };
+            let mut freed = lower.clone().filter_map(|each| each.class.demand.requests.get(resource));
+            Ok(free >= *wanted
+                || freed.any(|amount| {
+                    free = free.saturating_add(*amount);
+                    free >= *wanted
+                }))
+        })
+    }
+
     /// None if the node would be too full even without them.
     fn lower_pods(&self, cluster: &Cluster, slot: usize) -> Budgeted<Vec<BoundPod>> {
-        let (Some(node), Some(pods)) = (cluster.nodes.at(slot), &cluster.bound_pods) else { return Ok(Vec::new()) };
-        let residents = pods.load(&node.name).map_or(&[][..], |load| &load.pods);
-        self.budget.spend(2 + residents.len() / 4)?;
-        let lower = residents.iter().filter(|each| each.class.priority < self.pod.priority());
-        let would_be_free = |resource: &str| {
-            let freed = lower.clone().filter_map(|each| each.class.demand.requests.get(resource).copied());
-            let wanted = self.demand.requests.get(resource).copied().unwrap_or(i64::MIN);
-            free_on(node, pods, resource).is_none_or(|free| freed.fold(free, i64::saturating_add) >= wanted)
-        };
-        let is_enough = lower.clone().next().is_some() && ["cpu", "memory"].into_iter().all(would_be_free);
-        Ok(if is_enough { lower.map(|each| each.on(&node.name)).collect() } else { Vec::new() })
+        Ok(match cluster.nodes.at(slot) {
+            Some(node) if self.could_free(cluster, node, ["cpu", "memory"])? => {
+                self.lower_on(cluster, node).map(|each| each.on(&node.name)).collect()
+            }
+            _ => Vec::new(),
+        })
     }
 
     /// Those that a disruption budget would keep come first, and within both parts the higher and then the older.
@@ -117,9 +173,8 @@ impl Preemptor<'_> {
         for pod in pods {
             self.budget.spend(4 * pod.steps() + rules.iter().map(PodRule::weight).sum::<usize>())?;
             let mut violates = false;
-            for budget in cluster.objects.list::<DisruptionBudget>(Kind::DisruptionBudget, pod.namespace()) {
-                let selector = budget.spec.selector.as_ref().filter(|selector| !selector.is_empty());
-                if selector.is_some_and(|selector| selector.matches(&pod.class().labels)) {
+            for budget in cluster.objects.budgets_over(pod.namespace(), &pod.class().labels) {
+                if budget.spec.selector.as_ref().is_some_and(|selector| !selector.is_empty()) {
                     let key = (&budget.metadata.namespace, &budget.metadata.name);
                     let left = allowed.entry(key).or_insert(budget.status.disruptions_allowed.unwrap_or(0));
                     violates |= *left <= 0;

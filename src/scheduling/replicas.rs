@@ -36,7 +36,7 @@ pub fn ceiling(context: &Context, placement: &Placement, siblings: &Labels) -> B
             && nodes.is_subset(&column.all)
         {
             context.spend(column.steps_for_all())?;
-            let domains = column.values().filter(|(_, members)| members.meets(nodes)).count();
+            let domains = column.count_values(nodes);
             ceilings.push(Ceiling {
                 domains,
                 separator: Separator::AntiAffinity { term: at, key: term.topology_key.clone() },

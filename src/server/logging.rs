@@ -5,6 +5,7 @@
 
 use std::io::{self, BufWriter, Stderr, Write};
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use tracing::Level;
 use tracing_appender::non_blocking::{ErrorCounter, NonBlockingBuilder, WorkerGuard};
@@ -14,6 +15,8 @@ use tracing_subscriber::prelude::*;
 use crate::explain::words::is_unsafe;
 
 const BACKLOG_LINES: usize = 8192;
+/// Lines gather for this long. To wake the thread for each one and write it by itself costs as much as a decision.
+const PAUSE: Duration = Duration::from_millis(5);
 
 /// Standard error, for whole lines of JSON.
 struct Output {
@@ -25,6 +28,9 @@ struct Output {
 impl Write for Output {
     /// JSON escapes only the ASCII controls. Others could steer a terminal too.
     fn write(&mut self, line: &[u8]) -> io::Result<usize> {
+        if line.is_ascii() && !line.contains(&0x7f) {
+            return self.stderr.write_all(line).map(|()| line.len());
+        }
         for part in String::from_utf8_lossy(line).split_inclusive(|c| c != '\n' && is_unsafe(c)) {
             match part.char_indices().next_back() {
                 Some((at, last)) if last != '\n' && is_unsafe(last) => {
@@ -43,14 +49,17 @@ impl Write for Output {
         if dropped > 0 {
             tracing::warn!(dropped, "log lines were dropped, because standard error was not read fast enough");
         }
-        self.stderr.flush()
+        let flushed = self.stderr.flush();
+        std::thread::sleep(PAUSE);
+        flushed
     }
 }
 
 /// The last lines are written when the guard is dropped.
 pub fn start(level: Level) -> WorkerGuard {
     let dropped = Arc::new(OnceLock::new());
-    let output = Output { stderr: BufWriter::new(io::stderr()), dropped: dropped.clone(), reported: 0 };
+    let output =
+        Output { stderr: BufWriter::with_capacity(64 << 10, io::stderr()), dropped: dropped.clone(), reported: 0 };
     let (writer, guard) = NonBlockingBuilder::default().buffered_lines_limit(BACKLOG_LINES).finish(output);
     let _ = dropped.set(writer.error_counter());
     let json = tracing_subscriber::fmt::layer().json().flatten_event(true).with_target(false).with_writer(writer);

@@ -1,7 +1,7 @@
 //! A cluster as a plain list of objects, from files or from lists. A command builds its snapshot from this.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use foldhash::HashMap;
 use serde_json::Value;
@@ -10,7 +10,7 @@ use super::{CachedObject, Snapshot};
 use crate::model::custom::{CUSTOM_KINDS, UNLISTED};
 use crate::model::{
     BUILT_IN_KINDS, Family, Kind, Metadata, Object, POLICY_CONFIG_MAP, Pod, PriorityClass, Text, Workload,
-    WorkloadKind, group_of,
+    WorkloadKind, group_of, workload_names,
 };
 use crate::scheduling::{BoundPods, Interner};
 use crate::tenancy::Policy;
@@ -31,6 +31,8 @@ pub struct Inventory {
     /// The JSON of the custom resources in files, until the policy is there to say how to read them.
     pub unread_custom: Vec<String>,
     positions: HashMap<(Kind, Text, Text), usize>,
+    /// The positions of the pods, by namespace and by each name that their workload may have.
+    by_workload: OnceLock<HashMap<(Text, Text), Vec<usize>>>,
 }
 
 impl Inventory {
@@ -47,6 +49,7 @@ impl Inventory {
             }
             _ => name.clone(),
         };
+        self.by_workload.take();
         let at = *self.positions.entry((object.kind(), namespace.clone(), name)).or_insert(self.objects.len());
         match self.objects.get_mut(at) {
             Some(old) => *old = object,
@@ -57,6 +60,7 @@ impl Inventory {
     /// Forgets all but the first objects, so that a list can start again.
     pub fn truncate(&mut self, len: usize) {
         self.objects.truncate(len);
+        self.by_workload.take();
         self.positions.retain(|_, at| *at < len);
     }
 
@@ -117,6 +121,24 @@ impl Inventory {
 
     pub fn pods(&self) -> impl Iterator<Item = &Pod> {
         self.objects.iter().filter_map(Object::downcast::<Pod>).filter(|pod| !pod.is_finished())
+    }
+
+    /// For a workload of a built-in kind.
+    pub fn count_pods_of(&self, workload: &Workload) -> usize {
+        let by_workload = self.by_workload.get_or_init(|| {
+            let mut index = HashMap::<_, Vec<_>>::default();
+            for (at, metadata) in self.objects.iter().map(Object::metadata).enumerate() {
+                for name in metadata.controller().into_iter().flat_map(workload_names) {
+                    index.entry((metadata.namespace.clone(), name.into())).or_default().push(at);
+                }
+            }
+            index
+        });
+        let positions = by_workload.get(&(workload.metadata.namespace.clone(), workload.metadata.name.clone()));
+        let pods = positions.into_iter().flatten().filter_map(|at| self.objects.get(*at)?.downcast::<Pod>());
+        let is_own =
+            |pod: &Pod| pod.metadata.controller().is_some_and(|owner| workload.owns(owner, &pod.metadata.labels));
+        pods.filter(|pod| !pod.is_finished() && is_own(pod)).count()
     }
 
     pub fn pending_pods(&self) -> impl Iterator<Item = &Pod> {

@@ -47,7 +47,7 @@ impl Snapshot {
             }
             CachedObject::AutoscalerStatus(status) => self.cluster.autoscalers.push(status),
             CachedObject::Policy(policy) => self.tenancy.policy = policy,
-            CachedObject::Other(object) => self.cluster.objects.insert(object),
+            CachedObject::Other(object) => self.cluster.store(object),
         }
     }
 
@@ -72,7 +72,7 @@ impl Snapshot {
             }
             CachedObject::Policy(_) => self.tenancy.policy = Arc::default(),
             CachedObject::Other(object) => {
-                self.cluster.objects.remove(object.kind(), &object.metadata().namespace, &object.metadata().name);
+                self.cluster.discard(object.kind(), &object.metadata().namespace, &object.metadata().name);
             }
         }
     }
@@ -111,6 +111,7 @@ impl Snapshot {
         if pools || nodes {
             self.cluster.refresh();
         }
+        self.cluster.devices.refresh(&self.cluster.nodes, &self.cluster.objects);
         if groups {
             self.tenancy.regroup(&self.cluster);
         }

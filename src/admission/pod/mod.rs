@@ -5,6 +5,8 @@ pub mod api_server;
 #[cfg(test)]
 mod budget_tests;
 pub mod defaults;
+#[cfg(test)]
+mod index_tests;
 pub mod policy;
 pub mod trials;
 

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::model::{Kind, PodAutoscaler, Workload};
+use crate::model::{Lookup, PodAutoscaler, Workload};
 use crate::scheduling::Cluster;
 
 #[derive(Clone, Copy, Debug, Serialize)]
@@ -21,10 +21,10 @@ impl Autoscaling {
         if pod_set.is_scaled_by_hand || pod_set.one_per_node || pod_set.replicas() == 0 {
             return None;
         }
-        let all = cluster.objects.list::<PodAutoscaler>(Kind::PodAutoscaler, &workload.metadata.namespace);
-        let spec = all.map(|autoscaler| &autoscaler.spec).find(|spec| {
-            spec.scale_target_ref.name == workload.metadata.name && spec.scale_target_ref.kind == workload.kind_name
-        })?;
+        let (namespace, name) = (&workload.metadata.namespace, &workload.metadata.name);
+        let all = cluster.objects.find::<PodAutoscaler>(Lookup::AutoscalersOf { namespace, workload: name });
+        let own = all.filter(|autoscaler| autoscaler.spec.scale_target_ref.kind == workload.kind_name);
+        let spec = &own.min_by_key(|autoscaler| &autoscaler.metadata.name)?.spec;
         let min_replicas = spec.min_replicas.unwrap_or(1).max(0);
         Some(Self { min_replicas, max_replicas: spec.max_replicas.max(min_replicas), placeable: None })
     }

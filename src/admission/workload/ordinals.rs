@@ -50,17 +50,19 @@ pub(super) fn with_claims(
     budget: &Budget,
 ) -> Budgeted<BTreeSet<i64>> {
     let (templates, first) = (&workload.claim_templates, workload.first_ordinal);
-    let ordinal = |claim: &VolumeClaim| {
-        let (rest, ordinal) = claim.metadata.name.rsplit_once('-')?;
-        let template = rest.strip_suffix(workload.metadata.name.as_str())?.strip_suffix('-')?;
-        templates.iter().find(|each| each.metadata.name == template).and(ordinal.parse().ok())
-    };
-    let claims = || objects.list::<VolumeClaim>(Kind::VolumeClaim, &workload.metadata.namespace);
-    budget.spend(claims().count() * (2 + templates.len()))?;
-    Ok(claims()
-        .filter_map(ordinal)
-        .filter(|ordinal| (first..first.saturating_add(replicas)).contains(ordinal))
-        .collect())
+    let mut ordinals = BTreeSet::new();
+    for template in templates {
+        budget.spend(20)?;
+        let prefix = Text::from(format!("{}-{}-", template.metadata.name, workload.metadata.name));
+        for claim in
+            objects.starting_with::<VolumeClaim>(Kind::VolumeClaim, &workload.metadata.namespace, prefix.clone())
+        {
+            budget.spend(3)?;
+            let ordinal = claim.metadata.name.strip_prefix(prefix.as_str()).and_then(|rest| rest.parse::<i64>().ok());
+            ordinals.extend(ordinal.filter(|ordinal| (first..first.saturating_add(replicas)).contains(ordinal)));
+        }
+    }
+    Ok(ordinals)
 }
 
 /// For each of the workload's claim templates, the claim that one replica already has.

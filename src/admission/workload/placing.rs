@@ -73,7 +73,7 @@ impl Replicas<'_> {
         first_on: Option<&NodeSet>,
         tally: &mut Tally,
     ) -> Budgeted<Option<Pod>> {
-        self.budget.spend(2 * simulation.cluster().nodes.len())?;
+        self.budget.spend(simulation.cluster().steps_to_change())?;
         if let Some(nodes) = first_on {
             let placer = simulation.placer(pod.clone(), nodes, self.choice, self.budget)?;
             self.place_with(simulation, placer, self.wanted, tally)?;
@@ -89,7 +89,7 @@ impl Replicas<'_> {
         let replica = |stored: &[_]| ordinals::with_volumes(pod, ordinals::volumes_of(workload, stored));
         let objects = &simulation.cluster().objects;
         let with_claims = ordinals::with_claims(objects, workload, self.wanted, budget)?;
-        budget.spend(2 * simulation.cluster().nodes.len() + cost * with_claims.len())?;
+        budget.spend(simulation.cluster().steps_to_change() + cost * with_claims.len())?;
         let mut new_ones = self.wanted - with_claims.len() as i64;
         tally.is_estimate = new_ones > 0 && !with_claims.is_empty();
         let mut waiting: Vec<_> = with_claims

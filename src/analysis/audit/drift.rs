@@ -27,7 +27,7 @@ pub fn count(snapshot: &Snapshot) -> Drift {
         bound_pods.iter().flat_map(|pods| snapshot.cluster.namespaces.keys().map(move |name| (pods, name)))
     {
         let of_the_namespace = snapshot.access(namespace);
-        for (class, hosts) in pods.classes(namespace) {
+        for (class, hosts) in pods.classes().of_namespace(namespace) {
             let access = of_the_namespace.for_pods_of(class.controller.as_ref());
             for node in hosts.iter().filter_map(|name| snapshot.node(name)).filter(|node| !access.may_use(node)) {
                 add(

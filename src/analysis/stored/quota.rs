@@ -87,12 +87,11 @@ pub fn finding(
         return None;
     }
     let (quota, allowed, why) = tightest(snapshot, pod).filter(|(_, allowed, _)| allowed < wanted)?;
-    let is_own = |other: &&Pod| match (workload, other.metadata.controller()) {
-        _ if other.metadata.namespace != pod.metadata.namespace => false,
-        (Some(workload), owner) => owner.is_some_and(|owner| workload.owns(owner, &other.metadata.labels)),
-        (None, _) => other.metadata.name == pod.metadata.name,
+    let present = match (workload, inventory.find(Kind::Pod, &pod.metadata.namespace, &pod.metadata.name)) {
+        (Some(workload), _) => inventory.count_pods_of(workload),
+        (None, stored) => stored.and_then(Object::downcast::<Pod>).is_some_and(|stored| !stored.is_finished()).into(),
     };
-    let missing = usize::try_from(*wanted).ok()?.saturating_sub(inventory.pods().filter(is_own).count());
+    let missing = usize::try_from(*wanted).ok()?.saturating_sub(present);
     let needs_a_surge = |workload: &Workload| {
         matches!(workload.kind.update, Update::Surges(_)) && workload.max_unavailable(*wanted) == 0
     };

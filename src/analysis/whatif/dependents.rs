@@ -9,7 +9,7 @@ use crate::admission::{Purpose, Stage, admit_one, dry_run};
 use crate::analysis::nodes::comparison::Concerned;
 use crate::model::{Kind, Pod, Text, Workload, names};
 use crate::scheduling::{
-    Budget, Budgeted, Cluster, Context, Demand, EquivalenceClass, Filter, IndexedNode, OverBudget, Placement, PodRule,
+    Budget, Budgeted, Cluster, Context, Demand, Filter, IndexedNode, OverBudget, Placement, PodRule,
 };
 use crate::state::Snapshot;
 
@@ -65,12 +65,17 @@ fn rests_on<'a>(cluster: &'a Cluster, workload: &Workload, pod: &Pod) -> Budgete
     let needs_its_own =
         context.constraints()?.iter().any(|each| each.reads(&context).kinds.contains(&Kind::VolumeClaim))
             || rules.iter().any(|rule| !rule.needs_other_pods() && rule.topology_key() != names::HOSTNAME);
-    let has_a_part = |class: &EquivalenceClass| {
-        (needs_its_own && class.is_of(workload))
-            || rules.iter().any(|rule| rule.needs_other_pods() && rule.selects(&class.labels))
-    };
-    let classes = cluster.bound_pods.iter().flat_map(|pods| pods.classes(&workload.metadata.namespace));
-    Ok(RestsOn::Hosts(classes.filter(|(class, _)| has_a_part(class)).flat_map(|(_, hosts)| hosts).collect()))
+    let (namespace, mut hosts) = (&workload.metadata.namespace, Vec::new());
+    if needs_its_own {
+        hosts = cluster.hosts_of(workload, &budget)?;
+    }
+    for selector in rules.iter().filter(|rule| rule.needs_other_pods()).filter_map(PodRule::selector) {
+        let classes =
+            cluster.bound_pods.iter().flat_map(|pods| pods.classes().candidates(&[selector], Some(&[namespace])));
+        let selected = classes.filter(|(class, _)| class.namespace == *namespace && selector.matches(&class.labels));
+        hosts.extend(selected.flat_map(|(_, nodes)| nodes));
+    }
+    Ok(RestsOn::Hosts(hosts))
 }
 
 impl<'a> Dependents<'a> {
@@ -95,10 +100,7 @@ impl<'a> Dependents<'a> {
             else {
                 continue;
             };
-            let classes =
-                || snapshot.cluster.bound_pods.iter().flat_map(|pods| pods.classes(&workload.metadata.namespace));
-            let own: Vec<_> =
-                classes().filter(|(class, _)| class.is_of(workload)).flat_map(|(_, hosts)| hosts).collect();
+            let own = Budget::without_a_limit(|budget| snapshot.cluster.hosts_of(workload, budget));
             // Nothing running shows where the volume of a replica that is missing can be.
             if !workload.claim_templates.is_empty() && (own.len() as i64) < workload.replicas().max(1) {
                 workloads.always.push(at);

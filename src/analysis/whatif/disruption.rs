@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 use foldhash::HashMap;
 
 use crate::model::custom::CUSTOM_KINDS;
-use crate::model::{BUILT_IN_KINDS, CountOrPercent, DisruptionBudget, Kind, Metadata, Pod, Text, Workload};
+use crate::model::{
+    BUILT_IN_KINDS, CountOrPercent, DisruptionBudget, Kind, Metadata, ObjectStore, Pod, Text, Workload,
+};
 use crate::state::{Inventory, Snapshot};
 
 /// A budget, and how its pods stand before any is evicted.
@@ -19,12 +21,15 @@ pub struct PdbStatus<'a> {
     pub is_uncountable: bool,
 }
 
-/// By namespace.
 #[derive(Default)]
-pub struct Pdbs<'a>(HashMap<&'a Text, Vec<PdbStatus<'a>>>);
+pub struct Pdbs<'a> {
+    objects: Option<&'a ObjectStore>,
+    /// By namespace and name.
+    statuses: HashMap<(&'a Text, &'a Text), PdbStatus<'a>>,
+}
 
-fn covers(budget: &DisruptionBudget, pod: &Pod) -> bool {
-    budget.spec.selector.as_ref().is_some_and(|selector| selector.matches(&pod.metadata.labels))
+fn name_of(budget: &DisruptionBudget) -> (&Text, &Text) {
+    (&budget.metadata.namespace, &budget.metadata.name)
 }
 
 fn controller<'a>(inventory: &'a Inventory, of: &Metadata) -> Option<&'a Workload> {
@@ -80,30 +85,22 @@ impl<'a> PdbStatus<'a> {
 
 impl<'a> Pdbs<'a> {
     pub fn of(inventory: &'a Inventory, snapshot: &'a Snapshot) -> Self {
-        let mut budgets = Self::default();
-        // Pods by namespace, and by each of their labels, so that a budget need not look at every pod.
-        let mut pods = HashMap::<_, Vec<&Pod>>::default();
+        let (objects, mut covered) = (&snapshot.cluster.objects, HashMap::<_, Vec<&Pod>>::default());
         for pod in inventory.pods() {
-            let labels = pod.metadata.labels.iter().map(Some).chain([None]);
-            labels.for_each(|label| pods.entry((&pod.metadata.namespace, label)).or_default().push(pod));
+            let budgets = objects.budgets_over(&pod.metadata.namespace, &pod.metadata.labels);
+            budgets.into_iter().for_each(|budget| covered.entry(name_of(budget)).or_default().push(pod));
         }
-        for budget in snapshot.cluster.objects.all::<DisruptionBudget>(Kind::DisruptionBudget) {
-            let namespace = &budget.metadata.namespace;
-            let labels =
-                budget.spec.selector.iter().flat_map(|selector| selector.match_labels.iter()).map(Some).chain([None]);
-            let fewest = labels
-                .map(|label| pods.get(&(namespace, label)).map_or(&[][..], Vec::as_slice))
-                .min_by_key(|pods| pods.len());
-            let covered: Vec<_> =
-                fewest.unwrap_or_default().iter().copied().filter(|pod| covers(budget, pod)).collect();
-            budgets.0.entry(namespace).or_default().push(PdbStatus::of(inventory, budget, &covered));
-        }
-        budgets
+        let status = |budget| {
+            let pods = covered.get(&name_of(budget)).map_or(&[][..], Vec::as_slice);
+            (name_of(budget), PdbStatus::of(inventory, budget, pods))
+        };
+        Self { objects: Some(objects), statuses: objects.all(Kind::DisruptionBudget).map(status).collect() }
     }
 
     pub fn over(&self, pod: &Pod) -> Vec<&PdbStatus<'a>> {
-        let of_its_namespace = self.0.get(&pod.metadata.namespace);
-        of_its_namespace.into_iter().flatten().filter(|status| covers(status.budget, pod)).collect()
+        let budgets =
+            self.objects.into_iter().flat_map(|all| all.budgets_over(&pod.metadata.namespace, &pod.metadata.labels));
+        budgets.filter_map(|budget| self.statuses.get(&name_of(budget))).collect()
     }
 }
 

@@ -17,7 +17,7 @@ use super::nodes::comparison::{Comparison, Concerned, NextPods};
 use super::nodes::rescheduler::{Origin, Rescheduler};
 use super::stored::{groups, pending, unread};
 use super::{Diagnostic, Replacement};
-use crate::model::{Family, LabelSelector, Operator, Pod};
+use crate::model::{Family, LabelSelector, Operator, Pod, Text};
 use crate::scheduling::IndexedNode;
 use crate::state::{Inventory, Simulation, Snapshot};
 use disruption::Pdbs;
@@ -37,7 +37,11 @@ pub struct WhatIf<'a> {
     /// The Pending pods that could take the replacements' room.
     contenders: Vec<&'a Pod>,
     /// The pods that those would preempt with no change at all.
-    doomed: Vec<&'a Pod>,
+    doomed: BTreeSet<(&'a Text, &'a Text)>,
+}
+
+fn name_of(pod: &Pod) -> (&Text, &Text) {
+    (&pod.metadata.namespace, &pod.metadata.name)
 }
 
 impl<'a> WhatIf<'a> {
@@ -53,7 +57,7 @@ impl<'a> WhatIf<'a> {
         contenders.iter().for_each(|pod| unchanged.add_pending(pod));
         unchanged.settle(|_| {});
         let victims = unchanged.moves().iter().filter(|each| each.origin == Origin::Preempted);
-        let doomed = victims.map(|each| each.departure.pod).collect();
+        let doomed = victims.map(|each| name_of(each.departure.pod)).collect();
         Self { inventory, before, change, budgets, ready: ReadyPods::of(inventory), contenders, doomed }
     }
 
@@ -119,8 +123,8 @@ impl<'a> WhatIf<'a> {
             || effects.with(Replacement::MayReturn).next().is_some()
             || (!pods.is_empty() && order::could_decide(after.clone(), change, &closed, moves));
         let victims = moves.iter().filter(|each| each.origin == Origin::Preempted).map(|each| each.departure.pod);
-        let foregone: Vec<_> = victims.filter(|pod| self.doomed.iter().any(|each| std::ptr::eq(*each, *pod))).collect();
-        let is_of_the_change = |pod: &Pod| !foregone.iter().any(|each| std::ptr::eq(*each, pod));
+        let foregone: BTreeSet<_> = victims.map(name_of).filter(|name| self.doomed.contains(name)).collect();
+        let is_of_the_change = |pod: &Pod| !foregone.contains(&name_of(pod));
         effects.interrupted =
             self.ready.interruptions(rescheduler.history().iter().filter(|each| is_of_the_change(each.0)));
         effects.not_checked = self.not_checked(&pods);

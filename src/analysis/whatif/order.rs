@@ -163,7 +163,11 @@ impl<'a> Crowd<'a> {
     /// Whether one of `nodes` has room for the last to come, however the rest land, or else none has for the first.
     fn leaves_room(&self, nodes: &NodeSet, closing_siblings: i64, stays_full: bool) -> bool {
         let (mut needed, mut most) = (0_i64, 0);
-        for slot in nodes.ones() {
+        let (mut with_room, Context { cluster, demand, .. }) = (nodes.clone(), self.context);
+        for (resource, amount) in demand.requests.iter() {
+            cluster.free_room.of(resource).inspect(|free| free.keep(&mut with_room, |free| *amount <= free));
+        }
+        for slot in with_room.ones() {
             let here = self.needed_to_fill(slot);
             (needed, most) = (needed.saturating_add(here), most.max(here));
             if needed - closing_siblings * most >= self.count - closing_siblings {

@@ -86,8 +86,7 @@ pub fn run(args: &Args, source: &ClusterArgs) -> Result<Exit, Failure> {
         return fail("name the nodes to change, select them with -l, or try --each LABEL");
     }
     let (loaded, change) = (source.load(Wanted::Everything)?, args.change());
-    let (inventory, mut before) = (&loaded.inventory, loaded.snapshot());
-    before.cluster.count_free_room();
+    let (inventory, before) = (&loaded.inventory, loaded.snapshot());
     let index = &before.cluster.nodes;
     let nodes = if names_no_node {
         index.each(index.all()).map(AsRef::as_ref).collect()

@@ -36,6 +36,8 @@ type Waiter = oneshot::Sender<Vec<Collection>>;
 #[derive(Clone)]
 pub struct Barrier(mpsc::UnboundedSender<Waiter>);
 
+pub struct Ticket(oneshot::Receiver<Vec<Collection>>);
+
 #[derive(Deserialize)]
 struct Page {
     #[serde(default)]
@@ -74,12 +76,18 @@ impl Barrier {
         Self(sender)
     }
 
-    /// Waits until the published snapshot has every change made before now. Returns the collections of which that
-    /// cannot be said by the deadline.
-    pub async fn pass(&self, deadline: Instant) -> Vec<Collection> {
+    pub fn ask(&self) -> Ticket {
         let (waiter, outcome) = oneshot::channel();
         let _ = self.0.send(waiter);
-        let outcome = tokio::time::timeout_at(deadline, outcome).await;
+        Ticket(outcome)
+    }
+}
+
+impl Ticket {
+    /// Waits until the published snapshot has every change made before the ticket was given. Returns the collections of
+    /// which that cannot be said by the deadline. Waiting can be given up, and taken up again.
+    pub async fn pass(&mut self, deadline: Instant) -> Vec<Collection> {
+        let outcome = tokio::time::timeout_at(deadline, &mut self.0).await;
         outcome.ok().and_then(Result::ok).unwrap_or_else(|| collections().collect())
     }
 }
@@ -89,9 +97,12 @@ async fn serve(api: Api, store: Arc<Store>, mut waiters: mpsc::UnboundedReceiver
     let mut booked = Instant::now();
     while let Some(first) = waiters.recv().await {
         sleep_until(booked.checked_sub(ROUND_INTERVAL * BURST).unwrap_or(booked)).await;
-        booked = booked.max(Instant::now()) + ROUND_INTERVAL;
         let mut served = vec![first];
         served.extend(std::iter::from_fn(|| waiters.try_recv().ok()));
+        if served.iter().all(Waiter::is_closed) {
+            continue;
+        }
+        booked = booked.max(Instant::now()) + ROUND_INTERVAL;
         let behind = round(&api, &store).await;
         for waiter in served {
             let _ = waiter.send(behind.clone());

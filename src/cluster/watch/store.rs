@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::time::{Duration, Instant};
 
 use arc_swap::ArcSwap;
-use tokio::sync::Notify;
+use tokio::sync::{Notify, watch};
 
 use super::addresses::Addresses;
 use super::recent::Recent;
@@ -80,6 +80,7 @@ pub struct Store {
     ready: AtomicBool,
     draft: Mutex<Draft>,
     changed: Notify,
+    publications: watch::Sender<()>,
     recent: Mutex<Recent>,
     addresses: Mutex<Addresses>,
     without_policy: WithoutPolicy,
@@ -93,6 +94,7 @@ impl Store {
             ready: AtomicBool::new(false),
             draft: Mutex::new(Draft { snapshot, health: Health::default(), is_published: false }),
             changed: Notify::new(),
+            publications: watch::Sender::new(()),
             recent: Mutex::default(),
             addresses: Mutex::default(),
             without_policy,
@@ -250,6 +252,12 @@ impl Store {
             self.recent().note_tenancy(last.tenancy.clone());
         }
         self.published.store(Arc::new(snapshot.clone()));
+        self.publications.send_replace(());
+    }
+
+    /// Hears of each snapshot that is published from now on.
+    pub fn publications(&self) -> watch::Receiver<()> {
+        self.publications.subscribe()
     }
 
     /// Never returns.

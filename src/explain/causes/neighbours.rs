@@ -6,6 +6,7 @@ use crate::model::{PodTerm, Text};
 use crate::scheduling::filters::free_resources::FreeResource;
 use crate::scheduling::filters::pod_terms;
 use crate::scheduling::filters::topology_spread::{Skew, TopologySpread};
+use crate::scheduling::pods::classes::Hosted;
 use crate::scheduling::{BoundPods, Budgeted, EquivalenceClass, HostPort, NodeSet, PodRule, try_find};
 
 const MOST_ITEMS: usize = 3;
@@ -76,11 +77,12 @@ impl<'a> Explainer<'a> {
         Some(format!("it looks for {}{more}", sought(terms.first()?, self.home())))
     }
 
-    /// The first by name of the namespace's pods of such a class that share a domain of `key` with one of `failing`.
+    /// The first by name of the pods of such a one of `classes` that share a domain of `key` with one of `failing`.
     fn neighbour(
         &self,
         key: &Text,
         failing: &NodeSet,
+        classes: impl IntoIterator<Item = Hosted<'a>>,
         is_sought: impl Fn(&EquivalenceClass) -> Budgeted<bool>,
     ) -> Budgeted<Option<&'a Text>> {
         let (Some(bound_pods), Some(column)) = (self.context.bound_pods(), self.index().label(key)) else {
@@ -92,7 +94,7 @@ impl<'a> Explainer<'a> {
             Ok(domain.and_then(|domain| column.members(domain)).is_some_and(|members| members.meets(failing)))
         };
         let mut names = Vec::new();
-        for (class, nodes) in bound_pods.classes(self.home()) {
+        for (class, nodes) in classes {
             if names.len() < MOST_CLASSES
                 && is_sought(class)?
                 && let Some(node) = try_find(nodes, is_near)?
@@ -113,10 +115,12 @@ impl<'a> Explainer<'a> {
                 let at_home = pod_terms::looks_into(context.cluster, term, self.home(), self.home());
                 let is_sought = |class: &EquivalenceClass| {
                     context.spend(term.weight())?;
-                    Ok(at_home && pod_terms::selects(term, own, &class.labels))
+                    Ok(at_home && class.namespace == *self.home() && pod_terms::selects(term, own, &class.labels))
                 };
+                let classes =
+                    bound_pods.classes().candidates(term.label_selector.as_ref().as_slice(), Some(&[self.home()]));
                 let example = self
-                    .neighbour(&term.topology_key, failing, is_sought)?
+                    .neighbour(&term.topology_key, failing, classes, is_sought)?
                     .map(|name| format!(", such as {}", quote(name)));
                 return Ok(Some(format!("it avoids {}{}", sought(term, self.home()), example.unwrap_or_default())));
             }
@@ -125,22 +129,25 @@ impl<'a> Explainer<'a> {
     }
 
     /// A pod of the namespace whose own anti-affinity keeps this one off some of `failing`.
-    fn avoiding(&self, bound_pods: &BoundPods, failing: &NodeSet) -> Budgeted<Option<String>> {
+    fn avoiding(&self, bound_pods: &'a BoundPods, failing: &NodeSet) -> Budgeted<Option<String>> {
         let (context, mut matching) = (&self.context, Vec::new());
-        for (class, nodes) in bound_pods.avoiding_at_home(self.home()) {
+        for (class, nodes) in bound_pods.classes().avoiding(Some(self.home()), &context.pod.metadata.labels) {
             for term in &class.anti_affinity {
                 context.spend(term.weight())?;
                 if matching.len() < MOST_CLASSES && PodRule::AntiAffinity(term).selects(&context.pod.metadata.labels) {
                     context.spend(40)?;
-                    matching.push((nodes.first().and_then(|node| bound_pods.name_of(class, node)), class, term));
+                    matching.push((
+                        nodes.first().and_then(|node| bound_pods.name_of(class, node)),
+                        (class, nodes),
+                        term,
+                    ));
                 }
             }
         }
         // In an order that is the same on every run.
         matching.sort_by_key(|(name, ..)| *name);
         for (_, class, term) in matching.into_iter().take(MOST_ITEMS) {
-            let is_its = |other: &EquivalenceClass| context.spend(1).map(|()| std::ptr::eq(other, class));
-            if let Some(name) = self.neighbour(&term.topology_key, failing, is_its)? {
+            if let Some(name) = self.neighbour(&term.topology_key, failing, [class], |_| Ok(true))? {
                 return Ok(Some(format!("pod {} avoids {}", quote(name), sought(term, self.home()))));
             }
         }

@@ -28,7 +28,8 @@ fn is_a_version(api_version: &str) -> bool {
 }
 
 fn of_a_release(api_version: &str, name: &str) -> Option<Finding> {
-    let typos = |(group, kind): (&str, &str)| Some(spelling::typo(name, kind)? + spelling::typo(group_of(api_version), group)?);
+    let typos =
+        |(group, kind): (&str, &str)| Some(spelling::typo(name, kind)? + spelling::typo(group_of(api_version), group)?);
     let (group, kind) = RELEASES.into_iter().find(|release| typos(*release) == Some(1))?;
     let text = format!("there is no kind {} in {}: did you mean {kind} in {group}?", quote(name), quote(api_version));
     Some(Finding::new(Code::UnknownKind, Field::at(if name == kind { "/apiVersion" } else { "/kind" }), text))

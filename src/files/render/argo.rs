@@ -6,12 +6,14 @@ use serde_json::{Value, json};
 
 use super::checkout::Checkout;
 use super::program::Chart;
-use super::release::{CHART_IS_ELSEWHERE, Filling, Folder, PATH_IS_ELSEWHERE, Release, Target, VALUES_ARE_ELSEWHERE, items, text};
+use super::release::{
+    CHART_IS_ELSEWHERE, Filling, Folder, PATH_IS_ELSEWHERE, Release, Target, VALUES_ARE_ELSEWHERE, items, text,
+};
 use crate::files::excerpt;
-use crate::files::repository::folder::repository_files;
-use crate::files::source::Source;
 use crate::files::manifest::Manifest;
 use crate::files::repository::charts::is_a_chart;
+use crate::files::repository::folder::repository_files;
+use crate::files::source::Source;
 use crate::model::Field;
 
 struct Application<'a> {
@@ -54,7 +56,8 @@ impl Application<'_> {
             None => self.release.lacks(PATH_IS_ELSEWHERE),
             Some(folder) if !source["plugin"].is_null() || has_jsonnet(&folder) => {
                 self.release.lacks("a plugin or Jsonnet makes its manifests, and berth runs neither");
-                let sources = repository_files(&folder).files.into_iter().filter_map(|file| Source::of_repository(&file));
+                let sources =
+                    repository_files(&folder).files.into_iter().filter_map(|file| Source::of_repository(&file));
                 self.release.excerpt.extend(sources.map(|source| excerpt::of_text(&source.text)));
             }
             Some(folder) if is_a_chart(&folder) && source["kustomize"].is_null() => {
@@ -111,7 +114,9 @@ impl Application<'_> {
             match file.as_deref().and_then(Source::of_repository) {
                 Some(source) => {
                     let value = source.text.replace('\\', "\\\\").replace(',', "\\,").replace('{', "\\{");
-                    chart.settings.push(format!("--set-string={}={value}", text(&parameter["name"]).unwrap_or_default()));
+                    chart
+                        .settings
+                        .push(format!("--set-string={}={value}", text(&parameter["name"]).unwrap_or_default()));
                     self.release.value_files.extend(file);
                 }
                 None => self.release.lacks(VALUES_ARE_ELSEWHERE),

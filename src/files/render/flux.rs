@@ -49,7 +49,8 @@ pub fn helm_release(manifest: &Manifest, checkout: &Checkout) -> Release {
     }
     chart.values.extend(spec["values"].is_object().then(|| spec["values"].to_string()));
     let unapplied = "its postRenderers change scheduling fields or replicas, and berth does not apply them";
-    release.lacks_patches(items(&spec["postRenderers"]).flat_map(|each| items(&each["kustomize"]["patches"])), unapplied);
+    release
+        .lacks_patches(items(&spec["postRenderers"]).flat_map(|each| items(&each["kustomize"]["patches"])), unapplied);
     // Older versions have other forms of patch.
     if excerpt::of_value(&spec["postRenderers"]).0.is_some() {
         release.lacks(unapplied);
@@ -95,7 +96,9 @@ fn variables(manifest: &Manifest, checkout: &Checkout) -> Variables {
     for source in sources.chain([Some(&settings["substitute"])]) {
         variables.are_partly_unknown |= source.is_none();
         let entries = source.and_then(Value::as_object).into_iter().flatten();
-        variables.values.extend(entries.filter_map(|(name, value)| Some((name.clone(), value.as_str()?.replace('\n', "")))));
+        variables
+            .values
+            .extend(entries.filter_map(|(name, value)| Some((name.clone(), value.as_str()?.replace('\n', "")))));
     }
     variables
 }
@@ -105,7 +108,11 @@ pub fn kustomization(manifest: &Manifest, checkout: &Checkout) -> Release {
     let path = text(&spec["path"]).unwrap_or(".");
     let Some(folder) = resolve(checkout, manifest, &spec["sourceRef"], path).filter(|folder| folder.is_dir()) else {
         let is_generated = spec["sourceRef"]["kind"] == "ExternalArtifact";
-        release.lacks(if is_generated { "berth does not work out what an ExternalArtifact holds" } else { PATH_IS_ELSEWHERE });
+        release.lacks(if is_generated {
+            "berth does not work out what an ExternalArtifact holds"
+        } else {
+            PATH_IS_ELSEWHERE
+        });
         return release;
     };
     let filling = Filling {

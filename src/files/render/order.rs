@@ -69,7 +69,8 @@ impl Order {
                     });
                 }
                 Target::Folder(plain) => {
-                    let release = (!plain.filling.variables.values.is_empty()).then(|| (manifest.clone(), Field::default()));
+                    let release =
+                        (!plain.filling.variables.values.is_empty()).then(|| (manifest.clone(), Field::default()));
                     let of_the_release = |order| Self { release: release.clone(), ..order };
                     orders.extend(Self::of_plain_folder(plain, survey).into_iter().map(of_the_release));
                     unapplied.push(plain.overlay.clone());
@@ -147,7 +148,12 @@ impl Order {
             },
             _ => Maker::Author,
         };
-        passed_over::read(&repository_path(file), |text| self.filling.variables.fill(text), maker, self.reading(reading))
+        passed_over::read(
+            &repository_path(file),
+            |text| self.filling.variables.fill(text),
+            maker,
+            self.reading(reading),
+        )
     }
 
     /// The file by which what it renders is known, and how that is rendered, in words.

@@ -89,8 +89,10 @@ impl Release {
     /// A folder with the `patches`, the `components` and the `replicas` of `settings`.
     pub fn overlay(&mut self, checkout: &Checkout, folder: &Path, settings: &Value) -> Overlay {
         // Argo CD takes a count in quotes too.
-        let count = |value: &Value| text(value).and_then(|text| text.parse::<i64>().ok()).map_or(value.clone(), Value::from);
-        let replicas = items(&settings["replicas"]).map(|each| json!({"name": each["name"], "count": count(&each["count"])}));
+        let count =
+            |value: &Value| text(value).and_then(|text| text.parse::<i64>().ok()).map_or(value.clone(), Value::from);
+        let replicas =
+            items(&settings["replicas"]).map(|each| json!({"name": each["name"], "count": count(&each["count"])}));
         let mut overlay = Overlay {
             folder: folder.to_owned(),
             patches: items(&settings["patches"]).cloned().collect(),

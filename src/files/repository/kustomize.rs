@@ -84,7 +84,8 @@ impl Kustomization {
         let resources = paths(&["resources", "bases"]);
         let (plugin_folders, plugins): (Vec<_>, Vec<_>) =
             paths(&["transformers", "generators"]).into_iter().partition(|path| path.is_dir());
-        let of_plugins: Vec<_> = plugins.iter().flat_map(|file| files_named_in(file)).filter_map(|text| path(&text)).collect();
+        let of_plugins: Vec<_> =
+            plugins.iter().flat_map(|file| files_named_in(file)).filter_map(|text| path(&text)).collect();
         let mut own = Self {
             folder: folder.to_owned(),
             is_a_component: value["kind"] == "Component",

@@ -131,7 +131,8 @@ impl Survey {
         let is_a_template = |file: &&PathBuf| {
             passed_over::is_a_template_of_pods(file) && !self.exclusions.has(file) && charts::chart_of(file).is_none()
         };
-        let templates: Vec<_> = files.iter().filter(is_a_template).map(|file| (file.clone(), Reason::Template)).collect();
+        let templates: Vec<_> =
+            files.iter().filter(is_a_template).map(|file| (file.clone(), Reason::Template)).collect();
         self.skipped.extend(templates);
         files.retain(|file| is_yaml_or_json(file));
         for file in &files {

@@ -5,10 +5,12 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 use granit_parser::{Event, Marker, Options, Parser, ScalarStyle};
+use serde_json::map::Entry;
 use serde_json::{Map, Value};
 
 use super::places::{MAX_DEPTH, Part, Places, PositionTree, Sink};
 use super::scalar;
+use super::unread::{Detail, is_unread};
 use super::yaml_input::{DASH_STAND_IN, InputState, Lines};
 use crate::files::source::{Error, Position};
 
@@ -45,20 +47,34 @@ struct Reader<'a, 's> {
     parsed: usize,
     /// The weight that anchors and aliases have added.
     expanded: usize,
+    detail: Detail,
+    is_in_a_pod_or_node: bool,
     sink: &'s mut Sink<'s>,
 }
 
-pub fn read(file: &str, text: &mut dyn BufRead, start: Position, sink: &mut Sink) -> Result<(), Error> {
+pub fn read(file: &str, text: &mut dyn BufRead, start: Position, detail: Detail, sink: &mut Sink) -> Result<(), Error> {
     let (mut options, input) = (Options::default(), &InputState::default());
     options.set_emit_comments(false);
     let parser = Parser::with_options(Lines::new(text, input), options);
-    Reader { file, start, parser, input, anchors: HashMap::default(), parsed: 0, expanded: 0, sink }.documents()
+    Reader {
+        file,
+        start,
+        parser,
+        input,
+        anchors: HashMap::default(),
+        parsed: 0,
+        expanded: 0,
+        detail,
+        is_in_a_pod_or_node: false,
+        sink,
+    }
+    .documents()
 }
 
 /// The value that a text is, unless it is no YAML or has items to hand over.
 pub fn one_value(mut text: &[u8], start: Position) -> Option<(Value, Places)> {
     let mut found = Vec::new();
-    read("", &mut text, start, &mut |_, value, places| {
+    read("", &mut text, start, Detail::Whole, &mut |_, value, places| {
         found.push((value, places));
         Ok(())
     })
@@ -72,7 +88,7 @@ impl<'a> Reader<'a, '_> {
             match self.next()? {
                 (Event::StreamEnd, _) => return Ok(()),
                 (event, position) if event.is_node() => {
-                    let Node { value, places, .. } = self.node(event, position, 0)?;
+                    let Node { value, places, .. } = self.node(event, position, "", 0)?;
                     (self.sink)(Part::Document, value, Places::Yaml(places))?;
                     self.anchors.clear();
                 }
@@ -128,7 +144,26 @@ impl<'a> Reader<'a, '_> {
         Ok(())
     }
 
-    fn node(&mut self, event: Event<'a>, position: Position, depth: usize) -> Result<Node, Error> {
+    /// Reads past a value. What has an anchor is built all the same, for the sake of its aliases.
+    fn skip(&mut self, depth: usize) -> Result<(), Error> {
+        let mut open = 0_usize;
+        loop {
+            match self.next()? {
+                (event, position) if event.anchor_id().is_some() || depth + open > MAX_DEPTH => {
+                    self.node(event, position, "", depth + open)?;
+                }
+                (Event::SequenceStart(..) | Event::MappingStart(..), _) => open += 1,
+                (Event::SequenceEnd | Event::MappingEnd, _) => open = open.saturating_sub(1),
+                _ => {}
+            }
+            if open == 0 {
+                return Ok(());
+            }
+        }
+    }
+
+    /// `parent` is the nearest key above it.
+    fn node(&mut self, event: Event<'a>, position: Position, parent: &str, depth: usize) -> Result<Node, Error> {
         if depth > MAX_DEPTH {
             return Err(self.too_deep(position));
         }
@@ -153,8 +188,8 @@ impl<'a> Reader<'a, '_> {
                 self.spend(&node, position)?;
                 return Ok(Node::clone(&node));
             }
-            Event::SequenceStart(..) => self.sequence(position, depth, Items::Keep)?,
-            Event::MappingStart(..) => self.mapping(position, depth)?,
+            Event::SequenceStart(..) => self.sequence(position, parent, depth, Items::Keep)?,
+            Event::MappingStart(..) => self.mapping(position, parent, depth)?,
             _ => return Err(self.error(position, "invalid YAML: expected a value")),
         };
         if let Some(anchor) = anchor {
@@ -164,12 +199,12 @@ impl<'a> Reader<'a, '_> {
         Ok(node)
     }
 
-    fn sequence(&mut self, position: Position, depth: usize, items: Items) -> Result<Node, Error> {
+    fn sequence(&mut self, position: Position, parent: &str, depth: usize, items: Items) -> Result<Node, Error> {
         let (mut values, mut list) = (Vec::new(), Node::container(position));
         loop {
             let item = match self.next()? {
                 (Event::SequenceEnd, _) => return Ok(Node { value: values.into(), ..list }),
-                (event, position) => self.node(event, position, depth + 1)?,
+                (event, position) => self.node(event, position, parent, depth + 1)?,
             };
             if items == Items::HandOver {
                 (self.sink)(Part::Item, item.value, Places::Yaml(item.places))?;
@@ -181,14 +216,18 @@ impl<'a> Reader<'a, '_> {
         }
     }
 
-    fn mapping(&mut self, position: Position, depth: usize) -> Result<Node, Error> {
+    fn mapping(&mut self, position: Position, parent: &str, depth: usize) -> Result<Node, Error> {
+        let is_an_object = depth == 0 || (depth == 2 && parent == "items");
         let (mut entries, mut map) = (Map::new(), Node::container(position));
         loop {
             let (event, key_position) = self.next()?;
             let merges = matches!(event.scalar(), Some(("<<", ScalarStyle::Plain)));
             let key = match event {
-                Event::MappingEnd => return Ok(Node { value: entries.into(), ..map }),
-                event => match self.node(event, key_position, depth + 1)?.value {
+                Event::MappingEnd => {
+                    self.is_in_a_pod_or_node &= !is_an_object;
+                    return Ok(Node { value: entries.into(), ..map });
+                }
+                event => match self.node(event, key_position, "", depth + 1)?.value {
                     Value::String(key) => key,
                     key @ (Value::Number(_) | Value::Bool(_) | Value::Null) => key.to_string(),
                     _ => {
@@ -199,14 +238,22 @@ impl<'a> Reader<'a, '_> {
                     }
                 },
             };
+            if self.is_in_a_pod_or_node && is_unread(parent, &key) {
+                self.skip(depth + 1)?;
+                continue;
+            }
             let mut child = match self.next()? {
                 (event @ Event::SequenceStart(..), position)
                     if depth == 0 && key == "items" && event.anchor_id().is_none() =>
                 {
-                    self.sequence(position, 1, Items::HandOver)?
+                    self.sequence(position, &key, 1, Items::HandOver)?
                 }
-                (event, position) => self.node(event, position, depth + 1)?,
+                (event, position) => self.node(event, position, &key, depth + 1)?,
             };
+            if is_an_object && key == "kind" && self.detail == Detail::OfACluster {
+                let is_core = entries.get("apiVersion").is_some_and(|version| version == "v1");
+                self.is_in_a_pod_or_node = is_core && (child.value == "Pod" || child.value == "Node");
+            }
             if depth == 0 && key == "kind" && entries.contains_key("kind") {
                 return Err(self.error(key_position, "a second `kind` in one object: is a `---` missing above it?"));
             }
@@ -236,16 +283,19 @@ impl<'a> Reader<'a, '_> {
 
 /// Keeps the places in the order of the entries. A repeated key replaces the earlier one, as in kubectl.
 fn set(entries: &mut Map<String, Value>, places: &mut PositionTree, key: String, value: Value, place: PositionTree) {
-    let earlier =
-        entries.contains_key(&key).then(|| entries.keys().take(MOST_SCANNED_KEYS).position(|other| *other == key));
-    entries.insert(key, value);
-    match earlier {
-        Some(at) => {
+    match entries.entry(key) {
+        Entry::Vacant(new) => {
+            new.insert(value);
+            places.children.push(place);
+        }
+        Entry::Occupied(mut old) => {
+            old.insert(value);
+            let key = old.key().clone();
+            let at = entries.keys().take(MOST_SCANNED_KEYS).position(|other| *other == key);
             if let Some(old) = at.and_then(|at| places.children.get_mut(at)) {
                 *old = place;
             }
         }
-        None => places.children.push(place),
     }
 }
 

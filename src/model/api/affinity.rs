@@ -167,6 +167,13 @@ impl LabelSelector {
         self.match_labels.is_empty() && self.match_expressions.is_empty()
     }
 
+    /// Each label that whatever it selects must have, with the values that will do.
+    pub fn required_values(&self) -> impl Iterator<Item = (&Text, &[Text])> {
+        let listed = self.match_expressions.iter().filter(|each| each.operator == Operator::In);
+        let labels = self.match_labels.iter().map(|(key, value)| (key, std::slice::from_ref(value)));
+        labels.chain(listed.map(|each| (&each.key, each.values.as_slice())))
+    }
+
     pub fn matches(&self, labels: &Labels) -> bool {
         self.match_labels.iter().all(|(key, value)| labels.get(key) == Some(value))
             && self.match_expressions.iter().all(|requirement| requirement.matches(labels.value(&requirement.key)))

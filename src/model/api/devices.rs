@@ -161,7 +161,7 @@ api_structs! {
 }
 
 /// An attribute's value, or one item of its list.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum AttributeValue<'a> {
     Int(i64),
     Bool(bool),
@@ -196,6 +196,13 @@ impl DeviceTaintSelector {
     pub fn picks(&self, slice: &ResourceSliceSpec, device: &Device) -> bool {
         let pairs = [(&self.driver, &slice.driver), (&self.pool, &slice.pool.name), (&self.device, &device.name)];
         pairs.into_iter().all(|(wanted, name)| wanted.is_empty() || wanted == name)
+    }
+}
+
+impl ResourceClaim {
+    /// The devices that no other claim can have.
+    pub fn held_devices(&self) -> impl Iterator<Item = &AllocatedDevice> {
+        self.status.allocation.iter().flat_map(|each| &each.devices.results).filter(|each| !each.admin_access)
     }
 }
 

@@ -3,6 +3,7 @@
 
 pub mod collection;
 pub mod family;
+pub mod lookup;
 pub mod store;
 
 use std::any::Any;

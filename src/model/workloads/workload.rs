@@ -153,11 +153,20 @@ impl Workload {
         let Some(through) = self.kind.through else {
             return self.kind.name_label.is_some_and(|key| labels.get(key) == Some(&self.metadata.name));
         };
-        // The object in between is named after this one, with the revision or the time added.
-        let Some((name, suffix)) = controller.name.rsplit_once('-') else { return false };
-        // Older versions of KubeRay add a word as well.
-        let name = name.strip_suffix("-raycluster").filter(|_| through == "RayCluster").unwrap_or(name);
+        let Some((name, suffix)) = split_name(controller) else { return false };
         let revision = self.kind.revision_label.and_then(|key| labels.value(key));
         controller.kind == through && name == self.metadata.name && revision.is_none_or(|revision| revision == suffix)
     }
+}
+
+/// An object between a workload and its pods is named after the workload, with the revision or the time added.
+fn split_name(controller: &Owner) -> Option<(&str, &str)> {
+    let (name, suffix) = controller.name.rsplit_once('-')?;
+    // Older versions of KubeRay add a word as well.
+    Some((name.strip_suffix("-raycluster").filter(|_| controller.kind == "RayCluster").unwrap_or(name), suffix))
+}
+
+/// What the workload of a pod with this controller may be called, unless it is one that goes by a label.
+pub fn workload_names(controller: &Owner) -> impl Iterator<Item = &str> {
+    [controller.name.as_str()].into_iter().chain(split_name(controller).map(|(name, _)| name))
 }

@@ -1,5 +1,7 @@
 //! Everything that a verdict depends on.
 
+mod changes;
+pub mod devices;
 pub mod free_room;
 pub mod headroom;
 
@@ -9,11 +11,12 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use super::pools::platform_keys;
-use super::{BoundPods, Budget, Column, FreeRoom, NodeIndex, Pool};
+use super::{BoundPods, Budget, Budgeted, Column, FreeRoom, NodeIndex, Pool};
 use crate::model::{
     AutoscalerGroup, AutoscalerStatus, Collection, Effect, Family, Kind, Labels, Namespace, ObjectStore, Pod, PodGroup,
-    Taint, Text,
+    Taint, Text, Workload,
 };
+use devices::DeviceIndex;
 
 #[derive(Clone, Debug, Default)]
 pub struct Cluster {
@@ -38,8 +41,9 @@ pub struct Cluster {
     pub unread: Vec<Family>,
     /// The pods are from a snapshot that kept neither their claims nor their conditions.
     pub has_bare_pods: bool,
-    /// Only after [`Self::count_free_room`].
-    pub free_room: Option<Arc<FreeRoom>>,
+    /// These two repeat what the nodes, the pods and the objects say, so those change only by the methods in `changes`.
+    pub free_room: FreeRoom,
+    pub devices: DeviceIndex,
     /// Derived by [`Self::refresh`].
     pub taint_keys: Arc<[TaintKey]>,
 }
@@ -80,6 +84,7 @@ impl Cluster {
             columns,
         };
         self.taint_keys = columns.into_iter().map(taint_key).collect();
+        self.free_room.add_resources(&self.nodes, self.bound_pods.as_ref());
     }
 
     fn persistence_of(&self, key: &str, effect: &Effect) -> Persistence {
@@ -89,6 +94,24 @@ impl Cluster {
         } else {
             Persistence::Lasting
         }
+    }
+
+    /// The node of each of a workload's pods.
+    pub fn hosts_of(&self, workload: &Workload, budget: &Budget) -> Budgeted<Vec<&Text>> {
+        let mut hosts = Vec::new();
+        for (class, nodes) in self.bound_pods.iter().flat_map(|pods| pods.classes().named_after(workload)) {
+            budget.spend(4)?;
+            if class.is_of(workload) {
+                budget.spend(nodes.len())?;
+                hosts.extend(nodes.iter().rev());
+            }
+        }
+        Ok(hosts)
+    }
+
+    /// What it costs to make the first change to a clone, which copies a few numbers for each node.
+    pub fn steps_to_change(&self) -> usize {
+        200 + self.nodes.len() / 8
     }
 
     pub fn review_budget(&self) -> Budget {

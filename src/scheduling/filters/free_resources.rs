@@ -3,7 +3,7 @@
 use super::{Context, Filter, Persistence, Reads, devices};
 use crate::model::{Code, Field, Kind, Text};
 use crate::scheduling::cluster::free_room;
-use crate::scheduling::{BoundPods, Budgeted, Cluster, IndexedNode, NodeSet};
+use crate::scheduling::{BoundPods, Budgeted, BySlot, Cluster, IndexedNode, NodeSet};
 
 #[derive(Clone, Copy, Debug)]
 pub struct FreeResource<'a> {
@@ -14,14 +14,10 @@ pub struct FreeResource<'a> {
 
 impl FreeResource<'_> {
     pub fn most_free(&self, cluster: &Cluster, nodes: &NodeSet) -> Option<i64> {
-        match self.by_slot(cluster) {
-            Some(by_slot) => nodes.ones().filter_map(|slot| *by_slot.get(slot)?).max(),
+        match cluster.free_room.of(self.resource) {
+            Some(free) => nodes.ones().filter_map(|slot| free.get(slot)).max(),
             None => cluster.nodes.each(nodes).filter_map(|node| self.free_on(node)).max(),
         }
-    }
-
-    fn by_slot<'c>(&self, cluster: &'c Cluster) -> Option<&'c [Option<i64>]> {
-        cluster.free_room.as_ref()?.by_slot(self.resource)
     }
 
     fn free_on(&self, node: &IndexedNode) -> Option<i64> {
@@ -50,17 +46,21 @@ impl<'a> Filter<'a> for FreeResource<'a> {
     }
 
     fn keep_feasible(&self, context: &Context, nodes: &mut NodeSet) -> Budgeted<()> {
-        context.spend(6 * nodes.count_ones(..))?;
-        let has_a_class = devices::class_serving(context, self.resource)?.is_some();
-        if !has_a_class && let Some(by_slot) = self.by_slot(context.cluster) {
-            let is_full = |slot: &usize| by_slot.get(*slot).copied().flatten().is_some_and(|free| free < self.amount);
-            nodes.clone().ones().filter(is_full).for_each(|slot| nodes.remove(slot));
-            return Ok(());
-        }
-        context.cluster.nodes.retain(nodes, |node| {
-            self.free_on(node).is_none_or(|free| self.amount <= free)
-                || (has_a_class && !node.has_a_plugin_for(self.resource))
+        let index = &context.cluster.nodes;
+        // Where no device plugin serves the resource, a DeviceClass does.
+        let by_devices = devices::class_serving(context, self.resource)?.map(|_| {
+            let mut others = nodes.clone();
+            others.difference_with(&index.with_a_plugin_for(self.resource));
+            others
         });
+        if let Some(free) = context.cluster.free_room.of(self.resource) {
+            context.spend(BySlot::steps(nodes))?;
+            free.keep(nodes, |free| self.amount <= free);
+        } else {
+            context.spend(6 * nodes.count_ones(..))?;
+            index.retain(nodes, |node| self.free_on(node).is_none_or(|free| self.amount <= free));
+        }
+        by_devices.inspect(|others| nodes.union_with(others));
         Ok(())
     }
 

@@ -27,7 +27,7 @@ fn clashes(context: &Context, node: &IndexedNode, other: &EquivalenceClass) -> b
 
 impl<'a> Filter<'a> for Nominations<'a> {
     fn constraints(context: &Context<'a>) -> Budgeted<impl Iterator<Item = Self>> {
-        Ok(context.bound_pods().filter(|pods| pods.has_nominations()).map(Self).into_iter())
+        Ok(context.bound_pods().filter(|pods| pods.nominated_nodes().len() > 0).map(Self).into_iter())
     }
 
     fn code(&self) -> Code {
@@ -48,7 +48,12 @@ impl<'a> Filter<'a> for Nominations<'a> {
             other.class().priority >= pod.priority()
                 && (other.namespace(), other.name()) != (&pod.metadata.namespace, &pod.metadata.name)
         };
-        context.cluster.nodes.try_retain(nodes, |node| {
+        let (index, mut promised) = (&context.cluster.nodes, nodes.clone());
+        if self.0.nominated_nodes().len() < nodes.count_ones(..) {
+            context.spend(self.0.nominated_nodes().len())?;
+            promised.intersect_with(&index.named(self.0.nominated_nodes()));
+        }
+        index.try_retain_among(nodes, &promised, |node| {
             let others = self.0.nominated_to(&node.name).iter().filter(comes_first).map(BoundPod::class);
             context.spend(2 + others.clone().map(|other| weight + other.weight()).sum::<usize>())?;
             let is_left = |(resource, amount): (&Text, &i64)| {

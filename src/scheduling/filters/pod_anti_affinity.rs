@@ -34,11 +34,15 @@ impl<'a> Filter<'a> for PodAntiAffinity<'a> {
             let hosts = pod_terms::hosts(context, self.0, std::slice::from_ref(term))?;
             nodes.difference_with(&pod_terms::domains(context, &term.topology_key, hosts)?);
         }
-        drop_avoiding(context, self.0.avoiding_at_home(&pod.metadata.namespace), nodes)?;
+        let (classes, labels) = (self.0.classes(), &pod.metadata.labels);
+        if classes.any_avoid() {
+            context.spend(8 * labels.len())?;
+            drop_avoiding(context, classes.avoiding(Some(&pod.metadata.namespace), labels), nodes)?;
+        }
         // What other tenants have stored must not cost this pod its verdict, so past their share it is passed over.
-        if self.0.avoiding_widely().next().is_some() {
+        if classes.any_avoid_widely() {
             let share = cluster.review_budget().fifth();
-            let _ = drop_avoiding(&Context { budget: &share, ..*context }, self.0.avoiding_widely(), nodes);
+            let _ = drop_avoiding(&Context { budget: &share, ..*context }, classes.avoiding(None, labels), nodes);
             context.budget.take_on(&share)?;
         }
         Ok(())

@@ -39,25 +39,24 @@ pub fn matches_sibling(cluster: &Cluster, pod: &Pod, term: &PodTerm, labels: &La
 pub fn hosts<'a>(context: &Context, bound_pods: &'a BoundPods, terms: &[PodTerm]) -> Budgeted<Vec<&'a Text>> {
     let (cluster, own) = (context.cluster, &context.pod.metadata);
     let weight: usize = terms.iter().map(PodTerm::weight).sum();
-    let mut hosts = Vec::new();
-    let mut search = |namespace: &Text| {
-        for (class, nodes) in bound_pods.classes(namespace) {
-            context.spend(3 + weight)?;
-            if terms.iter().all(|term| selects(term, &own.labels, &class.labels)) {
-                context.spend(nodes.len() / 4)?;
-                hosts.extend(nodes);
-            }
-        }
-        Ok(())
-    };
-    if terms.iter().all(PodTerm::stays_at_home) {
-        search(&own.namespace)?;
+    let is_looked_into =
+        |namespace: &Text| terms.iter().all(|term| looks_into(cluster, term, &own.namespace, namespace));
+    context.spend(4 * weight)?;
+    let selectors: Vec<_> = terms.iter().filter_map(|term| term.label_selector.as_ref()).collect();
+    let namespaces = if terms.iter().any(PodTerm::stays_at_home) {
+        Some(vec![&own.namespace])
+    } else if selectors.iter().any(|selector| selector.required_values().next().is_some()) {
+        None
     } else {
-        for namespace in bound_pods.namespaces() {
-            context.spend(weight)?;
-            if terms.iter().all(|term| looks_into(cluster, term, &own.namespace, namespace)) {
-                search(namespace)?;
-            }
+        context.spend((4 + weight) * bound_pods.classes().namespaces().len())?;
+        Some(bound_pods.classes().namespaces().filter(|namespace| is_looked_into(namespace)).collect())
+    };
+    let mut hosts = Vec::new();
+    for (class, nodes) in bound_pods.classes().candidates(&selectors, namespaces.as_deref()) {
+        context.spend(3 + weight)?;
+        if is_looked_into(&class.namespace) && terms.iter().all(|term| selects(term, &own.labels, &class.labels)) {
+            context.spend(nodes.len() / 4)?;
+            hosts.extend(nodes);
         }
     }
     Ok(hosts)

@@ -1,6 +1,6 @@
 //! What a filter reads beside the nodes.
 
-use crate::model::{Kind, Labels, PodTerm, Spread, Text};
+use crate::model::{Kind, LabelSelector, Labels, PodTerm, Spread, Text};
 
 pub struct Reads<'a> {
     /// The watched kinds.
@@ -40,13 +40,16 @@ impl<'a> PodRule<'a> {
         }
     }
 
+    pub fn selector(&self) -> Option<&'a LabelSelector> {
+        match self {
+            Self::Affinity(term) | Self::AntiAffinity(term) => term.label_selector.as_ref(),
+            Self::Spread(spread) => spread.label_selector.as_ref(),
+        }
+    }
+
     /// By its label selector alone.
     pub fn selects(&self, labels: &Labels) -> bool {
-        let selector = match self {
-            Self::Affinity(term) | Self::AntiAffinity(term) => &term.label_selector,
-            Self::Spread(spread) => &spread.label_selector,
-        };
-        selector.as_ref().is_some_and(|selector| selector.matches(labels))
+        self.selector().is_some_and(|selector| selector.matches(labels))
     }
 
     pub fn weight(&self) -> usize {

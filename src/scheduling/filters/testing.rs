@@ -41,7 +41,7 @@ pub fn cluster(nodes: impl IntoIterator<Item = IndexedNode>, pods: impl IntoIter
         bound_pods.insert(&BoundPod::of(&pod, &mut Interner::default()).unwrap());
     }
     let mut cluster = Cluster { bound_pods: Some(bound_pods), ..Cluster::default() };
-    nodes.into_iter().for_each(|node| cluster.nodes.insert(Arc::new(node)));
+    nodes.into_iter().for_each(|node| cluster.insert_node(Arc::new(node)));
     cluster.refresh();
     cluster
 }

@@ -115,9 +115,10 @@ fn skew<'a>(
         |labels: &Labels| selector.matches(labels) && pod_terms::shares_values(&spread.match_label_keys, own, labels);
     let weight = spread.weight();
     let mut counts = HashMap::<&Text, i64>::default();
-    for (class, hosts) in bound_pods.classes(&pod.metadata.namespace) {
-        context.spend(weight)?;
-        if class.terminating || !selects(&class.labels) {
+    context.spend(4 * weight)?;
+    for (class, hosts) in bound_pods.classes().candidates(&[selector], Some(&[&pod.metadata.namespace])) {
+        context.spend(2 + weight)?;
+        if class.terminating || class.namespace != pod.metadata.namespace || !selects(&class.labels) {
             continue;
         }
         context.spend(12 * hosts.len())?;

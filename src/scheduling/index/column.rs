@@ -102,6 +102,24 @@ pub fn unset(set: &mut NodeSet, slot: usize) {
     }
 }
 
+/// Takes up to `most` nodes out of `set`, from `first_slot` on and then from the start.
+pub fn take_some(set: &mut NodeSet, first_slot: usize, most: usize) -> NodeSet {
+    let mut taken = NodeSet::with_capacity(set.len());
+    if most >= set.len() {
+        return std::mem::replace(set, taken);
+    }
+    taken.extend(in_turn(set, first_slot).take(most));
+    set.difference_with(&taken);
+    taken
+}
+
+/// The slots from `first_slot` on, and then those before it.
+pub fn in_turn(set: &NodeSet, first_slot: usize) -> impl Iterator<Item = usize> {
+    let mut later = set.clone();
+    later.remove_range(..first_slot.min(set.len()));
+    later.into_ones().chain(set.ones().take_while(move |slot| *slot < first_slot))
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Column {
     /// The nodes that carry any value.
@@ -173,6 +191,15 @@ impl Column {
     /// Every value with its nodes, in no order.
     pub fn values(&self) -> impl ExactSizeIterator<Item = (&Text, &Members)> {
         self.values.iter()
+    }
+
+    /// How many values `nodes` carry.
+    pub fn count_values(&self, nodes: &NodeSet) -> usize {
+        let has_one_for_each = self.values.len() == self.all.count_ones(..);
+        if has_one_for_each {
+            return self.all.intersection_count(nodes);
+        }
+        self.values.values().filter(|members| members.meets(nodes)).count()
     }
 
     /// The values that some of `nodes` carry, with how many do, commonest first.

@@ -199,7 +199,17 @@ impl NodeIndex {
 
     /// The same for a test that has to be paid for.
     pub fn try_retain<E>(&self, set: &mut NodeSet, passes: impl Fn(&IndexedNode) -> Result<bool, E>) -> Result<(), E> {
-        for slot in set.clone().ones() {
+        self.try_retain_among(set, &set.clone(), passes)
+    }
+
+    /// The same where only `doubtful`, which are some of `set`, could fail.
+    pub fn try_retain_among<E>(
+        &self,
+        set: &mut NodeSet,
+        doubtful: &NodeSet,
+        passes: impl Fn(&IndexedNode) -> Result<bool, E>,
+    ) -> Result<(), E> {
+        for slot in doubtful.ones() {
             if !self.at(slot).map_or(Ok(false), |node| passes(node))? {
                 set.remove(slot);
             }

@@ -1,12 +1,12 @@
 //! The pods that are on the nodes, reduced to what the filters ask about them.
 
 use std::collections::BTreeMap;
-use std::hash::Hash;
 use std::sync::Arc;
 
 use foldhash::HashMap;
 
 use super::class::EquivalenceClass;
+use super::classes::{Classes, SharedMap};
 use super::ports::HostPort;
 use crate::model::{Map, Pod, PodAddresses, Text};
 use crate::scheduling::{Demand, Interner};
@@ -100,7 +100,11 @@ impl BoundPod {
 pub struct Load {
     requested: Map<i128>,
     pub ports: Vec<HostPort>,
+    /// How many volume claims they mount.
+    pub claims: usize,
     pub pods: Vec<Resident>,
+    /// Of `pods`, side by side.
+    priorities: Vec<i32>,
 }
 
 #[derive(Clone, Debug)]
@@ -124,14 +128,26 @@ impl Load {
         self.requested.get(resource).copied().unwrap_or(0)
     }
 
-    fn add(&mut self, demand: &Demand) {
+    pub fn lowest_priority(&self) -> Option<i32> {
+        self.priorities.iter().min().copied()
+    }
+
+    fn add(&mut self, pod: Resident) {
+        let demand = &pod.class.demand;
         for (resource, amount) in demand.requests.iter() {
             self.requested.insert(resource.clone(), self.requested(resource) + i128::from(*amount));
         }
         self.ports.extend_from_slice(&demand.ports);
+        self.claims += pod.class.claims.len();
+        self.priorities.push(pod.class.priority);
+        self.pods.push(pod);
     }
 
-    fn subtract(&mut self, demand: &Demand) {
+    fn remove(&mut self, at: usize) {
+        let class = self.pods.swap_remove(at).class;
+        let demand = &class.demand;
+        self.priorities.swap_remove(at);
+        self.claims -= class.claims.len();
         for (resource, amount) in demand.requests.iter() {
             match self.requested(resource) - i128::from(*amount) {
                 0 => drop(self.requested.remove(resource)),
@@ -142,15 +158,10 @@ impl Load {
     }
 }
 
-/// For each class, the node of each of its pods.
-type Classes = HashMap<Arc<EquivalenceClass>, Arc<Vec<Text>>>;
-
 #[derive(Clone, Debug, Default)]
 pub struct BoundPods {
-    loads: Arc<HashMap<Text, Arc<Load>>>,
-    by_namespace: Arc<HashMap<Text, Arc<Classes>>>,
-    /// The classes with required anti-affinity, by the namespace that it looks into. `None` stands for any.
-    avoiding: Arc<HashMap<Option<Text>, Arc<Classes>>>,
+    loads: SharedMap<Text, Load>,
+    classes: Classes,
     /// How many pods have each priority.
     priorities: Arc<BTreeMap<i32, usize>>,
     /// By node. They are in none of the above.
@@ -164,13 +175,9 @@ fn remove_one<T: PartialEq>(list: &mut Vec<T>, item: &T) {
     }
 }
 
-fn listed(classes: &Classes) -> impl Iterator<Item = (&EquivalenceClass, &[Text])> {
-    classes.iter().map(|(class, nodes)| (class.as_ref(), nodes.as_slice()))
-}
-
 impl BoundPods {
     pub fn load(&self, node: &str) -> Option<&Load> {
-        self.loads.get(node).map(Arc::as_ref)
+        self.loads.get(node)
     }
 
     /// The name of a pod of this class on this node.
@@ -178,22 +185,8 @@ impl BoundPods {
         self.load(node)?.pods.iter().filter(|pod| *pod.class == *class).map(|pod| &pod.name).min()
     }
 
-    pub fn namespaces(&self) -> impl Iterator<Item = &Text> {
-        self.by_namespace.keys()
-    }
-
-    pub fn classes(&self, namespace: &str) -> impl Iterator<Item = (&EquivalenceClass, &[Text])> + use<'_> {
-        self.by_namespace.get(namespace).into_iter().flat_map(|classes| listed(classes))
-    }
-
-    /// The classes of this namespace whose anti-affinity looks into no other.
-    pub fn avoiding_at_home(&self, namespace: &Text) -> impl Iterator<Item = (&EquivalenceClass, &[Text])> + use<'_> {
-        self.avoiding.get(&Some(namespace.clone())).into_iter().flat_map(|classes| listed(classes))
-    }
-
-    /// The classes whose anti-affinity could match a pod of any namespace.
-    pub fn avoiding_widely(&self) -> impl Iterator<Item = (&EquivalenceClass, &[Text])> + use<'_> {
-        self.avoiding.get(&None).into_iter().flat_map(|classes| listed(classes))
+    pub fn classes(&self) -> &Classes {
+        &self.classes
     }
 
     pub fn len(&self) -> usize {
@@ -204,8 +197,8 @@ impl BoundPods {
         self.priorities.keys().next().copied()
     }
 
-    pub fn has_nominations(&self) -> bool {
-        !self.nominated.is_empty()
+    pub fn nominated_nodes(&self) -> impl ExactSizeIterator<Item = &Text> {
+        self.nominated.keys()
     }
 
     pub fn nominated_to(&self, node: &str) -> &[BoundPod] {
@@ -227,10 +220,13 @@ impl BoundPods {
         }
         self.len += 1;
         *Arc::make_mut(&mut self.priorities).entry(pod.class.priority).or_default() += 1;
-        let load = Arc::make_mut(Arc::make_mut(&mut self.loads).entry(pod.node.clone()).or_default());
-        load.add(&pod.class.demand);
-        load.pods.push(Resident { name: pod.name.clone(), class: pod.class.clone(), started: pod.started });
-        self.edit_nodes_of(&pod.class, |nodes| nodes.push(pod.node.clone()));
+        if !self.loads.contains_key(&pod.node) {
+            self.loads.insert_mut(pod.node.clone(), Load::default());
+        }
+        if let Some(load) = self.loads.get_mut(&pod.node) {
+            load.add(Resident { name: pod.name.clone(), class: pod.class.clone(), started: pod.started });
+        }
+        self.classes.add_pod(&pod.class, &pod.node);
     }
 
     /// Does nothing unless a pod like this one is on its node.
@@ -239,7 +235,6 @@ impl BoundPods {
             self.withdraw_nominations(|each| each == pod);
         } else if self.load(&pod.node).is_some_and(|load| load.pods.iter().any(|each| each.class == pod.class)) {
             self.unload(&pod.node, &pod.class, &pod.name);
-            self.edit_nodes_of(&pod.class, |nodes| remove_one(nodes, &pod.node));
         }
     }
 
@@ -255,7 +250,6 @@ impl BoundPods {
             pods.filter(|pod| pod.class.namespace == namespace && leaves(&pod.name, &pod.class)).cloned().collect();
         for Resident { name, class, .. } in &leaving {
             self.unload(node, class, name);
-            self.edit_nodes_of(class, |nodes| remove_one(nodes, node));
         }
         leaving.into_iter().map(|pod| pod.name).collect()
     }
@@ -268,40 +262,14 @@ impl BoundPods {
             Some(pods) if *pods > 1 => *pods -= 1,
             _ => drop(priorities.remove(&class.priority)),
         }
-        let loads = Arc::make_mut(&mut self.loads);
-        let load = Arc::make_mut(loads.entry(node.clone()).or_default());
-        load.subtract(&class.demand);
+        self.classes.remove_pod(class, node);
+        let Some(load) = self.loads.get_mut(node) else { return };
         let named = load.pods.iter().position(|pod| pod.name == name && pod.class == *class);
         if let Some(at) = named.or_else(|| load.pods.iter().position(|pod| pod.class == *class)) {
-            load.pods.swap_remove(at);
+            load.remove(at);
         }
-        if load.requested("pods") == 0 {
-            loads.remove(node);
+        if load.pods.is_empty() {
+            self.loads.remove_mut(node);
         }
-    }
-
-    fn edit_nodes_of(&mut self, class: &Arc<EquivalenceClass>, edit: impl Fn(&mut Vec<Text>)) {
-        edit_in(&mut self.by_namespace, class.namespace.clone(), class, &edit);
-        if !class.anti_affinity.is_empty() {
-            edit_in(&mut self.avoiding, class.avoids_only_in(), class, &edit);
-        }
-    }
-}
-
-fn edit_in<K: Clone + Eq + Hash>(
-    index: &mut Arc<HashMap<K, Arc<Classes>>>,
-    key: K,
-    class: &Arc<EquivalenceClass>,
-    edit: impl Fn(&mut Vec<Text>),
-) {
-    let index = Arc::make_mut(index);
-    let classes = Arc::make_mut(index.entry(key.clone()).or_default());
-    let nodes = Arc::make_mut(classes.entry(class.clone()).or_default());
-    edit(nodes);
-    if nodes.is_empty() {
-        classes.remove(class);
-    }
-    if classes.is_empty() {
-        index.remove(&key);
     }
 }

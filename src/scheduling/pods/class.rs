@@ -50,7 +50,7 @@ impl EquivalenceClass {
     }
 
     /// The one namespace whose pods its anti-affinity can match, if there is just one.
-    pub(super) fn avoids_only_in(&self) -> Option<Text> {
-        self.anti_affinity.iter().all(PodTerm::stays_at_home).then(|| self.namespace.clone())
+    pub(super) fn avoids_only_in(&self) -> Option<&str> {
+        self.anti_affinity.iter().all(PodTerm::stays_at_home).then_some(&self.namespace)
     }
 }

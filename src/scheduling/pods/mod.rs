@@ -2,6 +2,7 @@
 
 pub mod bound_pods;
 pub mod class;
+pub mod classes;
 pub mod demand;
 pub mod interner;
 pub mod ports;

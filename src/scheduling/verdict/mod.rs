@@ -13,7 +13,8 @@ use serde::Serialize;
 use super::filters::devices::DeviceDoubt;
 use super::preemption::{self, Preemption, Preemptor};
 use super::{
-    Budget, Budgeted, Cluster, Constraint, Context, Demand, Filter, Growth, NodeSet, Persistence, Pool, try_find,
+    Budget, Budgeted, Cluster, Constraint, Context, Demand, Filter, Growth, NodeSet, Persistence, Pool, take_some,
+    try_find,
 };
 use crate::model::{Code, Collection, Pod, Text};
 
@@ -194,19 +195,23 @@ impl Placement {
         self.reason.verdict()
     }
 
-    /// Looks for up to `most` nodes on which the scheduler would make room. The verdict stands if `budget` runs out.
+    /// Looks for one node or for all, by `most`, on which the scheduler would make room. The verdict stands if `budget` runs out.
     pub fn find_preemption(&mut self, cluster: &Cluster, pod: &Pod, most: usize, budget: &Budget) {
         if self.reason != Reason::Blocked || !preemption::is_open_to(cluster, pod) {
             return;
         }
         let preemptor = Preemptor { pod, demand: &self.demand, budget };
-        // The first change to the copy copies the table of the nodes' loads.
+        let (mut cluster, mut untried) = (cluster.clone(), self.suitable.clone());
         let search = budget
-            .spend(2 * cluster.nodes.len())
-            .and_then(|()| preemptor.candidates(&mut cluster.clone(), &mut self.suitable.clone(), most));
+            .spend(cluster.steps_to_change())
+            .and_then(|()| preemptor.candidates(&mut cluster, &mut untried, most.min(preemption::MOST_COMPARED)));
         self.may_preempt = !search.as_ref().is_ok_and(Vec::is_empty);
         let candidates = search.unwrap_or_default();
         self.preempts_on = candidates.iter().map(|each| each.slot).collect();
+        if let Some(last) = candidates.get(preemption::MOST_COMPARED - 1) {
+            untried.remove_range(..last.slot + 1);
+            self.preempts_on.union_with(&preemptor.every_node(&mut cluster, &untried).unwrap_or_default());
+        }
         self.preemption = Preemption::best(candidates);
     }
 
@@ -233,10 +238,9 @@ fn first_fit<'a>(
     walking: impl Iterator<Item = Constraint<'a>> + Clone,
     candidates: &NodeSet,
 ) -> Budgeted<Walk> {
-    let (mut untried, mut furthest) = (candidates.ones(), 0);
+    let (mut untried, mut furthest) = (candidates.clone(), 0);
     for size in [1, 32, 512, usize::MAX] {
-        let mut sample = context.cluster.nodes.none();
-        sample.extend(untried.by_ref().take(size));
+        let mut sample = take_some(&mut untried, 0, size);
         if sample.is_clear() {
             break;
         }

@@ -3,10 +3,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout_at};
 
 use crate::admission::{MatchedSelector, Phase, Review, Unread};
-use crate::cluster::{Api, ApiError};
+
+use crate::cluster::{Api, ApiError, Ticket};
 use crate::model::{Collection, Kind, Object, Text};
 use crate::scheduling::Interner;
 use crate::server::{State, limits};
@@ -29,6 +31,16 @@ pub struct LiveReads {
     behind: Option<Vec<Collection>>,
     /// For all of them together, from the start of the first.
     deadline: Option<Instant>,
+}
+
+/// How often a review is decided again before the barrier lets it pass.
+const MOST_GLANCES: u8 = 4;
+
+/// A review's place at the barrier.
+pub struct Waiting {
+    ticket: Ticket,
+    publications: watch::Receiver<()>,
+    glances: u8,
 }
 
 /// An object to read live.
@@ -91,11 +103,23 @@ impl LiveReads {
         self.behind.is_some() || state.live.is_none()
     }
 
-    pub async fn confirm(&mut self, state: &State) {
+    /// Waits for the barrier. A review that is cheap to decide stops for the first few new snapshots on the way, since
+    /// any that admits it will do. `waiting` keeps its place.
+    pub async fn confirm(&mut self, state: &State, waiting: &mut Option<Waiting>, is_cheap: bool) {
         let Some(live) = &state.live else { return };
-        let behind = live.barrier.pass(self.deadline(limits::LIVE_READ_TIME)).await;
-        state.metrics.confirmation(&behind);
-        self.behind = Some(behind);
+        let Waiting { ticket, publications, glances } = waiting.get_or_insert_with(|| Waiting {
+            ticket: live.barrier.ask(),
+            publications: state.store.publications(),
+            glances: 0,
+        });
+        tokio::select! {
+            biased;
+            behind = ticket.pass(self.deadline(limits::LIVE_READ_TIME)) => {
+                state.metrics.confirmation(&behind);
+                self.behind = Some(behind);
+            }
+            Ok(()) = publications.changed(), if is_cheap && *glances < MOST_GLANCES => *glances += 1,
+        }
     }
 
     /// `namespace` is the review's, whose turn the read takes.

@@ -100,7 +100,7 @@ impl Job {
         mut attempt: Attempt,
         hold: Option<&Arc<Hold>>,
     ) -> Result<Vec<u8>, Refusal> {
-        let mut effort = Effort::Quick;
+        let (mut effort, mut waiting) = (Effort::Quick, None);
         loop {
             let (namespace, need) = match attempt {
                 Attempt::Answered(answer) => return Ok(answer),
@@ -109,7 +109,7 @@ impl Job {
             hold.inspect(|hold| hold.pass_to(Party::Waiting(namespace.clone())));
             match need {
                 Need::LiveRead(wanted) => self.reads.read(state, self.route, &namespace, wanted).await,
-                Need::Confirmation => self.reads.confirm(state).await,
+                Need::Confirmation => self.reads.confirm(state, &mut waiting, effort == Effort::Quick).await,
                 Need::MoreEffort => effort = Effort::Full,
             }
             attempt = match effort {

@@ -8,15 +8,13 @@ mod reservation;
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use foldhash::HashMap;
-
 pub use new_nodes::NewNode;
 use new_nodes::NewNodes;
 pub use placer::{Choice, Landing, Placer};
 
 use super::cached::CachedObject;
 use super::snapshot::Snapshot;
-use crate::model::{Kind, Namespace, Pod, Requirement, ResourceClaim, Term, Text, Workload};
+use crate::model::{Kind, Lookup, Namespace, Pod, Requirement, ResourceClaim, Term, Text, Workload};
 use crate::scheduling::{
     BoundPod, Budget, Budgeted, Cluster, Context, Demand, EquivalenceClass, IndexedNode, Interner, NodeSet, PodRule,
 };
@@ -37,14 +35,9 @@ pub enum Attempt {
     Unplaced,
 }
 
-/// For each pod of a namespace, the ResourceClaims that were made for it.
-type MadeClaims = HashMap<Text, Vec<Text>>;
-
 #[derive(Clone)]
 pub struct Simulation {
     snapshot: Snapshot,
-    /// By namespace, from the first time that a pod leaves one.
-    made_claims: HashMap<Text, Arc<MadeClaims>>,
     /// No pool can bring back a domain that is lost, so a new node must pass this.
     outside_the_loss: Option<Requirement>,
     new_nodes: NewNodes,
@@ -54,13 +47,7 @@ pub struct Simulation {
 
 impl Simulation {
     pub fn of(snapshot: &Snapshot) -> Self {
-        Self {
-            snapshot: snapshot.clone(),
-            made_claims: HashMap::default(),
-            outside_the_loss: None,
-            new_nodes: NewNodes::default(),
-            next_slot: 0,
-        }
+        Self { snapshot: snapshot.clone(), outside_the_loss: None, new_nodes: NewNodes::default(), next_slot: 0 }
     }
 
     pub fn snapshot(&self) -> &Snapshot {
@@ -111,8 +98,12 @@ impl Simulation {
     pub fn remove(&mut self, pods: Pods, budget: &Budget) -> Budgeted<Vec<Text>> {
         let (namespace, nodes) = match pods {
             Pods::One(pod) => (&pod.metadata.namespace, vec![pod.spec.node_name.clone()]),
-            Pods::OwnedBy(workload) => (&workload.metadata.namespace, self.hosts_of(workload, budget)?),
+            Pods::OwnedBy(workload) => (
+                &workload.metadata.namespace,
+                self.cluster().hosts_of(workload, budget)?.into_iter().cloned().collect(),
+            ),
         };
+        budget.spend(if nodes.is_empty() { 0 } else { self.cluster().steps_to_change() })?;
         let leaves = |name: &Text, class: &EquivalenceClass| match pods {
             Pods::One(pod) => *name == pod.metadata.name,
             Pods::OwnedBy(workload) => class.is_of(workload),
@@ -134,17 +125,18 @@ impl Simulation {
         self.release_devices(namespace, &names, budget)?;
         if let Pods::One(pod) = pods {
             for status in &pod.status.resource_claim_statuses {
-                self.snapshot.cluster.objects.remove(Kind::ResourceClaim, namespace, &status.resource_claim_name);
+                self.snapshot.cluster.discard(Kind::ResourceClaim, namespace, &status.resource_claim_name);
             }
         }
         Ok(vacated)
     }
 
     fn release_devices(&mut self, namespace: &Text, pods: &[Text], budget: &Budget) -> Budgeted<()> {
-        let made = self.made_claims(namespace, budget)?;
-        for claim in pods.iter().filter_map(|pod| made.get(pod)).flatten() {
-            self.snapshot.cluster.objects.remove(Kind::ResourceClaim, namespace, claim);
-        }
+        let cluster = &mut self.snapshot.cluster;
+        let made = pods.iter().flat_map(|pod| cluster.objects.find(Lookup::ClaimsMadeFor { namespace, pod }));
+        let names: Vec<_> = made.map(|claim: &ResourceClaim| claim.metadata.name.clone()).collect();
+        budget.spend(4 * pods.len() + 50 * names.len())?;
+        names.iter().for_each(|name| cluster.discard(Kind::ResourceClaim, namespace, name));
         Ok(())
     }
 
@@ -170,38 +162,6 @@ impl Simulation {
         }
         self.next_slot = slot.map_or(0, |slot| slot + 1);
         Ok(())
-    }
-
-    fn hosts_of(&self, workload: &Workload, budget: &Budget) -> Budgeted<Vec<Text>> {
-        let mut hosts = Vec::new();
-        for (class, nodes) in
-            self.cluster().bound_pods.iter().flat_map(|pods| pods.classes(&workload.metadata.namespace))
-        {
-            budget.spend(3)?;
-            if class.is_of(workload) {
-                budget.spend(nodes.len())?;
-                hosts.extend(nodes.iter().rev().cloned());
-            }
-        }
-        if !hosts.is_empty() {
-            // The first change copies the table of the nodes' loads.
-            budget.spend(2 * self.cluster().nodes.len())?;
-        }
-        Ok(hosts)
-    }
-
-    fn made_claims(&mut self, namespace: &Text, budget: &Budget) -> Budgeted<Arc<MadeClaims>> {
-        if let Some(known) = self.made_claims.get(namespace) {
-            return Ok(known.clone());
-        }
-        let mut made = MadeClaims::default();
-        for claim in self.cluster().objects.list::<ResourceClaim>(Kind::ResourceClaim, namespace) {
-            budget.spend(4)?;
-            if let Some(pod) = claim.metadata.controller().filter(|owner| owner.kind == "Pod") {
-                made.entry(pod.name.clone()).or_default().push(claim.metadata.name.clone());
-            }
-        }
-        Ok(self.made_claims.entry(namespace.clone()).or_insert(Arc::new(made)).clone())
     }
 
     /// Prepares to place pods of one template, on some of `nodes`.

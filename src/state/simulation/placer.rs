@@ -6,8 +6,8 @@ use super::reservation;
 use crate::model::{Pod, Text};
 use crate::scheduling::preemption::{self, Preemption, Preemptor};
 use crate::scheduling::{
-    BoundPod, Budget, Budgeted, Cluster, Constraint, Context, Demand, Filter, IndexedNode, Interner, NodeSet,
-    Persistence, replicas,
+    BoundPod, Budget, Budgeted, BySlot, Cluster, Constraint, Context, Demand, Filter, IndexedNode, Interner, NodeSet,
+    Persistence, in_turn, replicas, take_some,
 };
 
 /// How many feasible nodes [`Choice::Emptiest`] compares, and how many candidates for preemption are compared.
@@ -121,7 +121,7 @@ impl Placer {
         let Some(bound) = bound else { return Ok(None) };
         budget.spend(bound.steps() + 50 * reserved.len())?;
         for object in reserved {
-            cluster.objects.insert(Arc::new(object));
+            cluster.store(Arc::new(object));
         }
         victims.iter().for_each(|victim| cluster.unbind(victim));
         cluster.bind(&bound);
@@ -166,19 +166,17 @@ impl Placer {
         if self.last.is_none() && !has_claims && replicas::among_siblings(&context)?.is_empty() {
             self.allowed = Some(candidates.clone());
         }
-        let later = candidates.ones().filter(|slot| *slot >= first_slot);
-        let mut untried = later.chain(candidates.ones().take_while(|slot| *slot < first_slot));
+        let mut untried = candidates;
         for size in [if self.choice == Choice::Next { 1 } else { COMPARED }, 64, 512, usize::MAX] {
-            let order: Vec<_> = untried.by_ref().take(size).collect();
-            if order.is_empty() {
+            let mut sample = take_some(&mut untried, first_slot, size);
+            if sample.is_clear() {
                 break;
             }
-            budget.spend(cluster.nodes.set_steps() + order.len())?;
-            let mut sample = cluster.nodes.none();
-            sample.extend(order.iter().copied());
+            budget.spend(4 * cluster.nodes.set_steps() + BySlot::steps(&sample))?;
+            let tried = sample.clone();
             context.narrow(constraints.iter().copied().filter(Constraint::walks_nodes), &mut sample)?;
-            order.iter().filter(|slot| !sample.contains(**slot)).for_each(|slot| self.open.remove(*slot));
-            let mut feasible = order.into_iter().filter(|slot| sample.contains(*slot));
+            self.open.difference_with(&(&tried ^ &sample));
+            let mut feasible = in_turn(&sample, first_slot);
             let picked = match self.choice {
                 Choice::Next => feasible.next(),
                 Choice::Emptiest => {

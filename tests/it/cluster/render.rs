@@ -274,7 +274,8 @@ fn what_a_release_sets_is_applied_or_listed() {
     folder.write("repo/chart/disk.txt", "tape");
     folder.write("repo/plain/web.yaml", workload("Deployment", pod("blog")).to_string());
     let from_a_file = json!({"fileParameters": [{"name": "nodeSelector.disk", "path": "disk.txt"}]});
-    let patches = json!([{"patch": "- {op: add, path: /spec/replicas, value: 5000}", "target": {"kind": "Deployment"}}]);
+    let patches =
+        json!([{"patch": "- {op: add, path: /spec/replicas, value: 5000}", "target": {"kind": "Deployment"}}]);
     let many = json!({"path": "base", "kustomize": {"replicas": [{"name": "web", "count": "5000"}]}});
     for (release, expected) in [
         (application("site", many).to_string(), "5000"),

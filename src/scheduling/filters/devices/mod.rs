@@ -5,6 +5,7 @@ pub mod dynamic_resources;
 mod functions;
 pub mod offered;
 mod pattern;
+mod reach;
 mod search;
 mod selector;
 

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::Search;
+use super::reach::Reach;
 use crate::model::qualified;
 use crate::scheduling::{Budgeted, Context, NodeSet};
 
@@ -16,7 +16,13 @@ pub fn values<'a>(context: &Context<'a>, nodes: &NodeSet) -> Budgeted<BTreeMap<&
         words.extend(selector.cel.expression.split(|c: char| !c.is_alphanumeric() && c != '_'));
     }
     let mut found = BTreeMap::<_, BTreeSet<_>>::new();
-    for slice in Search::new(context).slices(nodes)?.into_values().flatten() {
+    let (mut reach, mut slices) = (Reach::of(context, nodes)?, Vec::new());
+    reach.are_all_apart = context.cluster.devices.identifiers().iter().any(|name| words.contains(name.as_str()));
+    reach.keep(context, &mut nodes.clone(), |_, of_one| {
+        slices.extend_from_slice(of_one);
+        Ok(true)
+    })?;
+    for slice in slices {
         let named = |key: &'a str| Some(qualified(&slice.driver, key).1).filter(|name| words.contains(name));
         for device in &slice.devices {
             context.spend(4 * (1 + device.attributes.len() + device.capacity.len()))?;

@@ -5,13 +5,14 @@ use std::collections::hash_map::Entry;
 use foldhash::{HashMap, HashSet};
 
 use super::allocate::{self, Candidate, Choice};
+use super::reach::Reach;
 use super::selector::{Evaluation, Selector};
 use crate::model::{
-    AllocatedDevice, Attribute, Device, DeviceClass, DeviceSelector, DeviceTaintRule, ExactRequest, Kind,
-    ResourceClaim, ResourceSlice, ResourceSliceSpec, Taint, Text, Toleration, qualified,
+    AllocatedDevice, Attribute, Device, DeviceClass, DeviceSelector, DeviceTaintRule, ExactRequest, Kind, Lookup,
+    ObjectStore, ResourceClaim, ResourceSliceSpec, Taint, Text, Toleration, qualified,
 };
 use crate::scheduling::filters::volumes;
-use crate::scheduling::{Budgeted, Context, NodeSet};
+use crate::scheduling::{Budgeted, Cluster, Context, NodeSet};
 
 /// Which devices there are to allocate from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -60,12 +61,16 @@ pub struct Search<'a> {
 /// What keeps a device from being allocated just now.
 #[derive(Default)]
 struct Unavailable<'a> {
-    taken: HashSet<DeviceId<'a>>,
-    /// `None` where taints do not count.
+    /// `None` where neither taints nor other claims count.
     rules: Option<Vec<&'a DeviceTaintRule>>,
 }
 
 impl<'a> Unavailable<'a> {
+    fn is_held(&self, objects: &ObjectStore, slice: &ResourceSliceSpec, device: &Device) -> bool {
+        let holders = Lookup::ClaimsHolding { driver: &slice.driver, pool: &slice.pool.name, device: &device.name };
+        self.rules.is_some() && objects.find::<ResourceClaim>(holders).next().is_some()
+    }
+
     fn taint(&self, slice: &ResourceSliceSpec, device: &'a Device, tolerations: &[Toleration]) -> Option<&'a Taint> {
         let rules = self.rules.as_ref()?.iter().map(|rule| &rule.spec);
         let picking = rules.filter(|rule| rule.device_selector.as_ref().is_some_and(|each| each.picks(slice, device)));
@@ -73,8 +78,6 @@ impl<'a> Unavailable<'a> {
         taints.find(|taint| taint.effect.blocks() && !taint.is_tolerated_by(tolerations))
     }
 }
-
-type DeviceId<'a> = (&'a Text, &'a Text, &'a Text);
 
 fn attribute<'a>(driver: &str, device: &'a Device, name: &str) -> Option<&'a Attribute> {
     device.attributes.iter().find(|(key, _)| qualified(driver, key) == qualified("", name)).map(|(_, value)| value)
@@ -183,44 +186,37 @@ impl<'a> Search<'a> {
         Ok(requests)
     }
 
-    /// For each of `nodes` that has any, the slices of the newest generation that it can reach.
-    pub(super) fn slices(&self, nodes: &NodeSet) -> Budgeted<HashMap<usize, Vec<&'a ResourceSliceSpec>>> {
-        let context = &self.context;
-        let all: Vec<_> =
-            context.cluster.objects.all::<ResourceSlice>(Kind::ResourceSlice).map(|slice| &slice.spec).collect();
-        context.spend(4 * all.len())?;
-        let mut newest = HashMap::default();
-        for slice in &all {
-            let generation = newest.entry((&slice.driver, &slice.pool.name)).or_insert(slice.pool.generation);
-            *generation = slice.pool.generation.max(*generation);
-        }
-        let mut by_node = HashMap::<_, Vec<_>>::default();
-        for slice in all
-            .into_iter()
-            .filter(|slice| newest.get(&(&slice.driver, &slice.pool.name)) == Some(&slice.pool.generation))
-        {
-            let slots: Vec<_> = if slice.node_name.is_empty() {
-                let terms = slice.node_selector.as_ref().map(|selector| selector.node_selector_terms.as_slice());
-                let reached = volumes::matching(context, terms, nodes)?;
-                context.spend(2 * reached.count_ones(..))?;
-                reached.ones().collect()
-            } else {
-                context.cluster.nodes.slot(&slice.node_name).filter(|slot| nodes.contains(*slot)).into_iter().collect()
-            };
-            slots.into_iter().for_each(|slot| by_node.entry(slot).or_default().push(slice));
-        }
-        Ok(by_node)
+    fn unavailable(&self) -> Unavailable<'a> {
+        Unavailable { rules: Some(self.context.cluster.objects.all(Kind::DeviceTaintRule).collect()) }
     }
 
-    fn unavailable(&self) -> Budgeted<Unavailable<'a>> {
-        let mut taken = HashSet::default();
-        for claim in self.context.cluster.objects.all::<ResourceClaim>(Kind::ResourceClaim) {
-            let results = claim.status.allocation.as_ref().map_or(&[][..], |allocation| &allocation.devices.results);
-            self.context.spend(1 + 2 * results.len())?;
-            let held = results.iter().filter(|result| !result.admin_access);
-            taken.extend(held.map(|result| (&result.driver, &result.pool, &result.device)));
+    /// `None` for one that berth cannot evaluate.
+    fn selector(&mut self, expression: &'a Text) -> Budgeted<Option<&mut Selector<'a>>> {
+        self.context.spend(1 + expression.len() / 64)?;
+        let compiled = match self.selectors.entry(expression) {
+            Entry::Occupied(compiled) => compiled.into_mut(),
+            Entry::Vacant(new) => new.insert(Selector::compile(expression, self.context.budget)?),
+        };
+        Ok(compiled.as_mut())
+    }
+
+    /// Tells apart the nodes that are alike in their devices, and yet may differ for these requests.
+    fn divide(&mut self, reach: &mut Reach, requests: &[Request<'a>]) -> Budgeted<()> {
+        let Cluster { nodes, devices, .. } = self.context.cluster;
+        for resource in requests.iter().filter_map(|request| request.resource) {
+            reach.set_apart(&self.context, &nodes.with_a_plugin_for(resource))?;
         }
-        Ok(Unavailable { taken, rules: Some(self.context.cluster.objects.all(Kind::DeviceTaintRule).collect()) })
+        let identifiers = devices.identifiers();
+        for subrequest in requests.iter().flat_map(|request| &request.subrequests).filter(|_| !identifiers.is_empty()) {
+            let matches_one = subrequest.attributes.iter().any(|name| identifiers.contains(qualified("", name).1));
+            reach.are_all_apart |= matches_one && reach.has_shared_slices();
+            for selector in &subrequest.selectors {
+                self.context.spend(identifiers.len())?;
+                let compiled = self.selector(&selector.cel.expression)?;
+                reach.are_all_apart |= compiled.is_some_and(|each| identifiers.iter().any(|name| each.may_read(name)));
+            }
+        }
+        Ok(())
     }
 
     fn suits(
@@ -234,15 +230,8 @@ impl<'a> Search<'a> {
             self.note(DeviceDoubt::Feature("the form of resource.k8s.io/v1beta1"));
         }
         for expression in subrequest.selectors.iter().map(|selector| &selector.cel.expression) {
-            budget.spend(1 + expression.len() / 64)?;
-            let selector = match self.selectors.entry(expression) {
-                Entry::Occupied(compiled) => compiled.into_mut(),
-                Entry::Vacant(new) => new.insert(Selector::compile(expression, budget)?),
-            };
-            match selector
-                .as_mut()
-                .map_or(Ok(Evaluation::Unknown), |selector| selector.test(&slice.driver, device, budget))?
-            {
+            let selector = self.selector(expression)?;
+            match selector.map_or(Ok(Evaluation::Unknown), |selector| selector.test(&slice.driver, device, budget))? {
                 Evaluation::Is(true) => continue,
                 Evaluation::Is(false) => {}
                 Evaluation::Lacks(_) if self.doubt.is_some() => {}
@@ -275,10 +264,10 @@ impl<'a> Search<'a> {
                 suitable += 1;
                 let values = subrequest.attributes.iter().map(|name| attribute(&slice.driver, device, name)).collect();
                 let taints = device.taints.len() + unavailable.rules.as_ref().map_or(0, Vec::len);
-                self.context.spend(taints * (1 + subrequest.tolerations.len()))?;
+                self.context.spend(4 + taints * (1 + subrequest.tolerations.len()))?;
                 let taint = unavailable.taint(slice, device, subrequest.tolerations);
                 self.barred_by = self.barred_by.or(taint);
-                if taint.is_none() && !unavailable.taken.contains(&(&slice.driver, &slice.pool.name, &device.name)) {
+                if taint.is_none() && !unavailable.is_held(&self.context.cluster.objects, slice, device) {
                     candidates.push(Candidate { device: number, values });
                 }
             }
@@ -310,8 +299,8 @@ impl<'a> Search<'a> {
         let (mut claims, mut node) = (self.claims()?, self.context.cluster.nodes.none());
         claims.retain(|claim| claim.status.allocation.is_none());
         node.insert(slot);
-        let (requests, reachable) = (self.requests(&claims)?, self.slices(&node)?.remove(&slot).unwrap_or_default());
-        let given = self.allocate(&requests, slot, &reachable, &self.unavailable()?)?.unwrap_or_default();
+        let (requests, reachable) = (self.requests(&claims)?, Reach::of(&self.context, &node)?.slices_of(slot));
+        let given = self.allocate(&requests, slot, &reachable, &self.unavailable())?.unwrap_or_default();
         let devices = reachable.iter().flat_map(|slice| slice.devices.iter().map(move |device| (slice, device)));
         let allocated = |(_, (slice, device)): (usize, (&&ResourceSliceSpec, &Device))| AllocatedDevice {
             driver: slice.driver.clone(),
@@ -332,14 +321,17 @@ impl<'a> Search<'a> {
                 serving = volumes::matching(&context, terms, &serving)?;
             }
             claims.retain(|claim| claim.status.allocation.is_none());
-            unavailable = self.unavailable()?;
+            unavailable = self.unavailable();
         }
-        let (requests, slices) = (self.requests(&claims)?, self.slices(&serving)?);
-        for slot in serving.clone().ones() {
+        let (requests, mut reach) = (self.requests(&claims)?, Reach::of(&context, &serving)?);
+        self.divide(&mut reach, &requests)?;
+        if let Some(rules) = &unavailable.rules {
+            reach.count_what_is_unavailable(&context, rules)?;
+        }
+        reach.keep(&context, &mut serving, |slot, slices| {
             context.spend(1 + requests.len())?;
-            let reachable = slices.get(&slot).map_or(&[][..], Vec::as_slice);
-            serving.set(slot, self.allocate(&requests, slot, reachable, &unavailable)?.is_some());
-        }
+            Ok(self.allocate(&requests, slot, slices, &unavailable)?.is_some())
+        })?;
         Ok(if self.is_blind() { nodes.clone() } else { serving })
     }
 

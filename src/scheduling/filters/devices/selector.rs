@@ -92,6 +92,9 @@ fn pattern_variable(at: usize) -> String {
 fn is_literal(node: &IdedExpr) -> bool {
     match &node.expr {
         Expr::List(list) => list.elements.iter().all(is_literal),
+        Expr::Call(call) if matches!(call.func_name.as_str(), "quantity" | "semver") => {
+            call.args.iter().all(is_literal)
+        }
         other => matches!(other, Expr::Literal(_)),
     }
 }
@@ -217,6 +220,11 @@ impl<'a> Selector<'a> {
         let compile = |text: &String| Some(Value::Opaque(Arc::new(Pattern::compile(text)?)));
         let patterns: Option<_> = reads.patterns.iter().map(compile).collect();
         Ok(patterns.map(|patterns| Self { program, cost, reads, patterns, outcomes: foldhash::HashMap::default() }))
+    }
+
+    /// Whether the value of an attribute of this name could matter.
+    pub fn may_read(&self, name: &str) -> bool {
+        self.reads.anything || self.reads.names.contains(name)
     }
 
     pub fn test(&mut self, driver: &'a Text, device: &'a Device, budget: &Budget) -> Budgeted<Evaluation> {

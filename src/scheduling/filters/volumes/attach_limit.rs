@@ -4,7 +4,7 @@ use foldhash::HashSet;
 
 use crate::model::{Code, CsiNode, Field, Kind, ObjectStore, Text, VolumeClaim};
 use crate::scheduling::filters::{Context, Filter, Persistence, Reads, volumes};
-use crate::scheduling::{BoundPods, Budgeted, NodeSet};
+use crate::scheduling::{BoundPods, Budgeted, BySlot, NodeSet};
 
 #[derive(Clone, Copy, Debug)]
 pub struct AttachLimit<'a>(&'a BoundPods);
@@ -43,7 +43,10 @@ impl<'a> Filter<'a> for AttachLimit<'a> {
         let mounts = volumes::mounts(context)?;
         let wanted: HashSet<_> =
             mounts.iter().filter_map(|mount| attachment(objects, mount.claim?, &mount.volume.name)).collect();
-        context.cluster.nodes.try_retain(nodes, |node| {
+        context.spend(BySlot::steps(nodes))?;
+        let mut nearly_full = nodes.clone();
+        context.cluster.free_room.attachments.keep(&mut nearly_full, |left| left < wanted.len() as i64);
+        context.cluster.nodes.try_retain_among(nodes, &nearly_full, |node| {
             context.spend(8)?;
             let Some(csi) = objects.get::<CsiNode>(Kind::CsiNode, "", &node.name) else { return Ok(true) };
             let pods = self.0.load(&node.name).into_iter().flat_map(|load| &load.pods);

@@ -8,10 +8,10 @@ pub mod volume_topology;
 
 use super::node_affinity::NodeAffinity;
 use crate::model::{
-    CsiDriver, Family, Kind, NEW_CLAIM, ObjectStore, Operator, PersistentVolume, Pod, Requirement, StorageClass, Term,
-    Text, Volume, VolumeClaim, names,
+    CsiDriver, Family, Kind, Lookup, NEW_CLAIM, ObjectStore, Operator, PersistentVolume, Pod, Requirement,
+    StorageClass, Term, Text, Volume, VolumeClaim, names,
 };
-use crate::scheduling::{Budgeted, Cluster, Context, Filter, IndexedNode, NewNode, NodeSet, try_all};
+use crate::scheduling::{Budgeted, Cluster, Context, Filter, NewNode, NodeIndex, NodeSet, try_all};
 
 const ZONE: &str = "topology.kubernetes.io/zone";
 const TOPOLOGY_LABELS: [&str; 4] = [
@@ -115,7 +115,8 @@ fn of_new<'a>(context: &Context<'a>, claim: &'a VolumeClaim) -> Budgeted<Binding
         Err(why_not) => why_not,
     };
     // With no class object, it is bound at once to any volume of that class's name. So where they differ, berth cannot tell.
-    let volumes = candidates(context, claim, claim.spec.storage_class_name.as_deref().unwrap_or_default())?;
+    let class = claim.spec.storage_class_name.as_deref().unwrap_or_default();
+    let volumes = candidates(context, claim, class, context.cluster.nodes.all())?;
     Ok(match volumes.first() {
         Some(first) if volumes.iter().all(|other| affinity_of(other) == affinity_of(first)) => Binding::Bound(first),
         Some(_) => Binding::NotReady(NotReady::Unbound),
@@ -149,11 +150,35 @@ pub fn single_node_claim<'a>(cluster: &'a Cluster, pod: &Pod) -> Option<&'a Text
     found.map(|claim| &claim.metadata.name)
 }
 
+/// The volumes of a class that no claim has. Of the local ones, perhaps only those of `nodes`.
+fn free_volumes<'a>(context: &Context<'a>, class: &str, nodes: &NodeSet) -> Budgeted<Vec<&'a PersistentVolume>> {
+    let Cluster { objects, nodes: index, .. } = context.cluster;
+    let (mut all, count) = (objects.find(Lookup::FreeVolumes { class }), nodes.count_ones(..));
+    let mut some: Vec<_> = all.by_ref().take(count + 1).collect();
+    context.spend(some.len())?;
+    if some.len() <= count || nodes == index.all() {
+        some.extend(all);
+        return Ok(some);
+    }
+    context.spend(6 * count)?;
+    let hostnames = index.each(nodes).filter_map(|node| node.labels.value(names::HOSTNAME)).map(Some).chain([None]);
+    Ok(hostnames.flat_map(|hostname| objects.find(Lookup::FreeVolumesOn { class, hostname })).collect())
+}
+
 /// The volumes that could be bound to a claim of this class, smallest first. One that is reserved for it is the only one.
-pub fn candidates<'a>(context: &Context<'a>, claim: &VolumeClaim, class: &str) -> Budgeted<Vec<&'a PersistentVolume>> {
+/// Those that none of `nodes` can reach may be left out.
+pub fn candidates<'a>(
+    context: &Context<'a>,
+    claim: &VolumeClaim,
+    class: &str,
+    nodes: &NodeSet,
+) -> Budgeted<Vec<&'a PersistentVolume>> {
     let is_block = |mode: &Text| mode == "Block";
+    let reserved = Lookup::VolumesReservedFor { namespace: &claim.metadata.namespace, claim: &claim.metadata.name };
+    let mut volumes: Vec<&PersistentVolume> = context.cluster.objects.find(reserved).collect();
+    volumes.sort_by_key(|volume| &volume.metadata.name);
     let mut found = Vec::new();
-    for volume in context.cluster.objects.all::<PersistentVolume>(Kind::PersistentVolume) {
+    for volume in volumes.into_iter().chain(free_volumes(context, class, nodes)?) {
         context.spend(2)?;
         let (spec, wanted) = (&volume.spec, &claim.spec);
         if spec.storage_class_name != class
@@ -181,7 +206,8 @@ pub fn candidates<'a>(context: &Context<'a>, claim: &VolumeClaim, class: &str) -
             }
         }
     }
-    found.sort_by_key(|volume| volume.size());
+    found.sort_by_cached_key(|volume| (volume.size(), &volume.metadata.name));
+    found.dedup_by_key(|volume| &volume.metadata.name);
     Ok(found)
 }
 
@@ -206,11 +232,20 @@ pub fn zones_of(volume: &PersistentVolume) -> Vec<Requirement> {
     TOPOLOGY_LABELS.into_iter().filter_map(listed).collect()
 }
 
-/// A node with no zone or region at all is in every one.
-pub fn is_in(node: &IndexedNode, zones: &[Requirement]) -> bool {
-    let value = |key: &str| node.labels.value(key).or_else(|| node.labels.value(names::stable_label(key)));
-    zones.iter().all(|zone| zone.matches(value(&zone.key)))
-        || TOPOLOGY_LABELS.iter().all(|key| node.labels.get(key).is_none())
+/// Keeps in `nodes` those that are in all of `zones`. A node with no zone or region at all is in every one.
+pub fn keep_in_zones(index: &NodeIndex, zones: &[Requirement], nodes: &mut NodeSet) {
+    let mut in_every_one = nodes.clone();
+    TOPOLOGY_LABELS
+        .iter()
+        .filter_map(|key| index.label(key))
+        .for_each(|column| in_every_one.difference_with(&column.all));
+    for Requirement { key, values, .. } in zones {
+        let mut allowed = index.labelled(names::stable_label(key), values);
+        index.label(key).inspect(|column| allowed.difference_with(&column.all));
+        allowed.union_with(&index.labelled(key, values));
+        nodes.intersect_with(&allowed);
+    }
+    nodes.union_with(&in_every_one);
 }
 
 /// A class's `allowedTopologies` as node affinity. `None` where it allows any.

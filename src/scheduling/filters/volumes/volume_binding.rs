@@ -1,5 +1,7 @@
 //! The temporary part of the VolumeBinding filter: a free volume, or room for a new one, for each open claim.
 
+use foldhash::HashMap;
+
 use super::{Binding, Mount};
 use crate::model::{Code, CsiDriver, Family, Field, Kind, StorageCapacity, StorageClass, Text, VolumeClaim};
 use crate::scheduling::filters::{Context, Filter, Persistence, Reads, volumes};
@@ -11,8 +13,8 @@ pub struct VolumeBinding;
 
 /// Where one claim could be served.
 struct Offers<'a> {
-    /// Smallest first.
-    volumes: Vec<(&'a Text, NodeSet)>,
+    /// By slot, the smallest few: enough that the pod's other claims cannot take them all.
+    volumes: HashMap<usize, Vec<&'a Text>>,
     provisioned: NodeSet,
 }
 
@@ -59,6 +61,7 @@ fn offers<'a>(
     claim: &VolumeClaim,
     class: &StorageClass,
     nodes: &NodeSet,
+    claims: usize,
 ) -> Budgeted<Offers<'a>> {
     let index = &context.cluster.nodes;
     context.spend(2 * index.set_steps())?;
@@ -66,14 +69,16 @@ fn offers<'a>(
     let selected = &claim.metadata.annotations().selected_node;
     if !selected.is_empty() {
         let node = &index.named([selected]) & nodes;
-        return Ok(Offers { volumes: Vec::new(), provisioned: provisioned(context, claim, class, &node)? });
+        return Ok(Offers { volumes: HashMap::default(), provisioned: provisioned(context, claim, class, &node)? });
     }
-    let mut volumes = Vec::new();
-    for volume in volumes::candidates(context, claim, &class.metadata.name)? {
+    let (mut volumes, mut wanting) = (HashMap::<_, Vec<_>>::default(), nodes.clone());
+    for volume in volumes::candidates(context, claim, &class.metadata.name, nodes)? {
         context.spend(index.set_steps())?;
-        let reachable = volumes::matching(context, volumes::affinity_of(volume), nodes)?;
-        if !reachable.is_clear() {
-            volumes.push((&volume.metadata.name, reachable));
+        for slot in volumes::matching(context, volumes::affinity_of(volume), &wanting)?.ones() {
+            context.spend(2)?;
+            let offered = volumes.entry(slot).or_default();
+            offered.push(&volume.metadata.name);
+            wanting.set(slot, offered.len() < claims);
         }
     }
     Ok(Offers { volumes, provisioned: provisioned(context, claim, class, nodes)? })
@@ -85,14 +90,14 @@ fn serve_all<'a>(context: &Context, claims: &[Offers<'a>], slot: usize) -> Budge
     let mut taken = Vec::new();
     for offers in claims {
         context.spend(1)?;
-        let free = try_find(&offers.volumes, |(name, nodes)| {
+        let free = try_find(offers.volumes.get(&slot).into_iter().flatten().copied(), |name| {
             context.spend(1 + taken.len())?;
-            Ok(nodes.contains(slot) && !taken.contains(&Some(*name)))
+            Ok(!taken.contains(&Some(*name)))
         })?;
         if free.is_none() && !offers.provisioned.contains(slot) {
             return Ok(None);
         }
-        taken.push(free.map(|(name, _)| *name));
+        taken.push(free);
     }
     Ok(Some(taken))
 }
@@ -101,7 +106,10 @@ fn serve_all<'a>(context: &Context, claims: &[Offers<'a>], slot: usize) -> Budge
 fn all_offers<'a>(context: &Context<'a>, nodes: &NodeSet) -> Budgeted<(Vec<Mount<'a>>, Vec<Offers<'a>>)> {
     let mut claims = open_claims(context)?;
     claims.sort_by_key(|(_, claim, _)| claim.size());
-    claims.into_iter().map(|(mount, claim, class)| Ok((mount, offers(context, claim, class, nodes)?))).collect()
+    claims
+        .iter()
+        .map(|(mount, claim, class)| Ok((*mount, offers(context, claim, class, nodes, claims.len())?)))
+        .collect()
 }
 
 /// Each open claim with the free volume that it would get on a node, if it gets one.
@@ -131,7 +139,9 @@ impl<'a> Filter<'a> for VolumeBinding {
 
     fn keep_feasible(&self, context: &Context, nodes: &mut NodeSet) -> Budgeted<()> {
         let (_, offers) = all_offers(context, nodes)?;
-        for slot in nodes.clone().ones() {
+        let mut provisioned = nodes.clone();
+        offers.iter().for_each(|each| provisioned.intersect_with(&each.provisioned));
+        for slot in (&*nodes ^ &provisioned).ones() {
             nodes.set(slot, serve_all(context, &offers, slot)?.is_some());
         }
         Ok(())

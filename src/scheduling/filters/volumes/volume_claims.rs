@@ -23,7 +23,7 @@ fn sole_user<'a>(context: &Context<'a>, mount: &Mount) -> Budgeted<Option<&'a Te
     let is_replaced = |controller: Option<&_>| {
         pod.is_controlled_by("StatefulSet") && !context.pod.is_stored() && controller == pod.controller()
     };
-    let user = try_find(bound_pods.classes(&pod.namespace), |(class, _)| {
+    let user = try_find(bound_pods.classes().with_claim(&pod.namespace, &claim.metadata.name), |(class, _)| {
         context.spend(2 + class.claims.len())?;
         Ok(class.claims.contains(&claim.metadata.name) && !is_replaced(class.controller.as_ref()))
     })?;

@@ -36,13 +36,15 @@ impl<'a> Filter<'a> for VolumeTopology<'a> {
                 *nodes = volumes::matching(context, volumes::affinity_of(volume), nodes)?;
                 let zones = volumes::zones_of(volume);
                 if !zones.is_empty() {
-                    context.spend(4 * nodes.count_ones(..))?;
-                    context.cluster.nodes.retain(nodes, |node| volumes::is_in(node, &zones));
+                    let index = &context.cluster.nodes;
+                    context
+                        .spend(zones.iter().map(|zone| 4 + 2 * zone.values.len()).sum::<usize>() * index.set_steps())?;
+                    volumes::keep_in_zones(index, &zones, nodes);
                 }
             }
             (Binding::Open(class), Some(claim)) => {
                 let mut allowed = volumes::matching(context, volumes::topologies_of(class).as_deref(), nodes)?;
-                for volume in volumes::candidates(context, claim, &class.metadata.name)? {
+                for volume in volumes::candidates(context, claim, &class.metadata.name, nodes)? {
                     allowed.union_with(&volumes::matching(context, volumes::affinity_of(volume), nodes)?);
                 }
                 *nodes = allowed;
@@ -70,7 +72,8 @@ impl<'a> Filter<'a> for VolumeTopology<'a> {
                 if allows(volumes::topologies_of(class).as_deref())? {
                     return Ok(true);
                 }
-                let candidates = volumes::candidates(context, claim, &class.metadata.name)?;
+                let candidates =
+                    volumes::candidates(context, claim, &class.metadata.name, context.cluster.nodes.all())?;
                 try_any(candidates, |volume| allows(volumes::affinity_of(volume)))
             }
             _ => Ok(true),
