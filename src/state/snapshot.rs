@@ -95,6 +95,11 @@ impl Snapshot {
         self.changed.nodes |= matches!(object, CachedObject::Node(_));
     }
 
+    /// Whether a node, a pool, a namespace or the policy has changed since the last [`Self::refresh`].
+    pub fn has_lasting_changes(&self) -> bool {
+        self.changed.groups || self.changed.pools || self.changed.nodes
+    }
+
     /// To be called after a batch of changes, before the next decision.
     pub fn refresh(&mut self) {
         let Changed { groups, pools, nodes } = std::mem::take(&mut self.changed);

@@ -103,6 +103,15 @@ fn a_claim_gets_its_verdict_among_40_000_devices_however_many_are_held() {
     let full = with(&free, (0..5000).map(|at| holding(at, 0..8)));
     let (last_one, misspelt) =
         (with(&full, [holding(4999, 0..7)]), with(&full, wanting(1, "$.model == 'lagre'", json!([]))));
+    for expression in
+        ["$.uuid != '1-1'", "$.uuid in ['4999-1']", "has($.uuid)", "$.model.size() > 2", "$.exists(k, k == 'model')"]
+    {
+        assert_eq!(
+            decide(&with(&free, wanting(1, expression, json!([]))), claiming()).0,
+            Some(Verdict::Fits),
+            "{expression}"
+        );
+    }
     for (snapshot, expected) in
         [(free, Verdict::Fits), (full, Verdict::Waits), (last_one, Verdict::Fits), (misspelt, Verdict::Never)]
     {
@@ -115,7 +124,7 @@ fn a_claim_gets_its_verdict_among_40_000_devices_however_many_are_held() {
 #[test]
 fn like_nodes_get_the_answer_that_each_would_get_alone() {
     let mut mixed = 0;
-    for seed in 0..40 {
+    for seed in 0..80 {
         let (random, mut objects) = (&mut Rng::with_seed(seed), Vec::new());
         for at in 0..60 {
             let (model, cards) = (random.choice(["large", "small"]), random.usize(2..4));
@@ -129,7 +138,15 @@ fn like_nodes_get_the_answer_that_each_would_get_alone() {
         let picked = [json!({"pool": "n5"}), json!({"device": "d7"})][random.usize(0..2)].clone();
         let rule = json!({"spec": {"deviceSelector": picked, "taint": {"key": "k", "effect": "NoSchedule"}}});
         objects.extend(random.bool().then(|| named(Kind::DeviceTaintRule, "rule", rule)));
-        let expression = random.choice(["$.model == 'large'", "true", "$.card.startsWith('1')"]).unwrap();
+        let expression = random
+            .choice([
+                "$.model == 'large'",
+                "true",
+                "$.card.startsWith('1')",
+                "$.card in ['7-0', '8-1', '9-2']",
+                "$.card != '7-1'",
+            ])
+            .unwrap();
         let constraints = if random.bool() { json!([{"matchAttribute": "a.io/card"}]) } else { json!([]) };
         objects.extend(wanting(random.usize(1..5), expression, constraints));
         let snapshot = with(&Snapshot::default(), objects);
@@ -144,7 +161,7 @@ fn like_nodes_get_the_answer_that_each_would_get_alone() {
         assert_eq!(feasible(index.all()).ones().collect::<Vec<_>>(), alone, "seed {seed}");
         mixed += usize::from((1..60).contains(&alone.len()));
     }
-    assert!(mixed > 25, "{mixed}");
+    assert!(mixed > 40, "{mixed}");
 }
 
 #[test]

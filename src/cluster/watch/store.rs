@@ -247,15 +247,18 @@ impl Store {
             let served = health.watches.iter().filter(|(_, watch)| is_served(watch)).map(|(collection, _)| *collection);
             snapshot.cluster.unread = Family::beyond(&served.collect::<Vec<_>>());
         }
+        let may_lift_a_denial = snapshot.has_lasting_changes();
         snapshot.refresh();
         if let Some(last) = self.snapshot().filter(|last| !last.tenancy.has_the_groups_of(&snapshot.tenancy)) {
             self.recent().note_tenancy(last.tenancy.clone());
         }
         self.published.store(Arc::new(snapshot.clone()));
-        self.publications.send_replace(());
+        if may_lift_a_denial {
+            self.publications.send_replace(());
+        }
     }
 
-    /// Hears of each snapshot that is published from now on.
+    /// Hears of each snapshot from now on that has other nodes, pools, namespaces or policy.
     pub fn publications(&self) -> watch::Receiver<()> {
         self.publications.subscribe()
     }

@@ -47,7 +47,7 @@ impl Explainer<'_> {
     }
 
     /// By convention, a device's nodes have a taint that is named after it.
-    fn guards_hardware(&self, key: &str) -> bool {
+    pub(super) fn guards_hardware(&self, key: &str) -> bool {
         let is_a_device = self.index().lists(key, self.index().all()) || key.to_lowercase().ends_with("gpu");
         is_a_device || is_of_the_image(key)
     }

@@ -40,8 +40,20 @@ struct Obstacles<'a> {
 
 impl<'a> Explainer<'a> {
     pub(super) fn fixes(&self) -> Budgeted<Vec<Fix>> {
-        let through_a_term = self.best(self.spec().stated_terms().take(MOST_TERMS).map(|(at, _)| Terms::Only(at)))?;
-        if through_a_term.is_empty() { self.best([Terms::Ignored].into_iter()) } else { Ok(through_a_term) }
+        let fixes = self.fixes_among(&self.scope)?;
+        if !fixes.is_empty() {
+            return Ok(fixes);
+        }
+        // The nodes that suit the pod best may all have hardware that it did not ask for.
+        let guards = TaintToleration::constraints(&self.context)?.filter(|taint| self.guards_hardware(&taint.0.key));
+        let others = self.context.feasible(guards, &self.scope)?;
+        if others == self.scope || others.is_clear() { Ok(fixes) } else { self.fixes_among(&others) }
+    }
+
+    fn fixes_among(&self, nodes: &NodeSet) -> Budgeted<Vec<Fix>> {
+        let through_a_term =
+            self.best(self.spec().stated_terms().take(MOST_TERMS).map(|(at, _)| Terms::Only(at)), nodes)?;
+        if through_a_term.is_empty() { self.best([Terms::Ignored].into_iter(), nodes) } else { Ok(through_a_term) }
     }
 
     /// For a pod that waits: a node that it does not tolerate counts as an empty domain, unless its spread says otherwise.
@@ -51,10 +63,10 @@ impl<'a> Explainer<'a> {
         Ok(placement.and_then(|placement| self.worded(fix, &placement)))
     }
 
-    fn best(&self, choices: impl Iterator<Item = Terms>) -> Budgeted<Vec<Fix>> {
+    fn best(&self, choices: impl Iterator<Item = Terms>, nodes: &NodeSet) -> Budgeted<Vec<Fix>> {
         let mut plans = Vec::new();
         for terms in choices {
-            for plan in self.plans(&self.obstacles(terms)?)?.into_iter().map(|plan| self.tidy(terms, plan)) {
+            for plan in self.plans(&self.obstacles(terms)?, nodes)?.into_iter().map(|plan| self.tidy(terms, plan)) {
                 if !plan.is_empty()
                     && plan.len() <= MOST_EDITS
                     && !plans.contains(&plan)
@@ -121,9 +133,9 @@ impl<'a> Explainer<'a> {
         Ok(obstacles)
     }
 
-    fn plans(&self, obstacles: &Obstacles) -> Budgeted<Vec<Plan>> {
+    fn plans(&self, obstacles: &Obstacles, nodes: &NodeSet) -> Budgeted<Vec<Plan>> {
         let (context, imposed) = (&obstacles.context, obstacles.imposed.iter().copied());
-        let mut plans = self.plans_for_nodes(obstacles, context.feasible(imposed.clone(), &self.scope)?)?;
+        let mut plans = self.plans_for_nodes(obstacles, context.feasible(imposed.clone(), nodes)?)?;
         if !self.host_nodes.is_clear() {
             let but_for_the_pin = imposed.filter(|constraint| !self.is_pin(constraint));
             plans.extend(self.plans_for_nodes(obstacles, context.feasible(but_for_the_pin, &self.host_nodes)?)?);

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use foldhash::quality::FixedState;
 use foldhash::{HashMap, HashSet};
 
+use crate::model::inverted_index::Key;
 use crate::model::{Device, Kind, Object, ObjectStore, ResourceClaim, ResourceSliceSpec, Text, qualified};
 use crate::scheduling::NodeIndex;
 
@@ -34,10 +35,16 @@ struct Slices {
     models: Vec<u64>,
     /// The names of the attributes that tell single devices apart. A fingerprint has only which of their values are equal.
     identifiers: HashSet<Text>,
+    /// In order: an identifier's name with a string that it has, a slot, and a fingerprint of where on that node.
+    values: Vec<(Key, usize, u64)>,
 }
 
 pub fn fingerprint(value: impl Hash) -> u64 {
     FixedState::default().hash_one(value)
+}
+
+fn name_of(key: &str) -> &str {
+    qualified("", key).1
 }
 
 fn specs(slices: &[Arc<Object>]) -> impl Iterator<Item = &ResourceSliceSpec> + Clone {
@@ -56,7 +63,7 @@ fn identifiers(by_slot: &[Vec<Arc<Object>>]) -> HashSet<Text> {
     let mut values = HashMap::<_, HashSet<_>>::default();
     for (key, attribute) in by_slot.iter().flat_map(|slices| devices(slices)).flat_map(|(_, device)| &device.attributes)
     {
-        let known = values.entry(qualified("", key).1).or_default();
+        let known = values.entry(name_of(key)).or_default();
         if known.len() <= most {
             known.insert(attribute);
         }
@@ -72,14 +79,14 @@ fn model(slices: &[Arc<Object>], identifiers: &HashSet<Text>) -> u64 {
         (&slice.driver, slice.per_device_node_selection, attributes.len()).hash(&mut hasher);
         (capacity, taints, consumes_counters, allow_multiple_allocations, basic).hash(&mut hasher);
         for (key, attribute) in attributes {
-            if !identifiers.contains(qualified("", key).1) {
+            if !identifiers.contains(name_of(key)) {
                 (key, attribute).hash(&mut hasher);
                 continue;
             }
-            key.hash(&mut hasher);
+            (key, attribute.string.is_some(), attribute.is_a_list()).hash(&mut hasher);
             for value in attribute.values() {
                 let next = numbers.len();
-                numbers.entry(value).or_insert(next).hash(&mut hasher);
+                (std::mem::discriminant(&value), numbers.entry(value).or_insert(next)).hash(&mut hasher);
             }
         }
     }
@@ -109,6 +116,18 @@ impl Slices {
         }
         found.identifiers = identifiers(&found.by_slot);
         found.models = found.by_slot.iter().map(|slices| model(slices, &found.identifiers)).collect();
+        for (slot, slices) in found.by_slot.iter().enumerate() {
+            for (position, (_, device)) in devices(slices).enumerate() {
+                for (key, attribute) in
+                    device.attributes.iter().filter(|(key, _)| found.identifiers.contains(name_of(key)))
+                {
+                    let entry =
+                        |value: &Text| (Key::of((name_of(key), value.as_str())), slot, fingerprint((position, key)));
+                    found.values.extend(attribute.string.as_ref().map(entry));
+                }
+            }
+        }
+        found.values.sort_unstable();
         found
     }
 }
@@ -130,6 +149,13 @@ impl DeviceIndex {
 
     pub fn identifiers(&self) -> &HashSet<Text> {
         &self.slices.identifiers
+    }
+
+    /// The slots on which an identifier is this string, each with a fingerprint of the device and the key.
+    pub fn places_of(&self, name: &str, value: &str) -> impl Iterator<Item = (usize, u64)> + use<'_> {
+        let (wanted, values) = (Key::of((name, value)), &self.slices.values);
+        let later = values.iter().skip(values.partition_point(|(key, ..)| *key < wanted));
+        later.take_while(move |(key, ..)| *key == wanted).map(|(_, slot, place)| (*slot, *place))
     }
 
     pub fn model_on(&self, slot: usize) -> u64 {

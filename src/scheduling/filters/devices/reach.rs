@@ -49,10 +49,24 @@ impl<'a> Reach<'a> {
     pub fn set_apart(&mut self, context: &Context, nodes: &NodeSet) -> Budgeted<()> {
         context.spend(context.cluster.nodes.set_steps() + nodes.count_ones(..) / 8)?;
         self.sets += 1;
-        self.differences.resize(self.differences.len().max(nodes.len()), 0);
         let mark = fingerprint(("set", self.sets));
-        nodes.ones().for_each(|slot| self.differences[slot] = self.differences[slot].wrapping_add(mark));
+        nodes.ones().for_each(|slot| self.mark(slot, mark));
         Ok(())
+    }
+
+    /// From now on it counts which devices of a node have this value of an identifier.
+    pub fn set_apart_by_value(&mut self, context: &Context, name: &str, value: &str) -> Budgeted<()> {
+        context.spend(4)?;
+        for (slot, place) in self.index.places_of(name, value) {
+            context.spend(1)?;
+            self.mark(slot, fingerprint((place, value)));
+        }
+        Ok(())
+    }
+
+    fn mark(&mut self, slot: usize, mark: u64) {
+        self.differences.resize(self.differences.len().max(slot + 1), 0);
+        self.differences[slot] = self.differences[slot].wrapping_add(mark);
     }
 
     /// A rule may pick devices by their names, which no fingerprint has.

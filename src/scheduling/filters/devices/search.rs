@@ -212,8 +212,12 @@ impl<'a> Search<'a> {
             reach.are_all_apart |= matches_one && reach.has_shared_slices();
             for selector in &subrequest.selectors {
                 self.context.spend(identifiers.len())?;
-                let compiled = self.selector(&selector.cel.expression)?;
-                reach.are_all_apart |= compiled.is_some_and(|each| identifiers.iter().any(|name| each.may_read(name)));
+                let context = self.context;
+                let Some(compiled) = self.selector(&selector.cel.expression)? else { continue };
+                reach.are_all_apart |= identifiers.iter().any(|name| compiled.may_look_into(name));
+                for name in identifiers.iter().filter(|name| compiled.words().contains(name.as_str())) {
+                    compiled.words().iter().try_for_each(|word| reach.set_apart_by_value(&context, name, word))?;
+                }
             }
         }
         Ok(())

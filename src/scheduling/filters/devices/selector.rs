@@ -79,6 +79,10 @@ struct Inputs {
     names: BTreeSet<String>,
     /// It may also read what it does not name.
     anything: bool,
+    /// And not only which keys there are.
+    any_value: bool,
+    /// For each name, how often it is written, less the times that it is only looked for or compared with strings.
+    other_uses: HashMap<String, isize>,
     /// The arguments of `matches`. A variable stands for each.
     patterns: Vec<String>,
     depth: u16,
@@ -119,7 +123,31 @@ fn expand_bind(call: &mut CallExpr) -> Option<Expr> {
     })
 }
 
+fn is_text(node: &IdedExpr) -> bool {
+    matches!(node.expr, Expr::Literal(LiteralValue::String(_)))
+}
+
+/// The `name` of `a.name == 'x'`, `a.name != 'x'` or `a.name in ['x']`.
+fn compared_with_text(call: &CallExpr) -> Option<&str> {
+    let [IdedExpr { expr: Expr::Select(select), .. }, other] = call.args.as_slice() else { return None };
+    let is_with_text = match (call.func_name.as_str(), &other.expr) {
+        ("_==_" | "_!=_", _) => is_text(other),
+        ("@in", Expr::List(list)) => list.elements.iter().all(is_text),
+        _ => false,
+    };
+    (is_with_text && !select.test).then_some(&select.field)
+}
+
 impl Inputs {
+    fn note(&mut self, name: &str) {
+        self.names.insert(name.to_owned());
+        *self.other_uses.entry(name.to_owned()).or_default() += 1;
+    }
+
+    fn excuse(&mut self, name: &str) {
+        *self.other_uses.entry(name.to_owned()).or_default() -= 1;
+    }
+
     /// Takes note of what a node reads, and returns the most that it can cost. `None` for one that berth does not run.
     fn visit(&mut self, node: &mut IdedExpr) -> Option<usize> {
         if let Expr::Call(call) = &mut node.expr
@@ -130,13 +158,16 @@ impl Inputs {
         self.depth = Some(self.depth + 1).filter(|depth| *depth <= DEEPEST)?;
         let cost = match &mut node.expr {
             Expr::Literal(LiteralValue::String(text)) => {
-                self.names.insert(text.inner().to_owned());
+                self.note(text.inner());
                 1 + text.inner().len() / 16
             }
             Expr::Literal(LiteralValue::Bytes(_)) => return None,
             Expr::Literal(_) | Expr::Ident(_) => 1,
             Expr::Select(select) => {
-                self.names.insert(select.field.clone());
+                self.note(&select.field);
+                if select.test {
+                    self.excuse(&select.field);
+                }
                 1 + self.visit(&mut select.operand)?
             }
             Expr::List(list) => 1 + self.visit_all(list.elements.iter_mut())?,
@@ -159,7 +190,9 @@ impl Inputs {
             _ => return None,
         };
         let takes_whole_values = matches!(call.func_name.as_str(), "_[_]" | "_[?_]" | "@in" | "_==_" | "_!=_");
-        self.anything |= call.func_name == "size" || (takes_whole_values && !call.args.iter().any(is_literal));
+        self.any_value |= takes_whole_values && !call.args.iter().any(is_literal);
+        self.anything |= self.any_value || call.func_name == "size";
+        compared_with_text(call).inspect(|name| self.excuse(name));
         Some(own + self.visit_all(call.target.as_deref_mut().into_iter().chain(&mut call.args))?)
     }
 
@@ -178,6 +211,7 @@ impl Inputs {
         let range = self.visit(&mut each.iter_range)?;
         let is_listed = matches!(each.iter_range.expr, Expr::List(_));
         self.anything |= !is_listed;
+        self.any_value |= each.iter_var2.is_some();
         let step = self.visit_all([&mut each.loop_cond, &mut each.loop_step].into_iter())?;
         let bound = self.visit(&mut each.accu_init)? * self.visit(&mut each.result)?;
         Some(bound + step * range * if is_listed { 1 } else { MOST_ITEMS })
@@ -222,9 +256,14 @@ impl<'a> Selector<'a> {
         Ok(patterns.map(|patterns| Self { program, cost, reads, patterns, outcomes: foldhash::HashMap::default() }))
     }
 
-    /// Whether the value of an attribute of this name could matter.
-    pub fn may_read(&self, name: &str) -> bool {
-        self.reads.anything || self.reads.names.contains(name)
+    /// Whether more could matter of an attribute's value than which of [`Self::words`] it is.
+    pub fn may_look_into(&self, name: &str) -> bool {
+        self.reads.any_value || self.reads.other_uses.get(name).is_some_and(|uses| *uses > 0)
+    }
+
+    /// Every field and string that is written in it.
+    pub fn words(&self) -> &BTreeSet<String> {
+        &self.reads.names
     }
 
     pub fn test(&mut self, driver: &'a Text, device: &'a Device, budget: &Budget) -> Budgeted<Evaluation> {

@@ -11,6 +11,7 @@ use crate::model::{
     CsiDriver, Family, Kind, Lookup, NEW_CLAIM, ObjectStore, Operator, PersistentVolume, Pod, Requirement,
     StorageClass, Term, Text, Volume, VolumeClaim, names,
 };
+use crate::scheduling::index::column::Members;
 use crate::scheduling::{Budgeted, Cluster, Context, Filter, NewNode, NodeIndex, NodeSet, try_all};
 
 const ZONE: &str = "topology.kubernetes.io/zone";
@@ -218,6 +219,21 @@ pub fn affinity_of(volume: &PersistentVolume) -> Option<&[Term]> {
 /// Those of `nodes` that match any of `terms`, or all of them where there is no selector.
 pub fn matching(context: &Context, terms: Option<&[Term]>, nodes: &NodeSet) -> Budgeted<NodeSet> {
     context.feasible(terms.map(NodeAffinity::AnyTerm), nodes)
+}
+
+/// Those of `nodes` that a volume's node affinity allows. A local volume has so few that they are looked up by value.
+pub fn reaching(context: &Context, volume: &PersistentVolume, nodes: &NodeSet) -> Budgeted<Vec<usize>> {
+    let (index, terms) = (&context.cluster.nodes, affinity_of(volume));
+    if let Some([Term { match_expressions, match_fields }]) = terms
+        && let ([Requirement { key, operator: Operator::In, values }], []) = (&match_expressions[..], &match_fields[..])
+        && let [value] = &values[..]
+        && let Some(Members::Few(slots)) = index.label(key).and_then(|column| column.members(value))
+    {
+        context.spend(4 + slots.len())?;
+        return Ok(slots.iter().map(|slot| *slot as usize).filter(|slot| nodes.contains(*slot)).collect());
+    }
+    context.spend(index.set_steps())?;
+    Ok(matching(context, terms, nodes)?.ones().collect())
 }
 
 /// A volume's zone and region labels. Each may list several, as in `a__b`.

@@ -73,8 +73,7 @@ fn offers<'a>(
     }
     let (mut volumes, mut wanting) = (HashMap::<_, Vec<_>>::default(), nodes.clone());
     for volume in volumes::candidates(context, claim, &class.metadata.name, nodes)? {
-        context.spend(index.set_steps())?;
-        for slot in volumes::matching(context, volumes::affinity_of(volume), &wanting)?.ones() {
+        for slot in volumes::reaching(context, volume, &wanting)? {
             context.spend(2)?;
             let offered = volumes.entry(slot).or_default();
             offered.push(&volume.metadata.name);
