@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use crate::admission::{AdmitRequest, Purpose, Stage, admit};
 use crate::model::{Kind, Object, Pod};
 use crate::scheduling::preemption::Preemptor;
-use crate::scheduling::{Budget, Context, Demand, Interner, NodeSet, Placement, Verdict};
+use crate::scheduling::{BoundPod, Budget, Context, Demand, Interner, NodeSet, Placement, Verdict};
 use crate::state::{CachedObject, Snapshot};
 
 const HOSTNAME: &str = "kubernetes.io/hostname";
@@ -187,4 +187,16 @@ fn past_the_nodes_that_are_compared_preemption_lists_the_same_nodes() {
         assert!((120..400).contains(&one_by_one.len()), "{}", one_by_one.len());
         assert!(placement.preempts_on.ones().eq(one_by_one.iter().map(|each| each.slot)));
     }
+}
+
+#[test]
+fn the_last_of_30_000_workloads_in_a_namespace_keeps_its_anti_affinity() {
+    let (template, mut interner) = (serde_json::from_value::<Pod>(apart("w", Some(0))).unwrap(), Interner::default());
+    let bound = |at: usize| {
+        let mut pod = template.clone();
+        pod.metadata.labels.insert("app".into(), at.to_string().into());
+        BoundPod::of(&pod, &mut interner).unwrap()
+    };
+    let pods: Vec<_> = (0..30_000).map(bound).collect();
+    assert!(pods.iter().all(|pod| pod.class().anti_affinity.len() == 1));
 }

@@ -14,16 +14,18 @@ const MOST_TEXTS: usize = 50_000;
 /// What all heavy classes may weigh together. Any tenant can store pods, and each new pod is held against them.
 const HEAVY_ALLOWANCE: usize = 20_000;
 
-/// What the anti-affinity of one namespace's light classes may weigh together.
-const NAMESPACE_ALLOWANCE: usize = 50_000;
+/// What the anti-affinity of one namespace's light classes may weigh together: a term for each of 150,000 pods.
+const NAMESPACE_ALLOWANCE: usize = 500_000;
 /// An item that reaches into other namespaces counts for this many, since their pods pay for it.
-const WIDE: usize = 50;
+const WIDE: usize = 500;
 
 /// The light classes of one namespace that have required anti-affinity.
 #[derive(Default)]
 struct Avoiding {
     classes: HashSet<Arc<EquivalenceClass>>,
     weight: usize,
+    /// How many more classes are refused before it looks for unused ones again, which takes long.
+    refusals_left: usize,
 }
 
 fn avoiding_weight(class: &EquivalenceClass) -> usize {
@@ -45,10 +47,12 @@ impl Avoiding {
         if self.classes.len() == self.classes.capacity() {
             self.forget_unused();
             self.classes.reserve(self.classes.len());
-        } else if self.weight + weight > NAMESPACE_ALLOWANCE {
+        } else if self.weight + weight > NAMESPACE_ALLOWANCE && self.refusals_left == 0 {
             self.forget_unused();
+            self.refusals_left = self.classes.len() / 100;
         }
         if self.weight + weight > NAMESPACE_ALLOWANCE {
+            self.refusals_left = self.refusals_left.saturating_sub(1);
             return Err(Box::new(class));
         }
         let class = Arc::new(class);
