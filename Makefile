@@ -7,7 +7,7 @@ BUILDER ?= $(shell for tool in docker podman buildah; do command -v $$tool && br
 HELM_LINT_FLAGS := --strict --quiet --set image.repository=berth
 SCRIPTS := .ci/run certs/generate $(wildcard scripts/*)
 
-.PHONY: help build dist test test-older demo differential bench certs manifests image check-image lint lint-rust lint-packaging
+.PHONY: help build dist test test-older test-upgrade demo differential bench certs manifests image check-image lint lint-rust lint-packaging
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-15s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -43,6 +43,10 @@ test-older: ## Lint the chart with Helm 3, and run the control-plane tests with 
 	  helm lint $(HELM_LINT_FLAGS) manifests/chart; \
 	  BERTH_TEST_TOOLS="$$tools" cargo test --locked --test it -- cluster:: $(addprefix --skip ,$(NEED_1_34))
 
+test-upgrade: ## Build the last release, upgrade from it under a stream of pods, and open what it stored
+	tools=$$(scripts/fetch-tools); released=$$(scripts/build-released); \
+	  BERTH_TEST_TOOLS="$$tools" BERTH_RELEASED="$$released" cargo test --locked --test it -- --ignored cluster::upgrade
+
 demo: ## Show a pod pinned, one warned about and one denied, with no cluster
 	cargo build --locked && cargo run --locked --quiet --example demo
 
@@ -57,10 +61,11 @@ certs: ## Write a local CA and serving pair to certs/
 	certs/generate
 
 # The schema is written only once it is whole, so that a failed build does not empty it.
-manifests: ## Regenerate manifests/policy.schema.json, the chart's schema of the policy, and manifests/install.yaml
+manifests: ## Regenerate manifests/policy.schema.json, the chart's schema of the policy, manifests/install.yaml and docs/flags.md
 	schema=$$(cargo run --locked --quiet -- policy-schema); printf '%s\n' "$$schema" >manifests/policy.schema.json
 	tools=$$(scripts/fetch-tools lint); PATH="$$tools:$$PATH" scripts/render-schema
 	scripts/render-install
+	BERTH_WRITE_FLAGS=1 cargo test --locked --quiet --lib cli::reference
 
 image: ## Build the container image, named by IMAGE, with docker, podman or buildah
 	$(or $(BUILDER),$(error make image needs docker, podman or buildah)) build --tag $(IMAGE) .

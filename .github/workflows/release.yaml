@@ -27,8 +27,22 @@ jobs:
     needs: settings
     uses: ./.github/workflows/ci.yaml
 
+  upgrade:
+    needs: settings
+    runs-on: ubuntu-24.04
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+          # The last release is built from the history.
+          fetch-depth: 0
+      - name: Install Rust
+        run: rustup default "$(sed -n 's/^rust-version = "\(.*\)"/\1/p' Cargo.toml)"
+      - run: make test-upgrade
+
   dist:
-    needs: test
+    needs: [test, upgrade]
     strategy:
       matrix:
         include:

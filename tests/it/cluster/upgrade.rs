@@ -1,6 +1,7 @@
-//! Upgrading from the objects that 0.2.0 installed. With `BERTH_RELEASED=path/to/berth`, that build is the old replica.
+//! Upgrading from 0.2.0. The ignored tests need its binary, which `make test-upgrade` builds.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -10,7 +11,7 @@ use rcgen::{
 };
 use time::{Duration, OffsetDateTime};
 
-use crate::support::command::{BERTH, ROOT};
+use crate::support::command::{BERTH, ROOT, run};
 use crate::support::plane::Plane;
 use crate::support::process::Server;
 use crate::support::*;
@@ -128,29 +129,111 @@ fn the_policy_and_the_secret_that_the_first_release_stored_still_open() {
     plane.admin().dry_run(&pod("blog").tolerates("dedicated=team-a")).refused(403, "may not use");
 }
 
+fn released_binary() -> PathBuf {
+    let binary = PathBuf::from(std::env::var_os("BERTH_RELEASED").expect("run `make test-upgrade`"));
+    assert_eq!(run(Command::new(&binary).arg("--version"), b"").out.trim(), "berth 0.2.0");
+    binary
+}
+
+/// With this build as both replicas, these two show only that the chart's own upgrade leaves no gap.
 #[test]
+fn helm_replaces_the_released_chart_without_a_gap() {
+    upgrade_under_a_stream_of_pods(Installer::Helm, Path::new(BERTH));
+}
+
+#[test]
+fn kubectl_replaces_the_released_chart_without_a_gap() {
+    upgrade_under_a_stream_of_pods(Installer::Kubectl, Path::new(BERTH));
+}
+
+#[test]
+#[ignore = "make test-upgrade"]
 fn no_pod_is_refused_or_left_unpinned_while_helm_upgrades_the_release() {
-    upgrade_under_a_stream_of_pods(Installer::Helm);
+    upgrade_under_a_stream_of_pods(Installer::Helm, &released_binary());
 }
 
 #[test]
+#[ignore = "make test-upgrade"]
 fn no_pod_is_refused_or_left_unpinned_while_kubectl_upgrades_the_release() {
-    upgrade_under_a_stream_of_pods(Installer::Kubectl);
+    upgrade_under_a_stream_of_pods(Installer::Kubectl, &released_binary());
 }
 
-fn upgrade_under_a_stream_of_pods(installer: Installer) {
-    let plane = &Plane::start();
-    plane.add(tenants());
+/// Everything in `old` is in `new` too.
+#[track_caller]
+fn assert_kept(old: &Value, new: &Value) {
+    match old {
+        Value::Object(fields) => fields.iter().for_each(|(key, value)| assert_kept(value, &new[key])),
+        Value::Array(items) => {
+            assert_eq!(Some(items.len()), new.as_array().map(Vec::len), "{old} became {new}");
+            items.iter().enumerate().for_each(|(at, item)| assert_kept(item, &new[at]));
+        }
+        _ => assert_eq!(old, new),
+    }
+}
+
+#[test]
+#[ignore = "make test-upgrade"]
+fn the_snapshot_the_baselines_and_the_annotation_that_the_release_stored_open_whole() {
+    let (plane, binary) = (&Plane::start(), released_binary());
+    // This pod is older than its node's group, so it is misplaced.
+    plane.add(tenants().into_iter().chain([pod("blog").named("stray").on("a1")]));
+    let old = install_and_serve(plane, Installer::Helm, &binary);
+    let agents = [pod("shop").requires(&["disk DoesNotExist"]), pod("blog").tolerates("")];
+    let agents = agents.map(|pod| workload("DaemonSet", pod.named("agent")));
+    let stored = agents.each_ref().map(|agent| plane.admin().create(agent).accepted());
+    assert!(
+        stored.iter().all(|each| each["spec"]["template"]["metadata"]["annotations"]["berth.dev/added"].is_string())
+    );
+
+    let folder = &plane.folder;
+    let released = |arguments: &str| {
+        let mut command = Command::new(&binary);
+        command.args(arguments.split(' ')).current_dir(folder.0.path()).env_clear();
+        run(command.env("KUBECONFIG", plane.kubeconfig("admin")), b"")
+    };
+    let snapshot = released("snapshot").exits(0);
+    folder.write("old.json", &snapshot.out);
+    folder.write("typo.json", pod("blog").selects("disk", "sdd").to_string());
+    let commands = [("check -f typo.json", "node-selector"), ("audit", "blog/stray")];
+    let baselines = commands.map(|(command, _)| released(&format!("{command} -o json")).exits(1).out);
+
+    Installer::Helm.upgrade(plane);
+    drop(old);
+    let _new = plane.serve(&[]);
+
+    assert_kept(&snapshot.json(), &folder.berth("snapshot --cluster old.json", "").exits(0).json());
+    for ((command, finding), baseline) in commands.into_iter().zip(baselines) {
+        folder.write("known.json", baseline);
+        assert_has(plane.berth(command).exits(1).out, finding);
+        plane.berth(&format!("{command} --baseline known.json")).exits(0);
+    }
+    // The record says what berth added, so the tenant's DaemonSet can follow its namespace to no group.
+    plane.admin().patch("/api/v1/namespaces/shop", &json!({"metadata": {"labels": {"dedicated": null}}})).accepted();
+    let moved = eventually("berth has seen the label go", || {
+        let touch = json!({"metadata": {"labels": {"touched": fastrand::u32(..).to_string()}}});
+        let template = plane.admin().patch(&url_of(&agents[0]), &touch).accepted()["spec"]["template"].take();
+        (template != stored[0]["spec"]["template"]).then_some(template)
+    });
+    assert_eq!(terms_of(&moved), terms_of(&agents[0]["spec"]["template"]));
+    assert_eq!(moved["spec"]["tolerations"], Value::Null);
+}
+
+/// The replica writes the Secret itself.
+fn install_and_serve(plane: &Plane, installer: Installer, binary: &Path) -> Server {
     plane.front.listen_on("127.1.0.10");
     installer.install_the_release(plane);
-    let secret = released_secret();
-    plane.admin().patch(SECRET, &json!({"data": secret})).accepted();
-
-    let released = std::env::var_os("BERTH_RELEASED").map_or(PathBuf::from(BERTH), PathBuf::from);
-    let mut old =
-        Server::start(&released, &["--kubeconfig", &plane.kubeconfig_of_berth(), "--shutdown-delay", "2s"]).ready();
+    let old = Server::start(binary, &["--kubeconfig", &plane.kubeconfig_of_berth(), "--shutdown-delay", "2s"]).ready();
     plane.front.route_to(&[old.port]);
     plane.await_webhooks();
+    old
+}
+
+fn upgrade_under_a_stream_of_pods(installer: Installer, old_binary: &Path) {
+    let plane = &Plane::start();
+    plane.add(tenants());
+    let mut old = install_and_serve(plane, installer, old_binary);
+    let secret = plane.admin().get(SECRET)["data"].take();
+    assert!(secret["ca.key"].is_string());
 
     let (stop, created) = (&AtomicBool::new(false), &AtomicUsize::new(0));
     let let_some_pods_in = || {
