@@ -1,4 +1,7 @@
 //! Finding the API server through kube's own config, adjusted where kube would refuse or misread what kubectl takes.
+//!
+//! kube parses every entry, so a repeated key, a context with no `cluster`, an empty `interactiveMode` or an auth
+//! provider's `config: null` is refused even in an entry that is not in use. It may run an exec plugin more than once.
 
 use std::io::IsTerminal;
 use std::net::IpAddr;

@@ -40,6 +40,7 @@ spec:
       {{- if .Values.hostNetwork }}
       hostNetwork: true
       {{- end }}
+      {{- /* There is no runAsUser, so that OpenShift's restricted-v2 can assign one. */}}
       securityContext:
         runAsNonRoot: true
         seccompProfile: {type: RuntimeDefault}

@@ -4,6 +4,9 @@ the objects in disagreement.
 
 kubectl apply keeps an object's JSON in an annotation, and all annotations together may have 262,144 bytes. The rest is
 left for what other tools add. Helm keeps no such annotation, but a chart cannot tell how its output will be applied.
+
+The counts in docs/limits.md are the most groups, named like team-0001, that this lets `helm template` render. Longer names
+and a tls.caBundle lower them. The limits of etcd and of Helm's release are much further off.
 */ -}}
 {{- $mostBytes := 256000 }}
 {{- $mostCharacters := 100000 }}
