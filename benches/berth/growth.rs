@@ -22,7 +22,7 @@ enum Shape {
     Devices,
     /// One workload in five is a StatefulSet with zonal volumes, and all are in one namespace.
     Claims,
-    /// The nodes are full, and one workload in fifteen has a lower priority.
+    /// The nodes are full, and one workload in five has a lower priority.
     Preemption,
 }
 
@@ -82,7 +82,7 @@ impl Shape {
             Self::Devices if is_special => {
                 template.spec(json!({"resourceClaims": [{"name": "gpu", "resourceClaimTemplateName": "gpu"}]}))
             }
-            Self::Preemption => template.spec(json!({"priority": if round.is_multiple_of(15) { 0 } else { 100 }})),
+            Self::Preemption => template.spec(json!({"priority": if is_special { 0 } else { 100 }})),
             _ => template,
         };
         let is_stateful = self == Self::Claims && is_special;

@@ -1,7 +1,5 @@
 //! What berth has to say about an object.
 
-use std::fmt::Write;
-
 use super::Fix;
 use crate::model::limits::Limit;
 use crate::model::{Code, Field, Origins};
@@ -68,11 +66,11 @@ impl Finding {
 
     /// The headline, then one indented line for each cause, fix and note.
     pub fn message(&self) -> String {
-        let mut text = self.headline.clone();
+        let mut text = String::with_capacity(512) + &self.headline;
         let causes = self.causes.iter().map(|cause| ("", cause.text.as_str()));
         let fixes = ["fix: ", "or: "].into_iter().zip(self.fixes.iter().map(|fix| fix.text.as_str()));
         for (label, line) in causes.chain(fixes).chain(self.notes.iter().map(|note| ("note: ", note.as_str()))) {
-            let _ = write!(text, "\n  {label}{line}");
+            text.extend(["\n  ", label, line]);
         }
         text
     }

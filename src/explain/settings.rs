@@ -106,8 +106,8 @@ impl Explainer<'_> {
         };
         self.context.spend(cluster.taint_keys.len() * self.spec().tolerations.len())?;
         let is_for_an_absent_taint = |toleration: &Toleration| {
-            !self.access.concerns_groups(toleration)
-                && !is_temporary_taint(&toleration.key, &[])
+            !is_temporary_taint(&toleration.key, &[])
+                && !self.access.concerns_groups(toleration)
                 && !cluster.taint_keys.iter().any(|taint| taint.key == toleration.key && self.has_in_scope(taint))
         };
         let is_a_typo = finding.fixes.first().is_some_and(|fix| self.only_corrects_typos(fix));

@@ -10,10 +10,17 @@ use super::{
     BoundPod, Budget, Budgeted, BySlot, Cluster, Constraint, Context, Demand, EquivalenceClass, Filter, IndexedNode,
     NodeSet, Persistence, PodRule, try_all,
 };
-use crate::model::Pod;
+use crate::model::{Pod, Text};
 
 /// The scheduler too picks its victims among a sample of the nodes, of at least this many.
 pub const MOST_COMPARED: usize = 100;
+
+/// Which of the nodes where a pod could preempt are wanted.
+#[derive(Clone, Copy)]
+pub enum Candidates {
+    First,
+    All,
+}
 
 /// The room that the scheduler would make on one node.
 #[derive(Clone, Debug)]
@@ -113,7 +120,12 @@ impl Preemptor<'_> {
             let rules = self.context(cluster).pod_rules()?;
             if only_full.contains(slot) || lower.iter().any(|pod| bears_on_more_than_room(&rules, pod.class())) {
                 let lower = self.in_order_of_reprieve(cluster, &rules, lower)?;
-                found.extend(self.try_node(cluster, slot, lower)?);
+                let is_only_load = only_full.contains(slot) && lower.iter().all(|each| each.is_only_load);
+                let shortages = if is_only_load { self.shortages(cluster, slot)? } else { None };
+                found.extend(match shortages {
+                    Some(shortages) => by_resources(slot, shortages, lower),
+                    None => self.try_node(cluster, slot, lower)?,
+                });
             }
         }
         Ok(found)
@@ -187,6 +199,22 @@ impl Preemptor<'_> {
         Ok(lower)
     }
 
+    /// Where a node fails no filter but for its free resources: each that it lacks, and how much more it needs.
+    fn shortages(&self, cluster: &Cluster, slot: usize) -> Budgeted<Option<Vec<(Text, i128)>>> {
+        let (context, mut node) = (self.context(cluster), cluster.nodes.none());
+        node.insert(slot);
+        let mut shortages = Vec::new();
+        for constraint in context.constraints_that_are(Persistence::Temporary)? {
+            if !constraint.walks_nodes() || !context.feasible([constraint], &node)?.is_clear() {
+                continue;
+            }
+            let Constraint::FreeResource(wanted) = constraint else { return Ok(None) };
+            let Some(free) = wanted.most_free(cluster, &node) else { return Ok(None) };
+            shortages.push((wanted.resource.clone(), i128::from(wanted.amount) - i128::from(free)));
+        }
+        Ok(Some(shortages))
+    }
+
     /// Takes all the lower pods off, and puts them back one by one. Those that cannot come back are the victims.
     fn try_node(&self, cluster: &mut Cluster, slot: usize, lower: Vec<Lower>) -> Budgeted<Option<Preemption>> {
         lower.iter().for_each(|each| cluster.unbind(&each.pod));
@@ -227,6 +255,62 @@ struct Lower {
     is_only_load: bool,
 }
 
+/// What [`Preemptor::try_node`] would find on a node that has only these shortages, by sums alone.
+fn by_resources(slot: usize, shortages: Vec<(Text, i128)>, lower: Vec<Lower>) -> Option<Preemption> {
+    let request =
+        |pod: &BoundPod, resource: &Text| i128::from(pod.class().demand.requests.get(resource).copied().unwrap_or(0));
+    let mut spare = Vec::new();
+    for (resource, lacking) in shortages {
+        let freed: i128 = lower.iter().map(|each| request(&each.pod, &resource)).sum();
+        if freed < lacking {
+            return None;
+        }
+        spare.push((resource, freed - lacking));
+    }
+    let mut preemption = Preemption { slot, victims: Vec::new(), violations: 0 };
+    for Lower { pod, violates, .. } in lower {
+        if spare.iter().all(|(resource, left)| request(&pod, resource) <= *left) {
+            spare.iter_mut().for_each(|(resource, left)| *left -= request(&pod, resource));
+        } else {
+            preemption.victims.push(pod);
+            preemption.violations += usize::from(violates);
+        }
+    }
+    (!preemption.victims.is_empty()).then_some(preemption)
+}
+
 fn bears_on_more_than_room(rules: &[PodRule], class: &EquivalenceClass) -> bool {
     !class.anti_affinity.is_empty() || !class.claims.is_empty() || rules.iter().any(|rule| rule.selects(&class.labels))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::scheduling::filters::testing::{bound, cluster, sized};
+
+    #[test]
+    fn sums_pick_the_victims_that_taking_pods_off_and_putting_them_back_does() {
+        let (mut random, budget, mut preemptions) = (fastrand::Rng::with_seed(1), &Budget::unlimited(), 0);
+        for _ in 0..500 {
+            let mut spec = |priorities| {
+                let requests = json!({"cpu": random.u8(0..4), "memory": random.u8(0..4)});
+                json!({"priority": random.i32(priorities), "containers": [{"resources": {"requests": requests}}]})
+            };
+            let pods: Vec<_> = (0..6).map(|at| bound("a", &format!("p{at}"), spec(0..4))).collect();
+            let pod: Pod = serde_json::from_value(json!({"spec": spec(1..5)})).unwrap();
+            let mut cluster = cluster([sized("a", &[("cpu", 8000), ("memory", 8), ("pods", random.i64(5..9))])], pods);
+            let preemptor = Preemptor { pod: &pod, demand: &Demand::of(&pod.spec), budget };
+            let lower = |cluster| {
+                preemptor.in_order_of_reprieve(cluster, &[], preemptor.lower_pods(cluster, 0).unwrap()).unwrap()
+            };
+            let (one, other) = (lower(&cluster), lower(&cluster));
+            let summed = by_resources(0, preemptor.shortages(&cluster, 0).unwrap().unwrap(), one);
+            let tried = preemptor.try_node(&mut cluster, 0, other).unwrap();
+            preemptions += usize::from(tried.is_some());
+            assert_eq!(summed.map(|each| each.victims), tried.map(|each| each.victims));
+        }
+        assert!(preemptions > 100, "{preemptions}");
+    }
 }

@@ -5,7 +5,6 @@
 
 use std::io::{self, BufWriter, Stderr, Write};
 use std::sync::{Arc, OnceLock};
-use std::time::Duration;
 
 use tracing::Level;
 use tracing_appender::non_blocking::{ErrorCounter, NonBlockingBuilder, WorkerGuard};
@@ -15,8 +14,6 @@ use tracing_subscriber::prelude::*;
 use crate::explain::words::is_unsafe;
 
 const BACKLOG_LINES: usize = 8192;
-/// Lines gather for this long. To wake the thread for each one and write it by itself costs as much as a decision.
-const PAUSE: Duration = Duration::from_millis(5);
 
 /// Standard error, for whole lines of JSON.
 struct Output {
@@ -49,9 +46,7 @@ impl Write for Output {
         if dropped > 0 {
             tracing::warn!(dropped, "log lines were dropped, because standard error was not read fast enough");
         }
-        let flushed = self.stderr.flush();
-        std::thread::sleep(PAUSE);
-        flushed
+        self.stderr.flush()
     }
 }
 

@@ -31,13 +31,17 @@ pub struct Inventory {
     /// The JSON of the custom resources in files, until the policy is there to say how to read them.
     pub unread_custom: Vec<String>,
     positions: HashMap<(Kind, Text, Text), usize>,
+    interner: Interner,
     /// The positions of the pods, by namespace and by each name that their workload may have.
     by_workload: OnceLock<HashMap<(Text, Text), Vec<usize>>>,
 }
 
 impl Inventory {
     /// Adds an object, or replaces the one of the same name.
-    pub fn insert(&mut self, object: Object) {
+    pub fn insert(&mut self, mut object: Object) {
+        if let Object::Pod(pod) = &mut object {
+            self.interner.pod(pod);
+        }
         let Metadata { namespace, name, .. } = object.metadata();
         let only = object.kind().info().only;
         if !only.is_empty() && !only.iter().any(|wanted| wanted.name == name) {

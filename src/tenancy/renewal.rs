@@ -46,7 +46,7 @@ impl Renewal<'_> {
         let mut template = Pod::clone(&self.bare);
         self.additions.apply(&mut template.spec);
         if let Some(record) = &self.record {
-            template.metadata.annotations.get_or_insert_default().added = Some(record.clone());
+            template.metadata.annotations_mut().added = Some(record.clone());
         }
         template
     }

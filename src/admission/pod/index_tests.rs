@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use crate::admission::{AdmitRequest, Purpose, Stage, admit};
 use crate::model::{Kind, Object, Pod};
-use crate::scheduling::preemption::Preemptor;
+use crate::scheduling::preemption::{Candidates, Preemptor};
 use crate::scheduling::{BoundPod, Budget, Context, Demand, Interner, NodeSet, Placement, Verdict};
 use crate::state::{CachedObject, Snapshot};
 
@@ -180,7 +180,7 @@ fn past_the_nodes_that_are_compared_preemption_lists_the_same_nodes() {
         let (pod, budget, cluster): (Pod, _, _) =
             (serde_json::from_value(written).unwrap(), &Budget::unlimited(), &snapshot.cluster);
         let mut placement = Placement::of(cluster, &pod, budget).unwrap();
-        placement.find_preemption(cluster, &pod, usize::MAX, budget);
+        placement.find_preemption(cluster, &pod, Candidates::All, budget);
         let preemptor = Preemptor { pod: &pod, demand: &placement.demand, budget };
         let one_by_one =
             preemptor.candidates(&mut cluster.clone(), &mut cluster.nodes.all().clone(), usize::MAX).unwrap();

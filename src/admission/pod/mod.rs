@@ -15,6 +15,7 @@ use std::borrow::Cow;
 use super::{Decision, patch};
 use crate::explain::{Audience, Explainer, Finding, Fix, isolation};
 use crate::model::{Code, Family, Pod};
+use crate::scheduling::preemption::Candidates;
 use crate::scheduling::verdict::hardware;
 use crate::scheduling::{Budget, Budgeted, Cluster, Context, Doubt, Growth, OverBudget, Placement, Reason};
 use crate::state::Snapshot;
@@ -237,10 +238,10 @@ fn place(request: &AdmitRequest, pod: &Pod, given: &Pod, stage: Stage) -> Budget
         reason
     };
     if purpose.is_asked_for() {
-        placement.find_preemption(cluster, pod, usize::MAX, &Budget::unlimited());
+        placement.find_preemption(cluster, pod, Candidates::All, &Budget::unlimited());
     } else if *purpose != Purpose::FixTrial {
         let share = cluster.review_budget().fifth();
-        placement.find_preemption(cluster, pod, 1, &share);
+        placement.find_preemption(cluster, pod, Candidates::First, &share);
         // What this leaves unpaid is the explanation's loss, and not the verdict's.
         let _ = budget.take_on(&share);
     }

@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 
 use crate::model::Pod;
+use crate::scheduling::preemption::Candidates;
 use crate::scheduling::{Budget, Cluster, Context, Filter, Growth, Placement};
 use crate::state::{Inventory, Simulation, Snapshot};
 
@@ -23,7 +24,7 @@ pub fn for_the_scheduler<'a>(inventory: &'a Inventory, snapshot: &Snapshot) -> V
 pub fn could_have_room(cluster: &Cluster, pod: &Pod) -> bool {
     let budget = &cluster.review_budget();
     let has_room = Placement::of(cluster, pod, budget).and_then(|mut placement| {
-        placement.find_preemption(cluster, pod, 1, budget);
+        placement.find_preemption(cluster, pod, Candidates::First, budget);
         let context = Context::new(cluster, pod, &placement.demand, budget);
         let by_load = context.constraints()?.into_iter().filter(Filter::walks_nodes);
         let draws_on_a_limit = Growth::now(&context)?.is_some_and(|growth| !growth.headroom(cluster).left.is_empty());

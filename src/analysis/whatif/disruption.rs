@@ -28,10 +28,6 @@ pub struct Pdbs<'a> {
     statuses: HashMap<(&'a Text, &'a Text), PdbStatus<'a>>,
 }
 
-fn name_of(budget: &DisruptionBudget) -> (&Text, &Text) {
-    (&budget.metadata.namespace, &budget.metadata.name)
-}
-
 fn controller<'a>(inventory: &'a Inventory, of: &Metadata) -> Option<&'a Workload> {
     inventory.controller_among(BUILT_IN_KINDS.iter().chain(CUSTOM_KINDS), of)
 }
@@ -88,11 +84,11 @@ impl<'a> Pdbs<'a> {
         let (objects, mut covered) = (&snapshot.cluster.objects, HashMap::<_, Vec<&Pod>>::default());
         for pod in inventory.pods() {
             let budgets = objects.budgets_over(&pod.metadata.namespace, &pod.metadata.labels);
-            budgets.into_iter().for_each(|budget| covered.entry(name_of(budget)).or_default().push(pod));
+            budgets.into_iter().for_each(|budget| covered.entry(budget.metadata.key()).or_default().push(pod));
         }
-        let status = |budget| {
-            let pods = covered.get(&name_of(budget)).map_or(&[][..], Vec::as_slice);
-            (name_of(budget), PdbStatus::of(inventory, budget, pods))
+        let status = |budget: &'a DisruptionBudget| {
+            let pods = covered.get(&budget.metadata.key()).map_or(&[][..], Vec::as_slice);
+            (budget.metadata.key(), PdbStatus::of(inventory, budget, pods))
         };
         Self { objects: Some(objects), statuses: objects.all(Kind::DisruptionBudget).map(status).collect() }
     }
@@ -100,7 +96,7 @@ impl<'a> Pdbs<'a> {
     pub fn over(&self, pod: &Pod) -> Vec<&PdbStatus<'a>> {
         let budgets =
             self.objects.into_iter().flat_map(|all| all.budgets_over(&pod.metadata.namespace, &pod.metadata.labels));
-        budgets.filter_map(|budget| self.statuses.get(&name_of(budget))).collect()
+        budgets.filter_map(|budget| self.statuses.get(&budget.metadata.key())).collect()
     }
 }
 

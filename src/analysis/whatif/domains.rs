@@ -1,10 +1,9 @@
 //! `whatif --each`: one change, tried on the nodes with each value of a label in turn.
 
 use std::collections::BTreeMap;
-use std::num::NonZero;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::mpsc;
 
+use rayon::prelude::*;
 use serde::Serialize;
 
 use super::dependents::Dependents;
@@ -40,25 +39,12 @@ pub fn each(what_if: &WhatIf, label: &str, nodes: &[&IndexedNode], progress: OnP
     }
     let by_value: Vec<_> = by_value.into_iter().collect();
     let dependents = Dependents::new(Concerned::all(inventory), before, change.only_closes_nodes());
+    let done = AtomicUsize::new(0);
     let try_one = |(value, nodes): &(&Text, Vec<&IndexedNode>)| {
         let after = change.apply(before, nodes, Some((label, std::slice::from_ref(*value))));
         let effects = what_if.effects(after, nodes, &dependents.on(nodes), &|_, _| {});
+        progress(done.fetch_add(1, Ordering::Relaxed) + 1, by_value.len());
         Domain { value: (*value).clone(), nodes: nodes.len(), effects }
     };
-
-    let (next, (sender, finished)) = (AtomicUsize::new(0), mpsc::channel());
-    let mut domains = Vec::new();
-    std::thread::scope(|scope| {
-        let workers = std::thread::available_parallelism().map_or(1, NonZero::get).min(by_value.len());
-        for sender in vec![sender; workers] {
-            let untried = std::iter::from_fn(|| by_value.get(next.fetch_add(1, Ordering::Relaxed)));
-            scope.spawn(move || untried.map(try_one).try_for_each(|domain| sender.send(domain).ok()));
-        }
-        for domain in finished {
-            domains.push(domain);
-            progress(domains.len(), by_value.len());
-        }
-    });
-    domains.sort_by(|one, other| one.value.cmp(&other.value));
-    Domains { label: label.into(), domains }
+    Domains { label: label.into(), domains: by_value.par_iter().map(try_one).collect() }
 }

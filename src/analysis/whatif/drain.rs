@@ -24,7 +24,7 @@ pub struct Drained {
 type Covered<'a, 'b> = (&'a Pod, Vec<&'b PdbStatus<'b>>);
 
 fn key<'a>(status: &PdbStatus<'a>) -> (&'a Text, &'a Text) {
-    (&status.budget.metadata.namespace, &status.budget.metadata.name)
+    status.budget.metadata.key()
 }
 
 /// kubectl leaves a mirror pod, and a pod of an `apps/v1` DaemonSet that exists.

@@ -26,7 +26,7 @@ use readiness::ReadyPods;
 use scenario::Change;
 
 /// Hears how many things are done, of how many.
-pub type OnProgress<'a> = &'a dyn Fn(usize, usize);
+pub type OnProgress<'a> = &'a (dyn Fn(usize, usize) + Sync);
 
 pub struct WhatIf<'a> {
     pub inventory: &'a Inventory,
@@ -38,10 +38,6 @@ pub struct WhatIf<'a> {
     contenders: Vec<&'a Pod>,
     /// The pods that those would preempt with no change at all.
     doomed: BTreeSet<(&'a Text, &'a Text)>,
-}
-
-fn name_of(pod: &Pod) -> (&Text, &Text) {
-    (&pod.metadata.namespace, &pod.metadata.name)
 }
 
 impl<'a> WhatIf<'a> {
@@ -57,7 +53,7 @@ impl<'a> WhatIf<'a> {
         contenders.iter().for_each(|pod| unchanged.add_pending(pod));
         unchanged.settle(|_| {});
         let victims = unchanged.moves().iter().filter(|each| each.origin == Origin::Preempted);
-        let doomed = victims.map(|each| name_of(each.departure.pod)).collect();
+        let doomed = victims.map(|each| each.departure.pod.metadata.key()).collect();
         Self { inventory, before, change, budgets, ready: ReadyPods::of(inventory), contenders, doomed }
     }
 
@@ -88,7 +84,7 @@ impl<'a> WhatIf<'a> {
         let mut running = on_them.clone();
         let awaits_its_replacement = |pod| matches!(change, Change::Remove) && outage::is_waited_for(inventory, pod);
         running.retain(|pod| pod.metadata.deletion_timestamp.is_none() || awaits_its_replacement(pod));
-        running.sort_by_key(|pod| (&pod.metadata.namespace, &pod.metadata.name));
+        running.sort_by_key(|pod| pod.metadata.key());
         let progress = |tried: usize| progress(tried.min(running.len()), running.len());
 
         let closed = if matches!(change, Change::Edit(_)) { cluster.nodes.none() } else { changed };
@@ -123,8 +119,9 @@ impl<'a> WhatIf<'a> {
             || effects.with(Replacement::MayReturn).next().is_some()
             || (!pods.is_empty() && order::could_decide(after.clone(), change, &closed, moves));
         let victims = moves.iter().filter(|each| each.origin == Origin::Preempted).map(|each| each.departure.pod);
-        let foregone: BTreeSet<_> = victims.map(name_of).filter(|name| self.doomed.contains(name)).collect();
-        let is_of_the_change = |pod: &Pod| !foregone.contains(&name_of(pod));
+        let foregone: BTreeSet<_> =
+            victims.map(|pod| pod.metadata.key()).filter(|name| self.doomed.contains(name)).collect();
+        let is_of_the_change = |pod: &Pod| !foregone.contains(&pod.metadata.key());
         effects.interrupted =
             self.ready.interruptions(rescheduler.history().iter().filter(|each| is_of_the_change(each.0)));
         effects.not_checked = self.not_checked(&pods);

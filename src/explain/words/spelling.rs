@@ -27,16 +27,23 @@ pub fn typo(written: &str, actual: &str) -> Option<usize> {
 /// How far `written` is from `actual`, if it is near enough to be a mistake for it. Longer words may have two typos.
 pub fn distance(written: &str, actual: &str) -> Option<usize> {
     typo(written, actual).or_else(|| {
-        let comparable = written.len().min(actual.len()) >= 6 && written.len().abs_diff(actual.len()) <= 2;
+        if written.len().min(actual.len()) < 6 || written.len().abs_diff(actual.len()) > 2 {
+            return None;
+        }
         let (a, b) = middles(written.as_bytes(), actual.as_bytes());
+        // Each letter that the other lacks takes an edit, and counting those is much cheaper than the distance.
+        let lacking = || a.iter().filter(|x| !b.iter().any(|y| x.eq_ignore_ascii_case(y))).count();
+        if a.len() > 16 || (a.is_ascii() && lacking() > 2) {
+            return None;
+        }
         let lower = |bytes: &[u8]| String::from_utf8_lossy(bytes).to_ascii_lowercase();
-        (comparable && a.len() <= 16 && strsim::osa_distance(&lower(a), &lower(b)) <= 2).then_some(2)
+        (strsim::osa_distance(&lower(a), &lower(b)) <= 2).then_some(2)
     })
 }
 
 /// As [`distance`], and also for a `beta` label and its successor, or a key whose prefix is missing or wrong.
 pub fn key_distance(written: &str, actual: &str) -> Option<usize> {
-    let name = |key: &'_ str| key.rfind('/').map_or(0, |slash| slash + 1);
+    let name = |key: &'_ str| memchr::memrchr(b'/', key.as_bytes()).map_or(0, |slash| slash + 1);
     if names::stable_label(written) == names::stable_label(actual) {
         return Some(0);
     }

@@ -3,14 +3,12 @@
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io;
-use std::num::NonZero;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::mpsc;
 use std::thread;
 use std::time::{Duration, Instant};
 
+use rayon::prelude::*;
 use serde_json::{Value, json};
 
 use crate::explain::words::shorten;
@@ -151,13 +149,5 @@ fn run(program: &'static str, arguments: &[OsString], scratch: &Path, limit: Dur
 
 /// One at a time on each core.
 pub fn run_all(jobs: Vec<&Job>, limit: Duration) -> Vec<(Job, Result<String, Failure>)> {
-    let (next, (sender, finished)) = (AtomicUsize::new(0), mpsc::channel());
-    thread::scope(|scope| {
-        let workers = thread::available_parallelism().map_or(1, NonZero::get).min(jobs.len());
-        for sender in vec![sender; workers] {
-            let mut waiting = std::iter::from_fn(|| jobs.get(next.fetch_add(1, Ordering::Relaxed)));
-            scope.spawn(move || waiting.try_for_each(|job| sender.send((Job::clone(job), job.run(limit))).ok()));
-        }
-    });
-    finished.into_iter().collect()
+    jobs.into_par_iter().map(|job| (job.clone(), job.run(limit))).collect()
 }

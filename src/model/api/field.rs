@@ -1,5 +1,6 @@
 //! Places in an object.
 
+use std::borrow::Cow;
 use std::fmt;
 
 use serde_path_to_error::Segment;
@@ -43,7 +44,7 @@ impl Field {
     }
 
     pub fn child(&self, key: &str) -> Self {
-        Self(format!("{}/{}", self.0, key.replace('~', "~0").replace('/', "~1")))
+        Self([&self.0, "/", &key.replace('~', "~0").replace('/', "~1")].concat())
     }
 
     pub fn under(&self, parent: &str) -> Self {
@@ -60,13 +61,17 @@ impl Field {
     }
 
     pub fn steps(&self) -> impl Iterator<Item = String> {
-        self.0.split('/').skip(1).map(|step| step.replace("~1", "/").replace("~0", "~"))
+        self.0.split('/').skip(1).map(|step| unescaped(step).into_owned())
     }
+}
+
+fn unescaped(step: &str) -> Cow<'_, str> {
+    if step.contains('~') { Cow::Owned(step.replace("~1", "/").replace("~0", "~")) } else { Cow::Borrowed(step) }
 }
 
 impl fmt::Display for Field {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        for (depth, step) in self.steps().enumerate() {
+        for (depth, step) in self.0.split('/').skip(1).map(unescaped).enumerate() {
             if step.parse::<usize>().is_ok() {
                 write!(f, "[{step}]")?;
             } else if !step.chars().all(|c| c.is_ascii_alphanumeric() || c == '-') {
@@ -74,7 +79,8 @@ impl fmt::Display for Field {
             } else if depth == 0 {
                 f.write_str(&step)?;
             } else {
-                write!(f, ".{step}")?;
+                f.write_str(".")?;
+                f.write_str(&step)?;
             }
         }
         Ok(())

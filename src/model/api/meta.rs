@@ -1,5 +1,7 @@
 //! Object metadata.
 
+use std::sync::Arc;
+
 use crate::model::{Labels, Text};
 
 api_structs! {
@@ -9,7 +11,7 @@ api_structs! {
         pub namespace: Text,
         pub labels: Labels,
         #[schemars(with = "Labels")]
-        pub annotations: Option<Box<Annotations>>,
+        pub annotations: Option<Arc<Annotations>>,
         pub owner_references: Vec<Owner>,
         #[schemars(with = "()")]
         pub creation_timestamp: Text,
@@ -120,6 +122,15 @@ impl Metadata {
     pub fn annotations(&self) -> &Annotations {
         static NONE: std::sync::LazyLock<Annotations> = std::sync::LazyLock::new(Annotations::default);
         self.annotations.as_deref().unwrap_or(&NONE)
+    }
+
+    pub fn annotations_mut(&mut self) -> &mut Annotations {
+        Arc::make_mut(self.annotations.get_or_insert_default())
+    }
+
+    /// Its namespace and name.
+    pub fn key(&self) -> (&Text, &Text) {
+        (&self.namespace, &self.name)
     }
 
     pub fn controller(&self) -> Option<&Owner> {

@@ -58,7 +58,12 @@ pub fn is_namespace_name(text: &str) -> bool {
 
 /// Whether a name fits a pattern, in which `*` stands for any text.
 pub fn matches(pattern: &str, name: &str) -> bool {
-    let Some((first, rest)) = pattern.split_once('*') else { return pattern == name };
+    // Every review is held against every exempt pattern, and nearly all of them differ from it before their first `*`.
+    let same = pattern.bytes().zip(name.bytes()).take_while(|(a, b)| a == b && *a != b'*').count();
+    if pattern.as_bytes().get(same) != Some(&b'*') {
+        return pattern == name;
+    }
+    let (first, rest) = (&pattern[..same], &pattern[same + 1..]);
     let (middle, last) = rest.rsplit_once('*').unwrap_or(("", rest));
     let between = name.strip_prefix(first).and_then(|name| name.strip_suffix(last));
     between

@@ -5,6 +5,12 @@ use std::sync::Arc;
 use crate::model::{Kind, Object, Text};
 use crate::scheduling::{BoundPod, Cluster, EquivalenceClass, IndexedNode};
 
+#[derive(Clone, Copy)]
+pub(super) enum Event {
+    Added,
+    Deleted,
+}
+
 impl Cluster {
     pub fn insert_node(&mut self, node: Arc<IndexedNode>) {
         if self.nodes.slot(&node.name).is_none() {
@@ -41,21 +47,20 @@ impl Cluster {
     /// Adds an object, or replaces the one of the same name.
     pub fn store(&mut self, object: Arc<Object>) {
         if let Some(old) = self.objects.insert(object.clone()) {
-            self.follow(&old, u64::wrapping_sub);
+            self.follow(&old, Event::Deleted);
         }
-        self.follow(&object, u64::wrapping_add);
+        self.follow(&object, Event::Added);
     }
 
     pub fn discard(&mut self, kind: Kind, namespace: &str, name: &str) {
         if let Some(old) = self.objects.remove(kind, namespace, name) {
-            self.follow(&old, u64::wrapping_sub);
+            self.follow(&old, Event::Deleted);
         }
     }
 
-    /// `count` adds for an object that has come, and subtracts for one that has gone.
-    fn follow(&mut self, object: &Object, count: fn(u64, u64) -> u64) {
+    fn follow(&mut self, object: &Object, event: Event) {
         match object {
-            Object::ResourceClaim(claim) => self.devices.count_held(claim, count),
+            Object::ResourceClaim(claim) => self.devices.count_held(claim, event),
             Object::ResourceSlice(_) => self.devices.outdate(),
             Object::CsiNode(node) => self.recount(&node.metadata.name),
             _ => {}

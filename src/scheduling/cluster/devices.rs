@@ -9,6 +9,7 @@ use std::sync::Arc;
 use foldhash::quality::FixedState;
 use foldhash::{HashMap, HashSet};
 
+use super::changes::Event;
 use crate::model::inverted_index::Key;
 use crate::model::{Device, Kind, Object, ObjectStore, ResourceClaim, ResourceSliceSpec, Text, qualified};
 use crate::scheduling::NodeIndex;
@@ -170,7 +171,7 @@ impl DeviceIndex {
         self.is_outdated = true;
     }
 
-    pub(super) fn count_held(&mut self, claim: &ResourceClaim, count: fn(u64, u64) -> u64) {
+    pub(super) fn count_held(&mut self, claim: &ResourceClaim, event: Event) {
         for held in claim.held_devices().filter(|_| !self.is_outdated) {
             let is_it = |(slice, device): &(&ResourceSliceSpec, &Device)| {
                 (&slice.driver, &slice.pool.name, &device.name) == (&held.driver, &held.pool, &held.device)
@@ -178,7 +179,10 @@ impl DeviceIndex {
             for slot in self.slices.slots_by_pool.get(&held.pool).into_iter().flatten() {
                 for (position, _) in devices(&self.slices.by_slot[*slot]).enumerate().filter(|(_, each)| is_it(each)) {
                     let sum = &mut Arc::make_mut(&mut self.held)[*slot];
-                    *sum = count(*sum, fingerprint(("held", position)));
+                    *sum = match event {
+                        Event::Added => sum.wrapping_add(fingerprint(("held", position))),
+                        Event::Deleted => sum.wrapping_sub(fingerprint(("held", position))),
+                    };
                 }
             }
         }
@@ -190,7 +194,7 @@ impl DeviceIndex {
             let slices = Slices::of(nodes, objects);
             *self =
                 Self { held: Arc::new(vec![0; slices.by_slot.len()]), slices: Arc::new(slices), is_outdated: false };
-            objects.all(Kind::ResourceClaim).for_each(|claim| self.count_held(claim, u64::wrapping_add));
+            objects.all(Kind::ResourceClaim).for_each(|claim| self.count_held(claim, Event::Added));
         }
     }
 }

@@ -19,7 +19,7 @@ pub mod pod_terms;
 mod reads;
 pub mod taints;
 #[cfg(test)]
-mod testing;
+pub(super) mod testing;
 pub mod topology_key;
 pub mod topology_spread;
 pub mod volumes;

@@ -43,12 +43,14 @@ impl Demand {
     pub fn of(pod: &PodSpec) -> Self {
         let mut requests = pod.resources.requests.clone();
         requests.fill_from(&container_totals(pod, |needs| &needs.requests));
-        let with_overhead = |(resource, quantity): (&Text, &Quantity)| {
-            (resource.clone(), quantity.plus(pod.overhead.get(resource).copied().unwrap_or_default()))
-        };
-        let overhead = pod.overhead.iter().map(|(resource, quantity)| (resource.clone(), *quantity));
-        let totals: Resources = overhead.chain(requests.iter().map(with_overhead)).collect();
-        let amounts = totals.iter().map(|(resource, quantity)| (resource.clone(), quantity.amount(resource)));
+        if !pod.overhead.is_empty() {
+            let with_overhead = |(resource, quantity): (&Text, &Quantity)| {
+                (resource.clone(), quantity.plus(pod.overhead.get(resource).copied().unwrap_or_default()))
+            };
+            requests = requests.iter().map(with_overhead).collect();
+            requests.fill_from(&pod.overhead);
+        }
+        let amounts = requests.iter().map(|(resource, quantity)| (resource.clone(), quantity.amount(resource)));
         let requests = amounts.filter(|(_, amount)| *amount > 0).chain([(Text::new_static("pods"), 1)]).collect();
         Self { requests, ports: HostPort::of(pod) }
     }

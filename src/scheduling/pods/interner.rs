@@ -6,7 +6,7 @@ use std::sync::{Arc, Weak};
 use foldhash::{HashMap, HashSet};
 
 use super::class::LIGHT;
-use crate::model::Text;
+use crate::model::{Annotations, Pod, Text};
 use crate::scheduling::{Demand, EquivalenceClass};
 
 /// Strings have no visible reference count, so their table starts afresh at this size to stay bounded.
@@ -65,6 +65,7 @@ impl Avoiding {
 #[derive(Default)]
 pub struct Interner {
     texts: HashSet<Text>,
+    annotations: HashSet<Arc<Annotations>>,
     classes: HashSet<Arc<EquivalenceClass>>,
     avoiding: HashMap<Text, Avoiding>,
     demands: HashSet<Arc<Demand>>,
@@ -97,6 +98,17 @@ impl Interner {
             self.texts.insert(text.clone());
             text.clone()
         })
+    }
+
+    /// Makes a pod that is kept whole share what most pods repeat. That is a fifth of its memory.
+    pub fn pod(&mut self, pod: &mut Pod) {
+        if let Some(annotations) = &mut pod.metadata.annotations {
+            *annotations = share(&mut self.annotations, Annotations::clone(annotations));
+        }
+        pod.spec.node_name = self.text(&pod.spec.node_name);
+        for toleration in &mut pod.spec.tolerations {
+            toleration.key = self.text(&toleration.key);
+        }
     }
 
     fn avoiding_in(&mut self, namespace: &Text) -> &mut Avoiding {

@@ -11,7 +11,7 @@ use std::sync::Arc;
 use serde::Serialize;
 
 use super::filters::devices::DeviceDoubt;
-use super::preemption::{self, Preemption, Preemptor};
+use super::preemption::{self, Candidates, Preemption, Preemptor};
 use super::{
     Budget, Budgeted, Cluster, Constraint, Context, Demand, Filter, Growth, NodeSet, Persistence, Pool, take_some,
     try_find,
@@ -195,16 +195,20 @@ impl Placement {
         self.reason.verdict()
     }
 
-    /// Looks for one node or for all, by `most`, on which the scheduler would make room. The verdict stands if `budget` runs out.
-    pub fn find_preemption(&mut self, cluster: &Cluster, pod: &Pod, most: usize, budget: &Budget) {
+    /// Looks for nodes on which the scheduler would make room. The verdict stands if `budget` runs out.
+    pub fn find_preemption(&mut self, cluster: &Cluster, pod: &Pod, wanted: Candidates, budget: &Budget) {
         if self.reason != Reason::Blocked || !preemption::is_open_to(cluster, pod) {
             return;
         }
         let preemptor = Preemptor { pod, demand: &self.demand, budget };
         let (mut cluster, mut untried) = (cluster.clone(), self.suitable.clone());
+        let most = match wanted {
+            Candidates::First => 1,
+            Candidates::All => preemption::MOST_COMPARED,
+        };
         let search = budget
             .spend(cluster.steps_to_change())
-            .and_then(|()| preemptor.candidates(&mut cluster, &mut untried, most.min(preemption::MOST_COMPARED)));
+            .and_then(|()| preemptor.candidates(&mut cluster, &mut untried, most));
         self.may_preempt = !search.as_ref().is_ok_and(Vec::is_empty);
         let candidates = search.unwrap_or_default();
         self.preempts_on = candidates.iter().map(|each| each.slot).collect();

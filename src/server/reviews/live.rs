@@ -6,8 +6,8 @@ use std::time::Duration;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout_at};
 
+use super::Effort;
 use crate::admission::{MatchedSelector, Phase, Review, Unread};
-
 use crate::cluster::{Api, ApiError, Ticket};
 use crate::model::{Collection, Kind, Object, Text};
 use crate::scheduling::Interner;
@@ -34,13 +34,13 @@ pub struct LiveReads {
 }
 
 /// How often a review is decided again before the barrier lets it pass.
-const MOST_GLANCES: u8 = 4;
+const MOST_RETRIES: u8 = 4;
 
 /// A review's place at the barrier.
 pub struct Waiting {
     ticket: Ticket,
     publications: watch::Receiver<()>,
-    glances: u8,
+    retries: u8,
 }
 
 /// An object to read live.
@@ -105,12 +105,12 @@ impl LiveReads {
 
     /// Waits for the barrier. A review that is cheap to decide stops for the first few new snapshots on the way, since
     /// any that admits it will do. `waiting` keeps its place.
-    pub async fn confirm(&mut self, state: &State, waiting: &mut Option<Waiting>, is_cheap: bool) {
+    pub(super) async fn confirm(&mut self, state: &State, waiting: &mut Option<Waiting>, effort: Effort) {
         let Some(live) = &state.live else { return };
-        let Waiting { ticket, publications, glances } = waiting.get_or_insert_with(|| Waiting {
+        let Waiting { ticket, publications, retries } = waiting.get_or_insert_with(|| Waiting {
             ticket: live.barrier.ask(),
             publications: state.store.publications(),
-            glances: 0,
+            retries: 0,
         });
         tokio::select! {
             biased;
@@ -118,7 +118,7 @@ impl LiveReads {
                 state.metrics.confirmation(&behind);
                 self.behind = Some(behind);
             }
-            Ok(()) = publications.changed(), if is_cheap && *glances < MOST_GLANCES => *glances += 1,
+            Ok(()) = publications.changed(), if effort == Effort::Quick && *retries < MOST_RETRIES => *retries += 1,
         }
     }
 

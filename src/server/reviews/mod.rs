@@ -109,7 +109,7 @@ impl Job {
             hold.inspect(|hold| hold.pass_to(Party::Waiting(namespace.clone())));
             match need {
                 Need::LiveRead(wanted) => self.reads.read(state, self.route, &namespace, wanted).await,
-                Need::Confirmation => self.reads.confirm(state, &mut waiting, effort == Effort::Quick).await,
+                Need::Confirmation => self.reads.confirm(state, &mut waiting, effort).await,
                 Need::MoreEffort => effort = Effort::Full,
             }
             attempt = match effort {

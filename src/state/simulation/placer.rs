@@ -162,11 +162,10 @@ impl Placer {
         }
         let context = Context::new(cluster, &self.pod, &self.demand, budget);
         let (constraints, has_claims) = (context.constraints()?, reservation::has_claims(&context)?);
-        let candidates = self.candidates(&context, &constraints, has_claims)?;
+        let mut untried = self.candidates(&context, &constraints, has_claims)?;
         if self.last.is_none() && !has_claims && replicas::among_siblings(&context)?.is_empty() {
-            self.allowed = Some(candidates.clone());
+            self.allowed = Some(untried.clone());
         }
-        let mut untried = candidates;
         for size in [if self.choice == Choice::Next { 1 } else { COMPARED }, 64, 512, usize::MAX] {
             let mut sample = take_some(&mut untried, first_slot, size);
             if sample.is_clear() {

@@ -32,7 +32,7 @@ fn of_volumes(context: &Context, pod: &Text, slot: usize) -> Budgeted<Vec<Object
         if let Some(mut volume) = volume.cloned() {
             volume.spec.claim_ref = Some(ClaimRef { namespace: namespace.clone(), name: claim.metadata.name.clone() });
             claim.spec.volume_name = volume.metadata.name.clone();
-            claim.metadata.annotations.get_or_insert_default().bind_completed = Some(Text::default());
+            claim.metadata.annotations_mut().bind_completed = Some(Text::default());
             objects.push(Object::PersistentVolume(Box::new(volume)));
         }
         objects.push(Object::VolumeClaim(Box::new(claim)));
