@@ -49,7 +49,7 @@ impl Offline {
         input.errors.first().map_or(Ok(()), |first| Err(error(first)))?;
         let snapshot = check::with_context(&self.snapshot, &input);
         let results = check::manifests(&self.inventory, &snapshot, &input, Purpose::DryRun);
-        let diagnostics: Vec<_> = check::diagnostics(&results).collect();
+        let diagnostics: Vec<_> = check::diagnostics(&results).chain(check::about_files(&input)).collect();
         serde_json::to_value(Report::new(&snapshot, &results, &diagnostics, &[], &[])).map_err(error)
     }
 

@@ -91,10 +91,9 @@ fn complete(pod: &mut Value, workload: &Workload, run: &PodSetRun) -> Vec<String
     }
     let mut claims = Vec::new();
     for name in workload.claim_templates.iter().map(|claim| claim.metadata.name.as_str()) {
-        pod["spec"]["volumes"]
-            .as_array_mut()
-            .into_iter()
-            .for_each(|volumes| volumes.retain(|volume| volume["name"] != name));
+        if let Some(volumes) = pod["spec"]["volumes"].as_array_mut() {
+            volumes.retain(|volume| volume["name"] != name);
+        }
         let claim = format!("{name}-{}-{}", workload.metadata.name, workload.first_ordinal);
         push(&mut pod["spec"], "volumes", json!({"name": name, "persistentVolumeClaim": {"claimName": claim}}));
         claims.push(claim);
@@ -184,8 +183,11 @@ impl Trial {
         match reply.status.as_u16() {
             // A name is found to be taken only after admission.
             200..=299 | 409 if probe::reached(&reply, Phase::Validate) => {
-                let amendment = self.amendment.iter().filter(|amendment| amendment.reach >= Reach::Additions);
-                decision.findings.extend(amendment.map(|amendment| may_be_amended(&amendment.why, None)));
+                if let Some(amendment) = &self.amendment
+                    && amendment.reach >= Reach::Additions
+                {
+                    decision.findings.push(may_be_amended(&amendment.why, None));
+                }
             }
             200..=299 | 409 => return Err(NoAnswer::Berth),
             400 | 403 | 422 if !message.contains("cannot create resource \"pods\"") => {

@@ -57,13 +57,17 @@ impl Decision {
         self.refusal.iter_mut().chain(&mut self.findings).for_each(|finding| finding.move_to(origins));
     }
 
+    /// Takes out the first such finding about a pod set, whether or not it refuses.
+    pub fn take(&mut self, pod_set: usize, is_wanted: fn(Code) -> bool) -> Option<Finding> {
+        let is_it = |finding: &Finding| finding.pod_set == pod_set && is_wanted(finding.code);
+        self.refusal
+            .take_if(|refusal| is_it(refusal))
+            .or_else(|| Some(self.findings.remove(self.findings.iter().position(is_it)?)))
+    }
+
     /// Takes out the finding that explains the verdict.
     pub fn take_explanation(&mut self) -> Option<Finding> {
-        let worst = self.worst_pod_set;
-        let explains = |finding: &Finding| finding.code.explains_a_verdict() && finding.pod_set == worst;
-        self.refusal
-            .take_if(|refusal| explains(refusal))
-            .or_else(|| Some(self.findings.remove(self.findings.iter().position(explains)?)))
+        self.take(self.worst_pod_set, Code::explains_a_verdict)
     }
 
     /// The denial, and each other finding that would be one by itself.
@@ -83,8 +87,11 @@ impl Decision {
 
     /// Outside enforce mode: why that would deny the object, or the pods that it makes.
     pub fn would_deny(&self) -> Option<&Finding> {
-        let of_its_pods = self.findings.first().filter(|_| self.refuses_pods);
-        if self.mode == Mode::Enforce { None } else { self.refusal.as_ref().or(of_its_pods) }
+        match &self.refusal {
+            _ if self.mode == Mode::Enforce => None,
+            None if self.refuses_pods => self.findings.first(),
+            refusal => refusal.as_ref(),
+        }
     }
 
     pub fn allowed(&self) -> bool {
@@ -102,6 +109,17 @@ impl Decision {
 
     pub fn code(&self) -> Option<Code> {
         self.all_findings().next().map(|finding| finding.code)
+    }
+
+    /// Those of the findings and their causes, each once.
+    pub fn codes(&self) -> Vec<Code> {
+        let mut codes = Vec::new();
+        for code in self.all_findings().flat_map(Finding::codes) {
+            if !codes.contains(&code) {
+                codes.push(code);
+            }
+        }
+        codes
     }
 
     /// One word for metrics and logs.

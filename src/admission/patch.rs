@@ -35,8 +35,8 @@ impl Patch<'_> {
     }
 }
 
-pub fn in_mode(mode: Mode, additions: &Additions, pod: &PodSpec, root: &str) -> Vec<Operation> {
-    if mode.patches() { operations(additions, pod, root) } else { Vec::new() }
+pub fn in_mode(mode: Mode, additions: &Additions, pod: &PodSpec) -> Vec<Operation> {
+    if mode.patches() { operations(additions, pod, "") } else { Vec::new() }
 }
 
 /// The operations that renew a DaemonSet's template. What berth takes away leaves gaps, so those lists are set whole.
@@ -96,7 +96,9 @@ fn operations(additions: &Additions, pod: &PodSpec, root: &str) -> Vec<Operation
     };
     match pod.node_affinity() {
         Some(present) => {
-            added.required.inspect(|required| patch.add(Field::REQUIRED_AFFINITY, required));
+            if let Some(required) = &added.required {
+                patch.add(Field::REQUIRED_AFFINITY, required);
+            }
             patch.append(PREFERRED, &present.preferred, &added.preferred);
         }
         None if added == NodeAffinity::default() => {}

@@ -36,11 +36,15 @@ pub struct ObjectRef {
 impl ObjectRef {
     /// For one that is in no namespace.
     pub fn named(kind: &str, name: &str) -> Self {
-        Self { kind: kind.into(), namespace: Text::default(), name: name.into() }
+        Self::in_namespace(kind, "", name)
+    }
+
+    pub fn in_namespace(kind: &str, namespace: &str, name: &str) -> Self {
+        Self { kind: kind.into(), namespace: namespace.into(), name: name.into() }
     }
 
     pub fn new(kind: &str, metadata: &Metadata) -> Self {
-        Self { namespace: metadata.namespace.clone(), ..Self::named(kind, metadata.display_name()) }
+        Self::in_namespace(kind, &metadata.namespace, metadata.display_name())
     }
 
     pub fn of(object: &Object) -> Self {
@@ -153,7 +157,7 @@ impl Diagnostic {
     /// For one about `pod`.
     pub fn owned_as(self, inventory: &Inventory, pod: &Pod) -> Self {
         let (kind, name) = inventory.workload_of(pod);
-        let owner = ObjectRef { namespace: pod.metadata.namespace.clone(), ..ObjectRef::named(kind, name) };
+        let owner = ObjectRef::in_namespace(kind, &pod.metadata.namespace, name);
         Self { owner: Some(owner).filter(|owner| *owner != self.object), ..self }
     }
 
@@ -219,7 +223,7 @@ impl Diagnostic {
 }
 
 /// `deploy/web.yaml:3:5`.
-pub fn where_is(place: &Place) -> String {
+fn where_is(place: &Place) -> String {
     let position = place.position.map(|Position { line, column }| format!(":{line}:{column}"));
     format!("{}{}", quote(&place.file), position.unwrap_or_default())
 }

@@ -4,6 +4,8 @@ pub mod args;
 pub mod commands;
 mod print;
 mod progress;
+#[cfg(test)]
+mod reference;
 
 use std::io::{ErrorKind, Write};
 use std::path::Path;
@@ -55,10 +57,7 @@ enum Command {
     Repair(repair::Args),
     Doctor(doctor::Args),
     /// Print a shell's completion script
-    #[command(
-        alias = "completions",
-        after_help = "Examples:\n  source <(berth completion bash)\n  berth completion zsh > ~/.zfunc/_berth"
-    )]
+    #[command(after_help = "Examples:\n  source <(berth completion bash)\n  berth completion zsh > ~/.zfunc/_berth")]
     Completion {
         shell: clap_complete::Shell,
     },

@@ -15,6 +15,9 @@ use super::kubeconfig::Connection;
 use crate::explain::words;
 
 const DEFAULT_DEADLINE: Duration = Duration::from_secs(20);
+/// A shorter one says nothing of the connections. A read that has spent its time in its namespace's queue must not cost
+/// other namespaces a handshake.
+const TELLING_SILENCE: Duration = Duration::from_millis(400);
 /// As many as kubectl makes.
 const MOST_RETRIES: usize = 10;
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
@@ -189,7 +192,9 @@ impl Api {
     /// next request gets a new pool.
     async fn timed<T>(&self, io: impl Future<Output = Result<T, ApiError>>) -> Result<T, ApiError> {
         tokio::time::timeout(self.deadline, io).await.unwrap_or_else(|_| {
-            self.connector.drop_connections();
+            if self.deadline >= TELLING_SILENCE {
+                self.connector.drop_connections();
+            }
             Err(ApiError::Silent(self.deadline))
         })
     }

@@ -56,12 +56,11 @@ pub(super) struct Cursor {
 /// A node or a namespace counts by its metadata even if the rest of it is beyond reading.
 pub(super) fn decode(kind: Kind, raw: &str) -> Result<Object, serde_json::Error> {
     stored::from_json(kind, raw).or_else(|error| {
-        let Some(whole) =
-            matches!(kind, Kind::Node | Kind::Namespace).then(|| serde_json::from_str::<serde_json::Value>(raw))
-        else {
+        if !matches!(kind, Kind::Node | Kind::Namespace) {
             return Err(error);
-        };
-        let metadata = &whole?["metadata"];
+        }
+        let whole: serde_json::Value = serde_json::from_str(raw)?;
+        let metadata = &whole["metadata"];
         let guarded = serde_json::json!({"berth.dev/guarded": metadata["annotations"]["berth.dev/guarded"]});
         let metadata =
             serde_json::json!({"name": metadata["name"], "labels": metadata["labels"], "annotations": guarded});

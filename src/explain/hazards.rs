@@ -8,14 +8,11 @@ use crate::scheduling::filters::taints::TaintToleration;
 use crate::scheduling::filters::volumes;
 use crate::scheduling::{Budgeted, Filter, NodeSet, Persistence};
 
-/// Labels and taints of the nodes that are no workers, or no machines.
-const NO_WORKERS: [&str; 5] = [
-    "node-role.kubernetes.io/control-plane",
-    "node-role.kubernetes.io/master",
-    "node-role.kubernetes.io/etcd",
-    "virtual-kubelet.io/provider",
-    "eks.amazonaws.com/compute-type",
-];
+/// Labels and taints of the nodes that are no workers.
+const CONTROL_PLANE: [&str; 3] =
+    ["node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master", "node-role.kubernetes.io/etcd"];
+/// Taints of the nodes that are no machines.
+const VIRTUAL: [&str; 2] = ["virtual-kubelet.io/provider", "eks.amazonaws.com/compute-type"];
 const MOST_TAINTS: usize = 3;
 
 impl Explainer<'_> {
@@ -48,10 +45,10 @@ impl Explainer<'_> {
     pub fn single_node_volume(&self, suitable: &NodeSet, are_replicas: bool) -> Budgeted<Option<Finding>> {
         self.context.spend(20 * self.spec().volumes.claims.len())?;
         let stay_together = self.spec().pod_affinity().iter().any(|term| term.topology_key == names::HOSTNAME);
-        let claim = volumes::single_node_claim(self.context.cluster, self.context.pod);
-        let Some(claim) = claim.filter(|_| !stay_together && suitable.intersection_count(&self.scope) > 1) else {
+        let Some(claim) = volumes::single_node_claim(self.context.cluster, self.context.pod) else { return Ok(None) };
+        if stay_together || suitable.intersection_count(&self.scope) <= 1 {
             return Ok(None);
-        };
+        }
         let (harm, advice) = if are_replicas {
             ("a replica on any other node never starts", "give each replica a claim of its own, or use ReadWriteMany")
         } else {
@@ -68,10 +65,11 @@ impl Explainer<'_> {
     pub fn tainted_workers(&self) -> Budgeted<Option<Finding>> {
         let (context, index) = (&self.context, self.index());
         let mut workers = &selected_nodes(context.cluster, context.pod, context.budget)? & &self.scope;
-        for column in NO_WORKERS[..3].iter().filter_map(|key| index.label(key)) {
+        for column in CONTROL_PLANE.iter().filter_map(|key| index.label(key)) {
             workers.difference_with(&column.all);
         }
-        for column in index.taints().iter().filter(|column| NO_WORKERS.contains(&column.key.as_str())) {
+        let is_of_no_worker = |key: &str| CONTROL_PLANE.contains(&key) || VIRTUAL.contains(&key);
+        for column in index.taints().iter().filter(|column| is_of_no_worker(&column.key)) {
             workers.difference_with(&column.nodes.all);
         }
         let of_windows = index.labelled(names::OS, [&Text::new_static("windows")]);

@@ -47,10 +47,10 @@ pub fn breach(access: &NamespaceAccess, breach: &Breach) -> Finding {
         Breach::NodeName(name) => {
             node(Field::at("/spec/nodeName"), name).note("remove spec.nodeName, and the scheduler picks a node")
         }
-        Breach::Binding(name) => Finding {
-            headline: format!("the Binding's {}", node(Field::at("/target/name"), name).headline),
-            ..node(Field::at("/target/name"), name)
-        },
+        Breach::Binding(name) => {
+            let finding = node(Field::at("/target/name"), name);
+            Finding { headline: format!("the Binding's {}", finding.headline), ..finding }
+        }
         Breach::Scheduled => {
             let text = format!(
                 "the node that the scheduler picked is dedicated to a group that namespace {namespace} may not use"
@@ -171,7 +171,7 @@ pub fn regrouped(namespace: &str) -> Finding {
 }
 
 /// `pin it to dedicated=team-a and add 1 toleration`. A fence's groups stay unnamed.
-pub fn additions(additions: &Additions) -> String {
+fn additions(additions: &Additions) -> String {
     let confinement = additions.confinement().map(|requirement| match requirement.operator {
         Operator::In => format!("pin it to {}={}", requirement.key, words::some(requirement.values.iter(), 4)),
         _ => "fence it off other tenants' nodes".to_owned(),

@@ -12,7 +12,7 @@ mod idle_rules;
 pub mod isolation;
 pub mod preemption;
 pub mod replicas;
-pub mod search;
+mod search;
 mod settings;
 mod verdict;
 pub mod words;

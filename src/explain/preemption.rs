@@ -28,9 +28,12 @@ impl Explainer<'_> {
     /// `blocked` says why no node can run the pod now.
     pub(super) fn preempting(&self, blocked: Finding, Preemption { slot, victims, .. }: &Preemption) -> Finding {
         let headline = format!("{}: the scheduler will preempt pods of lower priority for it", blocked.headline);
-        let node = self.index().at(*slot).map_or("", |node| &node.name);
+        let may_be_named = self.audience == Audience::ClusterReader || self.scope.contains(*slot);
+        let node = match self.index().at(*slot) {
+            Some(node) if may_be_named => quote(&node.name),
+            _ => "one node".into(),
+        };
         let victims = named(victims, &self.context.pod.metadata.namespace, self.audience);
-        Finding { code: Code::Preempts, headline, ..blocked }
-            .note(format!("on {} that would be {victims}", quote(node)))
+        Finding { code: Code::Preempts, headline, ..blocked }.note(format!("on {node} that would be {victims}"))
     }
 }

@@ -196,10 +196,10 @@ impl Input {
                     .map_err(|error| document.error(&Field::default(), &error.to_string()));
             }
             // A manifest cannot add a node, or what a node's drivers report, to the cluster that it is checked against.
-            Some(Kind::Node | Kind::CsiNode | Kind::ResourceSlice | Kind::StorageCapacity) => {
+            // A disruption budget has no say in where a pod goes.
+            Some(Kind::Node | Kind::CsiNode | Kind::ResourceSlice | Kind::StorageCapacity | Kind::DisruptionBudget) => {
                 return Ok(None);
             }
-            Some(Kind::DisruptionBudget) => return Ok(None),
             Some(kind) if !kind.is_custom() => document.object(kind)?,
             _ => match document.custom(reading.declared)? {
                 Some(workload) => Object::Workload(Box::new(workload)),

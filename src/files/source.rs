@@ -162,7 +162,10 @@ impl Source {
 
     /// A file that a repository's other files name. Whoever uses it reports it if it cannot be read.
     pub(super) fn of_repository(path: &Path) -> Option<Arc<Self>> {
-        let text = (!is_special(path)).then(|| Self::read(path).ok())??.text;
+        if is_special(path) {
+            return None;
+        }
+        let text = Self::read(path).ok()?.text;
         Some(Arc::new(Self::new(repository_path(path).display().to_string(), text)))
     }
 

@@ -56,8 +56,8 @@ pub fn is_open_to(cluster: &Cluster, pod: &Pod) -> bool {
 }
 
 fn awaits_its_victims(cluster: &Cluster, pod: &Pod) -> bool {
-    let load = cluster.bound_pods.as_ref().and_then(|pods| pods.load(&pod.status.nominated_node_name));
-    load.is_some_and(|load| load.pods.iter().any(|each| each.class.terminating && each.class.priority < pod.priority()))
+    let others = cluster.pods_on(&pod.status.nominated_node_name);
+    others.iter().any(|each| each.class.terminating && each.class.priority < pod.priority())
 }
 
 /// A pod that fits nowhere now.
@@ -136,9 +136,8 @@ impl Preemptor<'_> {
         cluster: &'c Cluster,
         node: &IndexedNode,
     ) -> impl Iterator<Item = &'c Resident> + Clone + use<'c> {
-        let (load, priority) =
-            (cluster.bound_pods.as_ref().and_then(|pods| pods.load(&node.name)), self.pod.priority());
-        load.map_or(&[][..], |load| &load.pods).iter().filter(move |each| each.class.priority < priority)
+        let priority = self.pod.priority();
+        cluster.pods_on(&node.name).iter().filter(move |each| each.class.priority < priority)
     }
 
     /// Whether a node would have enough of these resources without its lower pods.
@@ -201,8 +200,7 @@ impl Preemptor<'_> {
 
     /// Where a node fails no filter but for its free resources: each that it lacks, and how much more it needs.
     fn shortages(&self, cluster: &Cluster, slot: usize) -> Budgeted<Option<Vec<(Text, i128)>>> {
-        let (context, mut node) = (self.context(cluster), cluster.nodes.none());
-        node.insert(slot);
+        let (context, node) = (self.context(cluster), cluster.nodes.only(slot));
         let mut shortages = Vec::new();
         for constraint in context.constraints_that_are(Persistence::Temporary)? {
             if !constraint.walks_nodes() || !context.feasible([constraint], &node)?.is_clear() {
@@ -240,8 +238,7 @@ impl Preemptor<'_> {
     }
 
     fn passes(&self, cluster: &Cluster, slot: usize, counts: impl Fn(&Constraint) -> bool) -> Budgeted<bool> {
-        let (context, mut node) = (self.context(cluster), cluster.nodes.none());
-        node.insert(slot);
+        let (context, mut node) = (self.context(cluster), cluster.nodes.only(slot));
         let temporary = context.constraints_that_are(Persistence::Temporary)?;
         Ok(context.narrow(temporary.into_iter().filter(counts), &mut node)?.is_none())
     }

@@ -76,8 +76,7 @@ pub fn depends_on_order(context: &Context) -> Budgeted<bool> {
 
 /// How many replicas a new node like this one would hold beside its DaemonSets' pods. `None` if it has no known size.
 fn replicas_on(context: &Context, node: &IndexedNode) -> Budgeted<Option<i64>> {
-    let load = context.cluster.bound_pods.as_ref().and_then(|pods| pods.load(&node.name));
-    let pods = load.map_or(&[][..], |load| &load.pods);
+    let pods = context.cluster.pods_on(&node.name);
     context.spend(2 * pods.len() * context.demand.requests.len())?;
     let classes = pods.iter().map(|pod| &pod.class);
     let agents = classes.filter(|class| class.controller.as_ref().is_some_and(|owner| owner.kind == "DaemonSet"));

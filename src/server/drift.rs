@@ -38,9 +38,10 @@ pub async fn count_the_outdated(state: Arc<State>, api: Api) {
         };
         let started = Instant::now();
         let counted = outdated(&api, snapshot).await;
-        if let (Err(error), false) = (&counted, std::mem::replace(&mut has_failed, counted.is_err())) {
+        if !has_failed && let Err(error) = &counted {
             tracing::warn!(%error, "cannot count outdated pins");
         }
+        has_failed = counted.is_err();
         let pause = if has_failed { LIST_INTERVAL } else { LIST_INTERVAL.max(started.elapsed() * IDLE_SHARE) };
         state.metrics.outdated.store(Arc::new(counted.unwrap_or_default()));
         tokio::time::sleep(pause).await;

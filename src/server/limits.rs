@@ -41,7 +41,6 @@ pub const IDLE_TIME: Duration = Duration::from_secs(120);
 pub const DRAIN_TIME: Duration = Duration::from_secs(15);
 /// For all the live reads of one review and its wait at the barrier, which the API server gives 3 s.
 pub const LIVE_READ_TIME: Duration = Duration::from_millis(1500);
-
 /// The same for a scheduler's Binding, which it gives 1 s.
 pub const SCHEDULER_READ_TIME: Duration = Duration::from_millis(700);
 /// For the read that confirms who a caller is. If that is the API server after all, its review still has to be answered.

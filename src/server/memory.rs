@@ -109,7 +109,9 @@ impl Ledger {
             && let Some((bytes, oldest_last)) = parties.values_mut().max_by_key(|(bytes, _)| *bytes)
             && let Some(entry) = oldest_last.pop()
         {
-            entry.evict.take().inspect(|evict| evict.notify_one());
+            if let Some(evict) = entry.evict.take() {
+                evict.notify_one();
+            }
             *bytes -= entry.bytes;
             freed += entry.bytes;
         }

@@ -123,6 +123,11 @@ impl Inventory {
         self.objects.get(*in_place(namespace).or_else(|| in_place("").filter(|_| !kind.is_namespaced()))?)
     }
 
+    /// A finished one too.
+    pub fn pod(&self, namespace: &str, name: &str) -> Option<&Pod> {
+        self.find(Kind::Pod, namespace, name)?.downcast()
+    }
+
     pub fn pods(&self) -> impl Iterator<Item = &Pod> {
         self.objects.iter().filter_map(Object::downcast::<Pod>).filter(|pod| !pod.is_finished())
     }

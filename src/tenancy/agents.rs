@@ -19,7 +19,7 @@ impl Policy {
 }
 
 impl NamespaceAccess<'_> {
-    pub fn for_daemon_set(self, name: &str) -> Self {
+    fn for_daemon_set(self, name: &str) -> Self {
         if self.exempt || !self.policy().agents_in(self.name).any(|pattern| names::matches(pattern, name)) {
             return self;
         }
@@ -43,8 +43,7 @@ impl NamespaceAccess<'_> {
         let names_the_node = |term: &Term| {
             term.match_fields.iter().any(|each| each.operator == Operator::In && each.values == [node.clone()])
         };
-        let is_for_the_node =
-            pod.spec.terms().is_some() && pod.spec.stated_terms().all(|(_, term)| names_the_node(term));
+        let is_for_the_node = pod.spec.in_every_term(names_the_node);
         let agent = self.for_pods_of(pod.metadata.controller());
         if agent.is_agent && is_for_the_node && self.check_pod(&pod.spec, None).is_err() { agent } else { self }
     }

@@ -46,7 +46,10 @@ impl<'a> NamespaceAccess<'a> {
 
     /// The groups whose very taint a toleration names.
     fn named_by(&self, toleration: &Toleration) -> &'a [Text] {
-        match toleration.named_value().filter(|_| self.concerns_groups(toleration)) {
+        if !self.concerns_groups(toleration) {
+            return &[];
+        }
+        match toleration.named_value() {
             Some(value) if toleration.key.is_empty() => self.tenancy.groups.by_taint.of(&self.policy().key, value),
             Some(value) => self.tenancy.groups.by_taint.of(&toleration.key, value),
             None => &[],
@@ -141,11 +144,7 @@ impl<'a> NamespaceAccess<'a> {
 
     /// The group with no node that a pod is pinned to, or asks for by its label and may use.
     pub fn awaited_group(&self, cluster: &Cluster, pod: &PodSpec) -> Option<&'a Text> {
-        let requirements = pod.required_expressions();
-        let listed = requirements
-            .filter(|each| each.operator == Operator::In)
-            .flat_map(|each| each.values.iter().map(|value| (&each.key, value)));
-        let asked_for = listed.chain(pod.node_selector.iter()).flat_map(|(key, value)| self.owners(key, value));
+        let asked_for = pod.wanted_labels().flat_map(|(key, value)| self.owners(key, value));
         let asked_for: BTreeSet<_> = asked_for.filter(|group| self.is_welcome_in(group)).collect();
         self.pinned_to().into_iter().chain(asked_for).find(|group| self.tenancy.is_empty(cluster, group))
     }
@@ -310,15 +309,13 @@ impl Confinement<'_> {
     /// A pin or a fence that neither the pod's selector nor all of its terms imply.
     pub fn lacking(&self, pod: &PodSpec) -> Option<&Requirement> {
         let access = &self.access;
-        let in_every_term =
-            |holds: &dyn Fn(&Term) -> bool| pod.terms().is_some() && pod.stated_terms().all(|(_, term)| holds(term));
         let is_pinned = || {
             pod.node_selector.iter().any(|(key, value)| access.is_welcome_on(key, value))
-                || in_every_term(&|term| self.is_pinned(term))
+                || pod.in_every_term(|term| self.is_pinned(term))
         };
         let is_fenced_by = |fence: &Requirement| {
             pod.node_selector.get(&fence.key).is_some_and(|value| !access.is_barred_from(&fence.key, value))
-                || in_every_term(&|term| self.open_part(fence, term).is_none())
+                || pod.in_every_term(|term| self.open_part(fence, term).is_none())
         };
         self.pins.first().filter(|_| !is_pinned()).or_else(|| self.fences.iter().find(|fence| !is_fenced_by(fence)))
     }

@@ -66,16 +66,16 @@ impl Tenancy {
     pub fn reindex(&mut self, cluster: &Cluster) {
         self.ordinary_values = Arc::new(self.find_ordinary_values(cluster));
         let index = &cluster.nodes;
-        let (mut guarded, mut marked_twice) = (index.none(), index.none());
+        let (mut guarded, mut contested) = (index.none(), index.none());
         for label_and_taint in self.groups.label_and_taint.values() {
             let mut nodes = index.labelled(&label_and_taint.label_key, &label_and_taint.label_values);
             nodes.union_with(&index.tainted(&label_and_taint.taint_key, &label_and_taint.taint_value));
-            marked_twice.union_with(&(&nodes & &guarded));
+            contested.union_with(&(&nodes & &guarded));
             guarded.union_with(&nodes);
         }
-        index.retain(&mut marked_twice, |node| self.groups_of(node).nth(1).is_some());
+        index.retain(&mut contested, |node| self.groups_of(node).nth(1).is_some());
 
-        let by_nodes = index.each(&marked_twice).map(|node| self.labelled_for(node).cloned().collect());
+        let by_nodes = index.each(&contested).map(|node| self.labelled_for(node).cloned().collect());
         let sets: BTreeSet<Vec<Text>> = self.groups.by_label.shared().map(<[Text]>::to_vec).chain(by_nodes).collect();
         let mut rivals = BTreeMap::<Text, BTreeSet<Text>>::new();
         for set in sets.iter().filter(|set| set.len() > 1) {
@@ -83,7 +83,7 @@ impl Tenancy {
                 rivals.entry(group.clone()).or_default().extend(set.iter().filter(|other| *other != group).cloned());
             }
         }
-        (self.guarded_nodes, self.contested_nodes, self.rivals) = (guarded, marked_twice, Arc::new(rivals));
+        (self.guarded_nodes, self.contested_nodes, self.rivals) = (guarded, contested, Arc::new(rivals));
     }
 
     pub fn has_the_groups_of(&self, other: &Self) -> bool {

@@ -157,7 +157,7 @@ impl NamespaceAccess<'_> {
             term.match_expressions.iter().find_map(|Requirement { key, operator, values }| {
                 let is_foreign =
                     *operator == Operator::In && values.iter().all(|value| self.are_foreign(self.owners(key, value)));
-                Some((key, values.first()?)).filter(|_| is_foreign)
+                if is_foreign { Some((key, values.first()?)) } else { None }
             })
         };
         let mut labels = pod.stated_terms().map(|(_, term)| only_foreign(term));

@@ -12,7 +12,7 @@ const WHITELIST: &str = "scheduler.alpha.kubernetes.io/tolerationsWhitelist";
 fn selector(text: &str) -> Result<Labels, Breach> {
     let invalid = |problem| Breach::LegacyAnnotation { name: NODE_SELECTOR, problem };
     let labels = Labels::parse_pairs(text).map_err(|item| invalid(format!("{item:?} is not key=value")))?;
-    let bad = labels.iter().find(|(key, value)| !names::is_label_key(key) || !names::is_label_value(value));
+    let bad = labels.iter().find(|(key, value)| names::check_label(key, value).is_err());
     match bad.map(|(key, value)| format!("{key:?}={value:?} is not a valid label")) {
         Some(problem) => Err(invalid(problem)),
         None => Ok(labels),
@@ -66,8 +66,10 @@ impl<'a> NamespaceAccess<'a> {
 
     /// The namespace's `defaultTolerations` annotation, where the policy does not honour it.
     pub fn ignored_default_tolerations(&self) -> &'a str {
-        let ignoring = self.namespace.filter(|_| !self.policy().legacy_annotations);
-        ignoring.map_or("", |namespace| &namespace.metadata.annotations().default_tolerations)
+        if self.policy().legacy_annotations {
+            return "";
+        }
+        self.namespace.map_or("", |namespace| &namespace.metadata.annotations().default_tolerations)
     }
 
     pub(super) fn add_legacy(&self, pod: &PodSpec, additions: &mut Additions) -> Result<(), Breach> {

@@ -8,7 +8,7 @@ mod agents;
 mod confine;
 mod groups;
 mod invariant;
-pub mod label_and_taint;
+mod label_and_taint;
 pub mod legacy;
 mod members;
 mod mode;

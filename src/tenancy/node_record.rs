@@ -53,10 +53,10 @@ impl Tenancy {
     /// The group that a node's record keeps guarded. The node must still have that group's label or taint.
     pub fn remembered_by<'a>(&self, node: &'a IndexedNode) -> Option<&'a Text> {
         let (key, group) = (&self.policy.key, &node.record.guarded);
-        let is_marked = || {
+        let has_its_label_or_taint = || {
             node.labels.get(key) == Some(group)
                 || node.taints.iter().any(|taint| taint.key == *key && taint.value == *group && taint.effect.blocks())
         };
-        if !group.is_empty() && is_marked() { Some(group) } else { None }
+        if !group.is_empty() && has_its_label_or_taint() { Some(group) } else { None }
     }
 }

@@ -2,7 +2,7 @@
 //! before berth patches it into every pod of a group.
 
 use super::Policy;
-use super::policy::{Group, KnownOperator};
+use super::policy::Group;
 use crate::model::custom::DeclaredKind;
 use crate::model::{Field, Text, Toleration, names};
 
@@ -55,27 +55,37 @@ impl Rule {
     }
 }
 
+fn check_pair(path: &[&str], key: &str, value: &str) -> Result<(), Violation> {
+    KEY.check(path, key).and(VALUE.check(path, value))
+}
+
 fn check_toleration(path: &[&str], toleration: &Toleration) -> Result<(), Violation> {
     match toleration.flaw() {
         Some(flaw) => violation(path, flaw.to_owned()),
         None if toleration.key.is_empty() => Ok(()),
         None if toleration.compares() => KEY.check(path, &toleration.key),
-        None => KEY.check(path, &toleration.key).and(VALUE.check(path, &toleration.value)),
+        None => check_pair(path, &toleration.key, &toleration.value),
     }
 }
 
 fn check_label_and_taint(name: &str, Group { nodes, taint, namespaces, .. }: &Group) -> Result<(), Violation> {
-    nodes.key.iter().try_for_each(|key| KEY.check(&["groups", name, "nodes", "key"], key))?;
+    if let Some(key) = &nodes.key {
+        KEY.check(&["groups", name, "nodes", "key"], key)?;
+    }
     match nodes.values.as_deref() {
         Some([]) => violation(&["groups", name, "nodes", "values"], "list a value, or leave this out".to_owned())?,
         values => VALUE.check_each(&["groups", name, "nodes", "values"], values.unwrap_or_default())?,
     }
-    taint.key.iter().try_for_each(|key| KEY.check(&["groups", name, "taint", "key"], key))?;
-    taint.value.iter().try_for_each(|value| VALUE.check(&["groups", name, "taint", "value"], value))?;
+    if let Some(key) = &taint.key {
+        KEY.check(&["groups", name, "taint", "key"], key)?;
+    }
+    if let Some(value) = &taint.value {
+        VALUE.check(&["groups", name, "taint", "value"], value)?;
+    }
     NAMESPACE.check_each(&["groups", name, "namespaces", "names"], &namespaces.names)?;
     namespaces.labels.iter().try_for_each(|(key, value)| {
         let path = ["groups", name, "namespaces", "labels", key];
-        KEY.check(&path, key).and(VALUE.check(&path, value))
+        check_pair(&path, key, value)
     })
 }
 
@@ -101,20 +111,22 @@ impl Policy {
         NAMESPACE.check_each(&["guests"], &self.guests)?;
         AGENT.check_each(&["agents"], &self.agents)?;
         PATTERN.check_each(&["passingTaints"], &self.passing_taints)?;
-        self.default_group.iter().try_for_each(|group| GROUP.check(&["defaultGroup"], group))?;
+        if let Some(group) = &self.default_group {
+            GROUP.check(&["defaultGroup"], group)?;
+        }
         self.groups.keys().try_for_each(|name| GROUP.check(&["groups", name], name))?;
         for (name, group) in self.configured_groups() {
             NAMESPACE.check_each(&["groups", name, "guests"], &group.guests)?;
             check_label_and_taint(name, group)?;
             for (at, toleration) in group.tolerations.iter().enumerate() {
                 let path = ["groups", name, "tolerations", &at.to_string()];
-                check_toleration(&path, &toleration.into())?;
+                let toleration = Toleration::from(toleration);
+                check_toleration(&path, &toleration)?;
                 let tolerates = |other: &Text| {
                     let label_and_taint = self.label_and_taint(other);
                     toleration.key == label_and_taint.taint_key && toleration.value == label_and_taint.taint_value
                 };
-                let names_a_value = matches!(toleration.operator, None | Some(KnownOperator::Equal));
-                if names_a_value
+                if toleration.named_value().is_some()
                     && !tolerates(name)
                     && let Some(other) = self.groups.keys().find(|other| tolerates(other))
                 {
@@ -139,12 +151,12 @@ impl Policy {
             }
             for (key, value) in &pool.labels {
                 let path = ["pools", &place, "labels", key];
-                KEY.check(&path, key).and(VALUE.check(&path, value))?;
+                check_pair(&path, key, value)?;
             }
             KEY.check_each(&["pools", &place, "anyValue"], &pool.any_value)?;
             for (at, taint) in pool.taints.iter().enumerate() {
                 let path = ["pools", &place, "taints", &at.to_string()];
-                KEY.check(&path, &taint.key).and(VALUE.check(&path, &taint.value))?;
+                check_pair(&path, &taint.key, &taint.value)?;
             }
         }
         Ok(())

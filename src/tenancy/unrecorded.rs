@@ -52,7 +52,7 @@ impl NamespaceAccess<'_> {
         let on_the_key = |each: &&Requirement| each.key == own.label_key;
         let pin = pod.spec.required_expressions().find(on_the_key).filter(|pin| pin.operator == Operator::In)?;
         let is_in_every_term =
-            pod.spec.stated_terms().all(|(_, term)| term.match_expressions.iter().filter(on_the_key).eq([pin]));
+            pod.spec.in_every_term(|term| term.match_expressions.iter().filter(on_the_key).eq([pin]));
         let has_a_node =
             |values: &[Text]| !cluster.nodes.labelled(&pin.key, values).is_subset(cluster.nodes.cordoned());
         let has_a_pool =

@@ -139,3 +139,19 @@ fn a_limit_range_holds_for_claims_and_for_fixes_but_not_for_a_pod_that_runs() {
     let running = sized(json!({"limits": {"cpu": "100m"}})).on("n1").with(json!({"status": {"phase": "Running"}}));
     at_least_one.check(&running).fits(&["n1"]);
 }
+
+#[test]
+fn a_pod_that_conflicts_with_its_runtime_class_fails_in_any_mode_and_keeps_its_breach() {
+    let class = object("node.k8s.io/v1", "RuntimeClass", "gvisor");
+    let class = class.with(json!({"scheduling": {"nodeSelector": {"disk": "hdd"}}}));
+    let conflicting = pod("blog").selects("disk", "ssd").spec(json!({"runtimeClassName": "gvisor"}));
+    for mode in ["enforce", "permissive", "audit"] {
+        let cluster = tenants().into_iter().chain([node("s2").label("disk", "ssd"), class.clone()]);
+        let world = World::with_policy(&format!("mode: {mode}"), cluster);
+        let checked = world.check(&conflicting);
+        assert_eq!((checked.verdict(), checked.allowed()), ("never", false), "{mode}");
+        checked.says("conflicts with RuntimeClass gvisor");
+        let trespassing = world.check(&conflicting.clone().tolerates("dedicated=team-a"));
+        assert!(trespassing.codes().contains(&"foreign-toleration"), "{mode}");
+    }
+}

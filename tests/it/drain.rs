@@ -216,3 +216,10 @@ fn the_outcome_is_an_estimate_only_where_pods_could_take_each_others_room() {
     assert!(!is_an_estimate(&[("a", "5"), ("a", "5"), ("a", "5")]));
     assert!(is_an_estimate(&[("a", "4"), ("a", "4"), ("b", "7")]));
 }
+
+#[test]
+fn a_forced_drain_ends_by_naming_the_pods_that_it_loses() {
+    let folder = Folder::new([node("n1"), node("n2"), pod("default").on("n1")]);
+    let said = folder.run("whatif n1 --drain --force").exits(0).out;
+    assert!(said.ends_with("the drain completes, but no controller recreates: default/web\n"), "{said}");
+}

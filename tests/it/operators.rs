@@ -79,3 +79,14 @@ fn the_count_of_pods_is_the_operators_own() {
         assert_eq!(World::new([node("n1")]).check(&object).0["podSets"][0]["replicas"], replicas, "{object}");
     }
 }
+
+#[test]
+fn a_sidecar_whose_name_begins_the_applications_is_not_its_main_container() {
+    let ruler = |name: &str| {
+        let container = json!({"name": name, "resources": {"requests": {"cpu": 1}}});
+        let spec = json!({"resources": {"requests": {"cpu": 64}}, "containers": [container]});
+        World::new([node("n1")]).check(&custom("monitoring.coreos.com/v1", "ThanosRuler", spec))
+    };
+    ruler("thanos").never("oversized");
+    ruler("thanos-ruler").fits(&["n1"]);
+}

@@ -159,3 +159,13 @@ fn a_replacement_has_the_priority_that_its_class_has_now() {
     let orphan = running("web", "n1", "1", 5).spec(json!({"priorityClassName": "deleted"}));
     assert_eq!(evictions(cluster([orphan]), "n1 --drain", 1), ["web-n1 nowhere null"]);
 }
+
+#[test]
+fn the_webhook_does_not_name_a_tenants_node_as_the_place_of_a_preemption() {
+    let low = running("low", "secret", "8", 0).within("shop");
+    let world = World::new([node("secret").label("dedicated", "team-a"), tenant("shop", "team-a"), low]);
+    let spec = json!({"priority": 100, "containers": [{"name": "app", "resources": {"requests": {"cpu": "4"}}}]});
+    let warnings = world.create(&pod("default").spec(spec)).warnings;
+    assert_has(&warnings, "on one node that would be 1 pod outside its namespace");
+    assert!(!warnings.contains("secret"), "{warnings}");
+}

@@ -296,3 +296,27 @@ fn a_gang_starts_whole_or_not_at_all() {
     let report = folder.run("whatif n1 --drain -o json").exits(1).json();
     assert_eq!(column(&report["evictions"], &["replacement"]), ["nowhere", "nowhere"]);
 }
+
+#[test]
+fn a_deployments_running_pods_count_once_towards_their_gang() {
+    let gang = object("scheduling.k8s.io/v1beta1", "PodGroup", "ring").within("default");
+    let member = pod("default").needs("cpu", "3").spec(json!({"schedulingGroup": {"podGroupName": "ring"}}));
+    let running = ["a", "b"].map(|name| {
+        let own = member.clone().named(name).label("app", "web").label("pod-template-hash", "h");
+        own.owned_by("ReplicaSet", "web-h").on("n1")
+    });
+    let cluster = [node("n1"), gang.spec(json!({"schedulingPolicy": {"gang": {"minCount": 3}}}))];
+    let deployment = workload("Deployment", member).spec(json!({"replicas": 3, "strategy": {"type": "Recreate"}}));
+    World::new(cluster.into_iter().chain(running))
+        .check(&deployment)
+        .says("0 of 3 can be placed: the gang ring starts only with 3");
+}
+
+#[test]
+fn the_pods_of_a_workload_with_a_longer_name_count_towards_the_gang() {
+    let gang = object("scheduling.k8s.io/v1beta1", "PodGroup", "ring").within("default");
+    let member = pod("default").spec(json!({"schedulingGroup": {"podGroupName": "ring"}}));
+    let running = ["a", "b"].map(|name| member.clone().named(name).owned_by("StatefulSet", "web-ps").on("n1"));
+    let cluster = [node("n1"), gang.spec(json!({"schedulingPolicy": {"gang": {"minCount": 3}}}))];
+    World::new(cluster.into_iter().chain(running)).check(&workload("Job", member)).fits(&["n1"]);
+}

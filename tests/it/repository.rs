@@ -126,6 +126,89 @@ fn a_kustomization_gives_its_namespace_and_its_patches_cast_doubt() {
     assert_has(&results(" -n blog")[1], "blog own false");
 }
 
+/// It deploys `repo/site`, which has `api.yaml`, to the namespace `blog`.
+fn with_an_application(directory: Value) -> Folder {
+    let folder = repository();
+    let spec = json!({"destination": {"namespace": "blog"}, "source": {"path": "site", "directory": directory}});
+    folder.write("repo/app.yaml", object("argoproj.io/v1alpha1", "Application", "site").spec(spec).to_string());
+    folder.write("repo/site/api.yaml", deployment("api", pod("default")));
+    folder
+}
+
+#[test]
+fn an_application_deploys_the_files_that_its_patterns_choose() {
+    for (directory, expected) in [
+        (json!({}), "api old"),
+        (json!({"exclude": "old.yaml"}), "api"),
+        (json!({"recurse": true, "exclude": "{old.yaml,api.*}"}), "deep"),
+        (json!({"recurse": true, "include": "*p*.yaml"}), "api deep"),
+        (json!({"recurse": true, "include": "*.yaml", "exclude": "sub/*"}), "api old"),
+    ] {
+        let folder = with_an_application(directory);
+        folder.write("repo/site/old.yaml", deployment("old", pod("default")));
+        folder.write("repo/site/sub/deep.yaml", deployment("deep", pod("default")));
+        let report = folder.run("check -f repo/app.yaml --render -o json").exits(0).json();
+        assert_eq!(column(&report["results"], &["name"]).join(" "), expected);
+    }
+}
+
+#[test]
+fn what_an_application_excludes_is_passed_over() {
+    let folder = with_an_application(json!({"recurse": true, "exclude": "old/*"}));
+    folder.write("repo/site/old/main.jsonnet", "{}");
+    folder.write("repo/site/old/typo.yaml", deployment("typo", pod("default").selects("disk", "sdd")));
+    let report = folder.run("check -f repo/app.yaml -f repo/site --render -o json").exits(0).json();
+    assert_eq!(column(&report["results"], &["namespace", "name"]), ["blog api"]);
+    assert_eq!(column(&report["passedOver"], &["file"]), ["repo/site/old/typo.yaml"]);
+}
+
+#[test]
+fn jsonnet_in_a_subfolder_of_a_recursive_application_is_not_checked() {
+    let folder = with_an_application(json!({"recurse": true}));
+    folder.write("repo/site/sub/main.jsonnet", "{}");
+    assert_has(folder.run("check -f repo --render --strict").exits(1).out, "Jsonnet");
+}
+
+#[test]
+fn what_a_kustomization_and_an_application_both_deploy_is_judged_once_in_each_namespace() {
+    let folder = with_an_application(json!({}));
+    folder.write("repo/kustomization.yaml", "resources: [site/api.yaml]");
+    let kubectl = folder.write("bin/kubectl", "#!/bin/sh\nexec /bin/cat \"$2/site/api.yaml\"\n");
+    std::fs::set_permissions(kubectl, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
+    let results = |namespace: &str| {
+        let arguments = format!("check -f repo --render --exclude web.yaml -n {namespace} -o json");
+        let report = folder.run_with(folder.path("bin").as_ref(), &arguments).exits(0).json();
+        column(&report["results"], &["namespace", "file"])
+    };
+    assert_eq!(results("blog"), ["blog repo/site/api.yaml"]);
+    assert_eq!(results("default"), ["default repo/kustomization.yaml", "blog repo/site/api.yaml"]);
+}
+
+#[test]
+fn a_dangling_link_in_an_applications_folder_is_named() {
+    let folder = with_an_application(json!({}));
+    std::os::unix::fs::symlink("gone", folder.path("repo/site/link.yaml")).unwrap();
+    folder.run("check -f repo --render").fails("repo/site/link.yaml");
+}
+
+#[test]
+fn a_conflict_with_a_runtime_class_is_in_doubt_where_a_patch_may_remove_it() {
+    let class = object("node.k8s.io/v1", "RuntimeClass", "gvisor");
+    let folder = Folder::new([
+        node("n1"),
+        namespace("default"),
+        class.with(json!({"scheduling": {"nodeSelector": {"disk": "hdd"}}})),
+    ]);
+    let conflicting = pod("default").selects("disk", "ssd").spec(json!({"runtimeClassName": "gvisor"}));
+    folder.write("repo/web.yaml", deployment("web", conflicting));
+    assert_has(folder.run("check -f repo").exits(1).out, "conflicts with RuntimeClass");
+
+    let patch =
+        json!({"target": {"kind": "Deployment"}, "patch": "- {op: remove, path: /spec/template/spec/nodeSelector}"});
+    folder.write("repo/kustomization.yaml", json!({"resources": ["web.yaml"], "patches": [patch]}).to_string());
+    assert_eq!(folder.run("check -f repo -o json").exits(0).json()["results"][0]["verdict"], "unknown");
+}
+
 #[test]
 fn the_pre_commit_hooks_run_a_command_that_works() {
     let folder = repository();

@@ -1,13 +1,15 @@
 //! The server on a cluster file: its wire, its limits, its certificates and its shutdown.
 
 use std::io::Read;
+use std::path::Path;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::time::Duration;
 
-use crate::support::command::Folder;
+use crate::support::command::{BERTH, Folder};
 use crate::support::front::Front;
 use crate::support::http::{self, Connection};
 use crate::support::identity::Identity;
-use crate::support::process::refused;
+use crate::support::process::{Server, refused};
 use crate::support::world::{patch_of, response};
 use crate::support::*;
 
@@ -231,4 +233,17 @@ fn the_metrics_name_no_group_unless_they_are_asked_to() {
     assert_eq!(server.metric(r#"berth_group_nodes{group=""}"#), 4.0);
     let page = server.admin("/metrics").text();
     assert!(!page.contains("team-"), "{page}");
+}
+
+#[test]
+fn a_policy_from_a_pipe_is_read_once() {
+    let folder = Folder::new(tenants());
+    let script = r#"exec "$0" "$@" --policy <(echo 'mode: audit')"#;
+    let cluster = ["--cluster", &folder.path("cluster.json")];
+    let server = Server::start_through(Path::new("/bin/bash"), &["-c", script, BERTH], &cluster).ready();
+    // A file would have been read three more times by now.
+    std::thread::sleep(Duration::from_millis(1700));
+    assert_eq!(server.metric("berth_policy_valid"), 1.0);
+    let answer = server.connect().post("/validate", &review(&pod("blog"))).unwrap().json();
+    assert_eq!(answer["response"]["auditAnnotations"]["mode"], "audit");
 }

@@ -89,3 +89,20 @@ fn a_link_to_a_folder_elsewhere_is_listed() {
     }
     assert_eq!(column(&folder.run("check -f repo -o json").json()["notChecked"], &["file"]), ["repo/shared"]);
 }
+
+#[test]
+fn a_strict_check_of_a_live_workload_fails_on_an_unknown_scheduler() {
+    let misspelt = workload("Deployment", pod("default").spec(json!({"schedulerName": "default-schedular"})));
+    let folder = Folder::new([node("n1"), namespace("default"), replica_of("other", "n1"), misspelt]);
+    folder.run("check deployment/web -n default").exits(0);
+    assert_has(folder.run("check deployment/web -n default --strict").exits(1).out, "does not know the scheduler");
+}
+
+#[test]
+fn the_library_lists_what_is_not_checked_as_the_command_does() {
+    let unknown = object("example.com/v1", "Database", "db").within("blog").spec(json!({"replicas": 3, "image": "db"}));
+    let printed = repository().check("json", unknown.to_string()).json();
+    let returned = World::new(tenants()).0.check(&unknown.to_string()).unwrap();
+    assert_eq!(column(&printed["notChecked"], &["kind", "name"]), ["Database db"]);
+    assert_eq!(column(&returned["notChecked"], &["kind", "name"]), ["Database db"]);
+}

@@ -1,11 +1,10 @@
 //! Whether berth's service account may do all that berth does.
 
 use k8s_openapi::api::authorization::v1::{ResourceAttributes, SubjectAccessReview, SubjectAccessReviewSpec};
-use k8s_openapi::api::core::v1::Secret;
 use serde_json::Value;
 
 use super::Report;
-use super::setup::REINSTALL;
+use super::setup::{REINSTALL, tls_secret};
 use crate::cluster::{Api, ApiError, REGISTRATION_NAME, TLS_SECRET};
 use crate::model::{Collection, Kind};
 use crate::tenancy::Policy;
@@ -20,7 +19,7 @@ fn need(verb: &str, group: &str, resource: &str, namespace: &str, name: &str) ->
 
 /// Only the certificates that berth makes itself have their CA's key in the Secret, or no data yet.
 async fn makes_certificates(api: &Api, home: &str) -> Result<bool, ApiError> {
-    let secret = api.get::<Secret>(&format!("/api/v1/namespaces/{home}/secrets/{TLS_SECRET}")).await?;
+    let secret = tls_secret(api, home).await?;
     Ok(secret.and_then(|secret| secret.data).is_none_or(|data| data.contains_key("ca.key")))
 }
 
@@ -75,7 +74,9 @@ async fn missing(api: &Api, home: &str, needs: Vec<ResourceAttributes>) -> Resul
         let review = SubjectAccessReview { spec, ..SubjectAccessReview::default() };
         let answer: SubjectAccessReview =
             api.create("/apis/authorization.k8s.io/v1/subjectaccessreviews", &review).await?.json()?;
-        missing.extend(answer.status.is_none_or(|status| !status.allowed).then_some(words));
+        if answer.status.is_none_or(|status| !status.allowed) {
+            missing.push(words);
+        }
     }
     Ok(missing)
 }

@@ -62,21 +62,18 @@ pub async fn examine(api: &Api, home: &str, given: Option<Policy>, namespaces: &
         api.list(collection, home, |object| object.into_iter().for_each(|object| inventory.insert(object))).await?;
     }
     let is_missing = given.is_none() && !inventory.has_a_policy(home);
-    let policy =
-        given.map_or_else(|| files::policy::of_cluster(&inventory, home), Ok).inspect(|policy| match is_missing {
-            true => {
-                report.fail("policy", format!("the ConfigMap {home}/{POLICY_CONFIG_MAP} is missing"), setup::REINSTALL)
-            }
-            false => report.ok("policy", format!("valid, in {} mode", policy.mode.as_str())),
-        });
-    let policy = policy.unwrap_or_else(|error| {
-        report.fail(
-            "policy",
-            error.to_string(),
-            "correct it: running replicas keep the last good policy, and new ones stay unready",
-        );
-        Default::default()
-    });
+    let read = given.map_or_else(|| files::policy::of_cluster(&inventory, home), Ok);
+    match &read {
+        Ok(_) if is_missing => {
+            report.fail("policy", format!("the ConfigMap {home}/{POLICY_CONFIG_MAP} is missing"), setup::REINSTALL);
+        }
+        Ok(policy) => report.ok("policy", format!("valid, in {} mode", policy.mode.as_str())),
+        Err(error) => {
+            let remedy = "correct it: running replicas keep the last good policy, and new ones stay unready";
+            report.fail("policy", error.to_string(), remedy);
+        }
+    }
+    let policy = read.unwrap_or_default();
     let digest = PolicyDigest::of(&policy, home);
     let webhooks = setup::registrations(api, &policy, &digest, home, &mut report).await?;
     setup::certificates(api, &webhooks, home, &mut report).await;

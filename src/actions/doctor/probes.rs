@@ -159,13 +159,11 @@ pub async fn run(
         namespaces = pick(snapshot).into_iter().map(Text::as_str).collect();
     }
     for access in namespaces.iter().map(|name| snapshot.access(name)) {
-        match access.exempt {
-            true => report.fail(
-                "reached",
-                format!("namespace {} is exempt, so it proves nothing", access.name),
-                "give -n another namespace",
-            ),
-            false => Prober { api, access, home }.run(report).await?,
+        if access.exempt {
+            let message = format!("namespace {} is exempt, so it proves nothing", access.name);
+            report.fail("reached", message, "give -n another namespace");
+        } else {
+            Prober { api, access, home }.run(report).await?;
         }
     }
     if namespaces.is_empty() {

@@ -104,12 +104,16 @@ pub async fn registrations(
     Ok(all)
 }
 
+pub async fn tls_secret(api: &Api, home: &str) -> Result<Option<Secret>, ApiError> {
+    api.get(&format!("/api/v1/namespaces/{home}/secrets/{TLS_SECRET}")).await
+}
+
 pub async fn certificates(api: &Api, webhooks: &[Webhook], home: &str, report: &mut Report) {
     const NAME: &str = "certificates";
     let remedy =
         format!("berth or cert-manager keeps this current, so see why it has not: kubectl -n {home} logs deploy/berth");
     let now = jiff::Timestamp::now().as_second();
-    let secret = api.get::<Secret>(&format!("/api/v1/namespaces/{home}/secrets/{TLS_SECRET}")).await;
+    let secret = tls_secret(api, home).await;
     let pem = secret.ok().flatten().and_then(|secret| secret.data?.remove("tls.crt")).unwrap_or_default();
     let chain = Certificate::all_in(&String::from_utf8_lossy(&pem.0));
     for hook in webhooks {

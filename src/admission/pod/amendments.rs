@@ -55,7 +55,8 @@ pub fn allow_for_any_namespace(request: &AdmitRequest, sent: &Pod, decision: &mu
 }
 
 fn doubt(request: &AdmitRequest, why: &str, decision: &mut Decision) {
-    let as_written = decision.take_explanation();
+    let not_created = decision.refusal.take_if(|refusal| refusal.code.is_of_creation());
+    let as_written = not_created.or(decision.take_explanation());
     if let Some(placement) = &mut decision.placement {
         *placement = Placement::in_doubt(&request.snapshot.cluster, Doubt::Amended);
     }

@@ -129,21 +129,19 @@ fn request_above_limit(written: &PodSpec, pod: &PodSpec, limits: &[(&LimitRange,
             let gives_the_default = |(_, each): &&(_, &Limit)| {
                 each.kind == "Container" && each.default.get(resource).or(each.max.get(resource)).is_some()
             };
-            return Some(
-                match limits.iter().find(gives_the_default).filter(|_| stated.limits.get(resource).is_none()) {
-                    Some((range, _)) => {
-                        let range = quote(&range.metadata.name);
-                        let why = format!(
-                            "{place} requests {request} {name}, and LimitRange {range} gives it a limit of {limit}"
-                        );
-                        refusal(Code::LimitRange, field, &why).note("state a limit that is no less than the request")
-                    }
-                    None => {
-                        let why = format!("{place} requests {request} {name}, which is above its limit of {limit}");
-                        refusal(Code::InvalidResources, field, &why)
-                    }
-                },
-            );
+            return Some(match limits.iter().find(gives_the_default) {
+                Some((range, _)) if stated.limits.get(resource).is_none() => {
+                    let range = quote(&range.metadata.name);
+                    let why = format!(
+                        "{place} requests {request} {name}, and LimitRange {range} gives it a limit of {limit}"
+                    );
+                    refusal(Code::LimitRange, field, &why).note("state a limit that is no less than the request")
+                }
+                _ => {
+                    let why = format!("{place} requests {request} {name}, which is above its limit of {limit}");
+                    refusal(Code::InvalidResources, field, &why)
+                }
+            });
         }
     }
     None

@@ -10,8 +10,7 @@ use crate::state::Snapshot;
 
 const DEFAULT_TOLERATION_SECONDS: i64 = 300;
 
-/// Trouble with the pod's RuntimeClass.
-pub enum ClassProblem {
+pub enum RuntimeClassProblem {
     /// Perhaps it is only missing from the cluster file.
     Unknown(Finding),
     /// The API server refuses the pod.
@@ -56,7 +55,7 @@ fn merge_tolerations(pod: &mut PodSpec, tolerations: impl IntoIterator<Item = To
 
 /// API defaulting, then the LimitRanger, Priority, DefaultTolerationSeconds, ExtendedResourceToleration and
 /// RuntimeClass plugins, in that order.
-pub fn apply(snapshot: &Snapshot, pod: &mut Pod, budget: &Budget) -> Option<ClassProblem> {
+pub fn apply(snapshot: &Snapshot, pod: &mut Pod, budget: &Budget) -> Option<RuntimeClassProblem> {
     default_fields(&mut pod.spec);
     let limits = snapshot.limit_ranges(&pod.metadata.namespace).flat_map(|range| &range.spec.limits);
     for limit in limits.filter(|limit| limit.kind == "Container") {
@@ -84,7 +83,7 @@ pub fn apply(snapshot: &Snapshot, pod: &mut Pod, budget: &Budget) -> Option<Clas
     apply_runtime_class(snapshot, pod)
 }
 
-fn apply_runtime_class(snapshot: &Snapshot, pod: &mut Pod) -> Option<ClassProblem> {
+fn apply_runtime_class(snapshot: &Snapshot, pod: &mut Pod) -> Option<RuntimeClassProblem> {
     let name = quote(&pod.spec.runtime_class_name).into_owned();
     let finding = |text| Finding::new(Code::RuntimeClass, Field::at("/spec/runtimeClassName"), text);
     let class = match snapshot.runtime_class(pod) {
@@ -92,7 +91,7 @@ fn apply_runtime_class(snapshot: &Snapshot, pod: &mut Pod) -> Option<ClassProble
         None if name.is_empty() => return None,
         None => {
             let text = format!("berth knows no RuntimeClass {name}: the API server refuses the pod until it exists");
-            return Some(ClassProblem::Unknown(finding(text)));
+            return Some(RuntimeClassProblem::Unknown(finding(text)));
         }
     };
     let (spec, scheduling) = (&mut pod.spec, &class.scheduling);
@@ -109,7 +108,7 @@ fn apply_runtime_class(snapshot: &Snapshot, pod: &mut Pod) -> Option<ClassProble
             quote(key),
             quote(value)
         );
-        ClassProblem::Conflict(finding(text))
+        RuntimeClassProblem::Conflict(finding(text))
     })
 }
 

@@ -20,7 +20,7 @@ use crate::scheduling::verdict::hardware;
 use crate::scheduling::{Budget, Budgeted, Cluster, Context, Doubt, Growth, OverBudget, Placement, Reason};
 use crate::state::Snapshot;
 use crate::tenancy::{Additions, Breach, NamespaceAccess};
-use defaults::ClassProblem;
+use defaults::RuntimeClassProblem;
 use trials::Trials;
 
 /// How far a pod has come on its way in.
@@ -110,7 +110,7 @@ pub fn admit<'a>(request: &AdmitRequest, given: &'a Pod, stage: Stage) -> Admiss
     }
 
     let breach = check_isolation(snapshot, access, &pod, stage).err();
-    let placement = place(request, &pod, given, stage)
+    let mut placement = place(request, &pod, given, stage)
         .unwrap_or_else(|OverBudget| Placement::in_doubt(&snapshot.cluster, Doubt::TooCostly));
 
     let mut decision = Decision::admit(access.mode);
@@ -146,8 +146,15 @@ pub fn admit<'a>(request: &AdmitRequest, given: &'a Pod, stage: Stage) -> Admiss
     }
     decision.findings.extend(would_patch(access, &additions));
     match class_problem {
-        Some(ClassProblem::Conflict(finding)) => decision.refusal = Some(finding),
-        Some(ClassProblem::Unknown(finding)) => {
+        Some(RuntimeClassProblem::Conflict(finding)) => {
+            placement = Placement::without_nodes(&snapshot.cluster, Reason::NotCreated);
+            if breach.is_some() {
+                decision.findings.push(Finding { refuses_too: true, ..finding });
+            } else {
+                decision.refuse_first_for(finding);
+            }
+        }
+        Some(RuntimeClassProblem::Unknown(finding)) => {
             // The class may bring the very toleration that the pod lacks.
             let doubtful =
                 decision.refusal.take_if(|refusal| refusal.codes().any(|code| code == Code::UntoleratedTaint));
@@ -197,7 +204,7 @@ pub fn would_patch(access: &NamespaceAccess, additions: &Additions) -> Option<Fi
 pub fn mutation(access: &NamespaceAccess, pod: &Pod) -> Decision {
     let additions = mutate(access, pod);
     let findings = would_patch(access, &additions).into_iter().collect();
-    Decision { patch: patch::in_mode(access.mode, &additions, &pod.spec, ""), findings, ..Decision::admit(access.mode) }
+    Decision { patch: patch::in_mode(access.mode, &additions, &pod.spec), findings, ..Decision::admit(access.mode) }
 }
 
 fn check_isolation(snapshot: &Snapshot, access: &NamespaceAccess, pod: &Pod, stage: Stage) -> Result<(), Breach> {

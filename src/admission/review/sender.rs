@@ -54,7 +54,7 @@ impl Review {
 /// A Deployment names its ReplicaSets after itself and their pods' hash.
 fn owning_workload(metadata: &Metadata) -> Option<String> {
     let owner = metadata.controller()?;
-    let hash = metadata.labels.value("pod-template-hash").filter(|_| owner.kind == "ReplicaSet");
+    let hash = if owner.kind == "ReplicaSet" { metadata.labels.value("pod-template-hash") } else { None };
     Some(match hash.and_then(|hash| owner.name.strip_suffix(hash)?.strip_suffix('-')) {
         Some(deployment) => format!("Deployment/{deployment}"),
         None => format!("{}/{}", owner.kind, owner.name),

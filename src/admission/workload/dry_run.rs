@@ -57,7 +57,7 @@ fn of_pod(request: &AdmitRequest, written: &Pod, sent: &Pod, renewal: Option<Ren
         Some(renewal) => {
             patch::renewing(access.mode, &Renewal { additions: admission.additions, ..renewal }, written, "")
         }
-        None => patch::in_mode(access.mode, &admission.additions, &written.spec, ""),
+        None => patch::in_mode(access.mode, &admission.additions, &written.spec),
     };
     let unpatched = (!access.mode.patches()).then(|| {
         let mut unpatched = sent.clone();

@@ -23,9 +23,8 @@ pub fn count(snapshot: &Snapshot) -> Drift {
     for problem in groups::problems(snapshot) {
         add(problem.code(), problem.group.as_ref());
     }
-    for (pods, namespace) in
-        bound_pods.iter().flat_map(|pods| snapshot.cluster.namespaces.keys().map(move |name| (pods, name)))
-    {
+    let Some(pods) = bound_pods else { return drift };
+    for namespace in snapshot.cluster.namespaces.keys() {
         let of_the_namespace = snapshot.access(namespace);
         for (class, hosts) in pods.classes().of_namespace(namespace) {
             let access = of_the_namespace.for_pods_of(class.controller.as_ref());

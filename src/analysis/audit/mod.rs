@@ -99,7 +99,7 @@ pub fn audit(inventory: &Inventory, snapshot: &Snapshot, namespaces: &[Text]) ->
     let Auditor { errors, pending, warnings, .. } = auditor;
     let told: HashSet<_> = errors.iter().map(|error| (&error.object, error.code())).collect();
     let waiting = pending.iter().filter(|each| !told.contains(&(&each.object, each.code()))).cloned().collect();
-    let unread = unread::finding(&not_checked).map(|finding| Diagnostic::of(ObjectRef::named("Pod", "*"), finding));
+    let unread = unread::diagnostic(&not_checked);
     let warnings = fold::by_workload(waiting).into_iter().chain(warnings).chain(unread);
 
     let mut diagnostics = fold::by_workload(errors);
@@ -183,13 +183,10 @@ impl Auditor<'_> {
 }
 
 fn why_pending(pod: &Pod, decision: &Decision) -> Diagnostic {
+    let object = ObjectRef::of_kind(Kind::Pod, &pod.metadata);
     match decision.explanation() {
-        Some(finding) => Diagnostic::of(ObjectRef::of_kind(Kind::Pod, &pod.metadata), finding.clone()),
-        None => Diagnostic::new(
-            Code::NotTried,
-            ObjectRef::of_kind(Kind::Pod, &pod.metadata),
-            "berth finds no cause, and has no word from the scheduler".to_owned(),
-        ),
+        Some(finding) => Diagnostic::of(object, finding.clone()),
+        None => Diagnostic::new(Code::NotTried, object, "berth finds no cause, and has no word from the scheduler"),
     }
 }
 

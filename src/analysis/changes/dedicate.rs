@@ -188,7 +188,7 @@ impl<'a> Plan<'a> {
         if self.direction == Direction::Release && self.label_and_taint.is_label_in(&node.labels) {
             return Ok(());
         }
-        let label = node.labels.get(label_key).filter(|_| !self.label_and_taint.is_label_in(&node.labels));
+        let label = if self.label_and_taint.is_label_in(&node.labels) { None } else { node.labels.get(label_key) };
         let taint = node
             .taints
             .iter()
@@ -312,7 +312,7 @@ impl<'a> Plan<'a> {
                 .is_some_and(|(template, _)| is_pinned(template) && !is_pinned(&without_recorded(template)))
     }
 
-    pub fn outcome<'i>(&self, inventory: &'i Inventory) -> Preview<'i> {
+    pub fn preview<'i>(&self, inventory: &'i Inventory) -> Preview<'i> {
         let mut simulation = Simulation::of(self.before);
         simulation.change_nodes(self.nodes.iter().cloned());
         simulation.change_namespaces(self.namespaces.iter().cloned());

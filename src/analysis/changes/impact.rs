@@ -71,9 +71,8 @@ impl Impact {
             daemon_evictions.iter().map(|each| (&each.object.namespace, &each.object.name)).chain(repinned).collect();
         outdated.retain(|each| !told.contains(&(&each.object.namespace, &each.object.name)));
         misplaced.retain(|each| {
-            let owner = inventory
-                .find(Kind::Pod, &each.object.namespace, &each.object.name)
-                .and_then(|pod| pod.metadata().controller());
+            let owner =
+                inventory.pod(&each.object.namespace, &each.object.name).and_then(|pod| pod.metadata.controller());
             !owner
                 .is_some_and(|owner| owner.kind == "DaemonSet" && told.contains(&(&each.object.namespace, &owner.name)))
         });
@@ -127,7 +126,7 @@ impl Impact {
             let message =
                 format!("{} would have nowhere to go: {}", count(replacements.len(), "running pod"), first.message);
             let code = first.code.unwrap_or(Code::TooCostly);
-            let object = ObjectRef { namespace: namespace.clone(), ..ObjectRef::named(kind, name) };
+            let object = ObjectRef::in_namespace(kind, namespace, name);
             let problem = Diagnostic::new(code, object, message);
             self.waiting.retain(|told| told.object != problem.object);
             if is_stuck { self.strand(problem) } else { self.overfilled.push(problem) }

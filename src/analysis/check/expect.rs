@@ -88,9 +88,8 @@ fn expectation<'a>(checked: &'a Checked<'a>) -> Option<Result<Expectation<'a>, E
     }
     let decision = &checked.decision;
     let outcome = (!checked.is_unchecked()).then_some(if decision.allowed() { "allowed" } else { "denied" });
-    let codes = decision.all_findings().flat_map(Finding::codes).map(Code::as_str);
-    let mut actual: Vec<_> = outcome.into_iter().chain(decision.verdict().map(Verdict::as_str)).chain(codes).collect();
-    actual.dedup();
+    let codes = decision.codes().into_iter().map(Code::as_str);
+    let actual: Vec<_> = outcome.into_iter().chain(decision.verdict().map(Verdict::as_str)).chain(codes).collect();
     let passed = expected.iter().all(|word| actual.contains(word));
     Some(Ok(Expectation { checked, field, object: &checked.object, passed, expected, actual }))
 }

@@ -1,8 +1,8 @@
 //! What fails a check although the webhook only warns of it.
 
 use super::Checked;
+use crate::admission::PodSetRun;
 use crate::admission::pod::policy::waiver;
-use crate::admission::{Decision, PodSetRun};
 use crate::explain::Finding;
 use crate::model::Code;
 use crate::scheduling::verdict::hardware;
@@ -16,11 +16,11 @@ pub fn add(snapshot: &Snapshot, checked: &mut Checked) {
     for (at, run) in pod_sets.iter().enumerate() {
         let Some(placement) = &run.placement else { continue };
         if placement.reason == Reason::NotCreated {
-            if let Some(finding) = take(decision, at, Code::is_of_creation) {
+            if let Some(finding) = decision.take(at, Code::is_of_creation) {
                 decision.refuse_in_any_mode(finding);
             }
         } else if is_too_large(snapshot, run, placement)
-            && let Some(finding) = take(decision, at, Code::explains_a_verdict)
+            && let Some(finding) = decision.take(at, Code::explains_a_verdict)
         {
             match decision.refusal {
                 None => decision.refusal = Some(finding),
@@ -28,11 +28,6 @@ pub fn add(snapshot: &Snapshot, checked: &mut Checked) {
             }
         }
     }
-}
-
-fn take(decision: &mut Decision, pod_set: usize, is_wanted: fn(Code) -> bool) -> Option<Finding> {
-    let at = decision.findings.iter().position(|each| each.pod_set == pod_set && is_wanted(each.code))?;
-    Some(decision.findings.remove(at))
 }
 
 /// What spares any other pod that can never run spares this one, unless it is only that a DaemonSet makes it.

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::Checked;
 use crate::admission::PodSetRun;
 use crate::explain::{Finding, replicas};
-use crate::model::{Code, Field, Pod, Text};
+use crate::model::{Code, Field, Kind, Pod, Text, workload_names};
 use crate::scheduling::Cluster;
 use crate::state::Inventory;
 
@@ -22,6 +22,11 @@ fn gang_of(pod: &Pod) -> Option<(Text, Text)> {
     (!name.is_empty()).then(|| (pod.metadata.namespace.clone(), name.clone()))
 }
 
+/// As a Deployment makes ReplicaSets.
+fn makes(kind: &str, made: &str) -> bool {
+    Kind::all().any(|each| matches!(each, Kind::Workload(each) if each.info.name == kind && each.through == Some(made)))
+}
+
 fn count(inventory: &Inventory, results: &[Checked]) -> BTreeMap<(Text, Text), Gang> {
     let mut gangs = BTreeMap::<_, Gang>::new();
     for (at, checked) in results.iter().enumerate() {
@@ -34,8 +39,14 @@ fn count(inventory: &Inventory, results: &[Checked]) -> BTreeMap<(Text, Text), G
     }
     for pod in inventory.pods().filter(|pod| !pod.spec.node_name.is_empty()) {
         let Some(gang) = gang_of(pod).and_then(|key| gangs.get_mut(&key)) else { continue };
-        let name = pod.metadata.controller().map_or(&pod.metadata.name, |owner| &owner.name);
-        let is_counted = gang.objects.iter().filter_map(|at| results.get(*at)).any(|each| each.object.name == *name);
+        let is_its_own = |each: &Checked| match pod.metadata.controller() {
+            Some(owner) if owner.kind == each.object.kind => each.object.name == owner.name,
+            Some(owner) => {
+                makes(&each.object.kind, &owner.kind) && workload_names(owner).any(|name| each.object.name == name)
+            }
+            None => each.object.name == pod.metadata.name,
+        };
+        let is_counted = gang.objects.iter().filter_map(|at| results.get(*at)).any(is_its_own);
         gang.room = gang.room.saturating_add((!is_counted).into());
     }
     gangs
@@ -44,7 +55,7 @@ fn count(inventory: &Inventory, results: &[Checked]) -> BTreeMap<(Text, Text), G
 /// Takes back the counts of the pod sets whose gang has too little room.
 pub fn hold_back(inventory: &Inventory, cluster: &Cluster, results: &mut [Checked]) {
     let gangs = count(inventory, results);
-    for Checked { pod_sets, decision, .. } in results.iter_mut().filter(|_| !gangs.is_empty()) {
+    for Checked { pod_sets, decision, .. } in results {
         for (at, run) in pod_sets.iter_mut().enumerate() {
             let Some(gang) = gang_of(&run.pod).and_then(|key| gangs.get(&key)) else { continue };
             match cluster.gang_size(&run.pod) {

@@ -216,6 +216,9 @@ pub fn stored<'a>(inventory: &Inventory, snapshot: &Snapshot, object: &'a Object
     }
     let mut checked = Checked::of_run(None, object, run);
     failures::add(snapshot, &mut checked);
+    if matches!(object, Object::Workload(_)) {
+        unknown::add_schedulers(snapshot, &mut checked, Purpose::Diagnosis);
+    }
     gangs::hold_back(inventory, &snapshot.cluster, std::slice::from_mut(&mut checked));
     victims::follow(inventory, &mut checked);
     if let Some(repin) = object.downcast().and_then(|stored| Repin::of(snapshot, stored))

@@ -31,7 +31,7 @@ impl Patches {
             // berth has not kept the text of an object of the cluster.
             return Self {
                 on_the_pod: Some(operations),
-                on_the_object: moved.filter(|_| run.origins.is_one_template()),
+                on_the_object: if run.origins.is_one_template() { moved } else { None },
             };
         };
         let on_the_object = moved.and_then(|moved| fitted(moved, object.clone())).filter(|patch| {

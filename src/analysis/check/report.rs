@@ -28,6 +28,7 @@ pub struct Report<'a> {
 }
 
 #[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
 struct CheckResult<'a> {
     #[serde(flatten)]
     object: &'a ObjectRef,
@@ -35,17 +36,14 @@ struct CheckResult<'a> {
     /// `unknown` too where no pod was judged, as for a Binding.
     verdict: Verdict,
     nodes: Nodes<'a>,
-    #[serde(rename = "preemptsOn")]
     preempts_on: Nodes<'a>,
     victims: &'a [Victim],
-    #[serde(rename = "podSets")]
     pod_sets: Vec<PodSetResult<'a>>,
     patch: &'a [Operation],
     warnings: Vec<String>,
     message: String,
     mode: Mode,
     checked: bool,
-    #[serde(rename = "notChecked")]
     not_checked: Vec<Family>,
     codes: Vec<Code>,
     findings: Vec<ReportedFinding>,
@@ -124,12 +122,7 @@ impl<'a> CheckResult<'a> {
             message: diagnostic.finding.message(),
             known: diagnostic.is_known,
         };
-        let mut codes = Vec::new();
-        for code in decision.all_findings().flat_map(Finding::codes) {
-            if !codes.contains(&code) {
-                codes.push(code);
-            }
-        }
+        let codes = decision.codes();
         let fixes = decision.all_findings().flat_map(|finding| finding.fixes.iter().map(|fix| (finding.pod_set, fix)));
         let remedy = |(pod_set, fix): (usize, &'a Fix)| {
             let patches = Patches::of(checked, pod_set, fix, &snapshot.policy().workload_kinds);

@@ -129,7 +129,7 @@ impl Tainted<'_> {
     /// One that is not `taken`.
     fn name(&self, label: &NodeLabel, taken: &BTreeSet<Text>) -> Text {
         let (members, last_word) = (self.members(), self.taint.key.rsplit('/').next().unwrap_or_default());
-        let of_the_label = label.values.first().filter(|_| label.stability <= Stability::Ownership);
+        let of_the_label = if label.stability <= Stability::Ownership { label.values.first() } else { None };
         let names = [Some(&self.taint.value), of_the_label, members.first().copied()].into_iter().flatten();
         let is_a_name = |name: &&str| !matches!(*name, "" | "true" | "yes" | "present") && names::is_label_value(name);
         let stem = names.map(Text::as_str).chain([last_word]).find(is_a_name).unwrap_or("group");

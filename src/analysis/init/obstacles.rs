@@ -60,10 +60,11 @@ pub fn find(inventory: &Inventory, without_groups: &Snapshot, proposed: &Snapsho
         if owner.is_some_and(|owner| !tried.insert(owner)) {
             continue;
         }
-        let decision = admit_one(proposed, &anew, Stage::Defaulted, Purpose::BulkDiagnosis).decision;
-        let Some(finding) = why_stuck(&decision).filter(|_| pod.metadata.annotations().mirror.is_none()) else {
+        if pod.metadata.annotations().mirror.is_some() {
             continue;
-        };
+        }
+        let decision = admit_one(proposed, &anew, Stage::Defaulted, Purpose::BulkDiagnosis).decision;
+        let Some(finding) = why_stuck(&decision) else { continue };
         let denied =
             Diagnostic::of(ObjectRef::of_kind(Kind::Pod, &pod.metadata), finding.clone()).owned_as(inventory, pod);
         if told.insert(denied.workload().clone()) {
@@ -73,9 +74,7 @@ pub fn find(inventory: &Inventory, without_groups: &Snapshot, proposed: &Snapsho
     let moved = moved_cron_jobs(inventory, proposed).filter(|each| told.insert(each.object.clone()));
     blocking.extend(moved);
     if !inventory.has_read(Family::Pods) {
-        blocking.extend(
-            unread::finding(&[Family::Pods]).map(|finding| Diagnostic::of(ObjectRef::named("Pod", "*"), finding)),
-        );
+        blocking.extend(unread::diagnostic(&[Family::Pods]));
     }
     Obstacles { blocking, harmless }
 }
@@ -86,7 +85,7 @@ fn moved_cron_jobs<'a>(inventory: &'a Inventory, proposed: &'a Snapshot) -> impl
     pods.filter(|pod| pod.is_finished()).filter_map(|pod| {
         let ("CronJob", name) = inventory.workload_of(pod) else { return None };
         let node = proposed.node(&pod.spec.node_name).filter(|node| !proposed.access_of_pod(pod).may_use(node))?;
-        let object = ObjectRef { namespace: pod.metadata.namespace.clone(), ..ObjectRef::named("CronJob", name) };
+        let object = ObjectRef::in_namespace("CronJob", &pod.metadata.namespace, name);
         let message = format!("has run on {}, which its namespace may not use under this policy", node.name);
         Some(Diagnostic::new(Code::MisplacedPod, object, message))
     })

@@ -92,7 +92,9 @@ pub fn legacy_annotations(inventory: &Inventory, snapshot: &Snapshot) -> Option<
     let mut annotated: Vec<&Text> = namespaces.map(|namespace| &namespace.metadata.name).collect();
     annotated.retain(|name| !snapshot.policy().is_exempt(name));
     annotated.sort();
-    annotated.first()?;
+    if annotated.is_empty() {
+        return None;
+    }
     let pods = inventory.pods().filter(|pod| annotated.binary_search(&&pod.metadata.namespace).is_ok());
     let (following, others): (Vec<_>, Vec<_>) =
         pods.partition(|pod| snapshot.access(&pod.metadata.namespace).follows_legacy_annotations(&pod.spec));
@@ -119,7 +121,7 @@ pub fn own_tolerations(snapshot: &Snapshot) -> Option<Entry> {
         homes.any(|home| tenancy.groups_of(node).any(|group| group == home))
     };
     let nodes = cluster.nodes.each(cluster.nodes.all());
-    let linux: Vec<_> = nodes.filter(|node| node.labels.value("kubernetes.io/os") != Some("windows")).collect();
+    let linux: Vec<_> = nodes.filter(|node| node.labels.value(names::OS) != Some("windows")).collect();
     if linux.iter().any(|node| tolerations(node).is_empty()) {
         return None;
     }

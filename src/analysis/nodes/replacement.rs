@@ -109,8 +109,8 @@ struct Batch {
 pub(super) struct Admitter {
     /// The drained or lost nodes. A pod can come back to one, if it tolerates the taint or names its node. That is no
     /// place for it.
-    pub closed: NodeSet,
-    pub preempts: bool,
+    closed: NodeSet,
+    preempts: bool,
     batch: Option<Batch>,
 }
 
@@ -180,7 +180,7 @@ impl Admitter {
         let stage = if access.mode.patches() { Stage::Defaulted } else { Stage::Stored };
         let Admission { pod: admitted, mut decision, .. } = admit_one(snapshot, &pod, stage, Purpose::BulkDiagnosis);
         let (is_recreated, visible) = (pod.metadata.controller().is_some(), access.visible_nodes(&cluster.nodes));
-        if let Some(refusal) = api_server::missing_class(snapshot, &pod).filter(|_| is_recreated) {
+        if is_recreated && let Some(refusal) = api_server::missing_class(snapshot, &pod) {
             decision.refuse_in_any_mode(refusal);
         }
         let is_created = is_recreated && decision.allowed();

@@ -9,7 +9,7 @@ use foldhash::HashMap;
 
 use super::comparison::Departure;
 use super::replacement::{Admitter, Replacement, Rescheduled, Tried, made_anew, made_for_its_node};
-use crate::model::{Kind, Object, Pod, Text};
+use crate::model::{Pod, Text};
 use crate::scheduling::{BoundPod, Budget, IndexedNode, NodeSet, OverBudget};
 use crate::state::{Attempt, Inventory, NewNode, Pods, Simulation};
 
@@ -150,7 +150,9 @@ impl<'a> Rescheduler<'a> {
                 tried += 1;
                 progress(tried);
                 let attempt = queue.attempt(simulation, *at);
-                placed.extend((attempt == Attempt::Placed).then_some(*at));
+                if attempt == Attempt::Placed {
+                    placed.push(*at);
+                }
                 Ok::<_, Infallible>(attempt)
             });
             self.homeless.extend(homeless);
@@ -212,8 +214,7 @@ impl<'a> Queue<'a> {
             self.history.push(Readiness(self.moves[at].departure.pod, -1));
             return Some(at);
         }
-        let pod =
-            self.inventory.find(Kind::Pod, victim.namespace(), victim.name()).and_then(Object::downcast::<Pod>)?;
+        let pod = self.inventory.pod(victim.namespace(), victim.name())?;
         let departure = Departure::at_once(pod, format!("preempted by {by}"));
         pod.metadata.deletion_timestamp.is_none().then(|| self.add(departure, Origin::Preempted))
     }

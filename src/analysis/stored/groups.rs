@@ -104,7 +104,7 @@ fn half_dedicated_pool(snapshot: &Snapshot, pool: &Pool) -> Vec<Diagnostic> {
     let tenancy = &snapshot.tenancy;
     let (kind, namespace) =
         pool.source.clone().map_or(("Pool", Text::default()), |(kind, namespace)| (kind.info().name, namespace));
-    let object = ObjectRef { namespace, ..ObjectRef::named(kind, &pool.name) };
+    let object = ObjectRef::in_namespace(kind, &namespace, &pool.name);
     let problem = |code, message| Diagnostic::new(code, object.clone(), message);
 
     let mut problems = Vec::new();

@@ -65,7 +65,7 @@ fn tightest<'a>(snapshot: &'a Snapshot, pod: &Pod) -> Option<(&'a Text, i64, Str
         .min_by_key(|(_, allowed, _)| *allowed)
 }
 
-/// How many pods the others should have just now is not in their spec.
+/// Whether its spec says how many pods it should have just now.
 fn has_a_count(workload: &Workload) -> bool {
     !workload.status.conditions.iter().any(|each| each.kind == "Suspended")
         && workload.kind.through != Some("Job")
@@ -87,9 +87,12 @@ pub fn finding(
         return None;
     }
     let (quota, allowed, why) = tightest(snapshot, pod).filter(|(_, allowed, _)| allowed < wanted)?;
-    let present = match (workload, inventory.find(Kind::Pod, &pod.metadata.namespace, &pod.metadata.name)) {
-        (Some(workload), _) => inventory.count_pods_of(workload),
-        (None, stored) => stored.and_then(Object::downcast::<Pod>).is_some_and(|stored| !stored.is_finished()).into(),
+    let present = match workload {
+        Some(workload) => inventory.count_pods_of(workload),
+        None => {
+            let stored = inventory.pod(&pod.metadata.namespace, &pod.metadata.name);
+            usize::from(stored.is_some_and(|stored| !stored.is_finished()))
+        }
     };
     let missing = usize::try_from(*wanted).ok()?.saturating_sub(present);
     let needs_a_surge = |workload: &Workload| {

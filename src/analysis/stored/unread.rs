@@ -1,5 +1,6 @@
 //! What pods need, and berth could not read.
 
+use crate::analysis::{Diagnostic, ObjectRef};
 use crate::explain::Finding;
 use crate::model::{Code, Family, Field, Pod, Text};
 use crate::scheduling::{Budget, Cluster, Context, Demand, Filter, Placement, Reason};
@@ -36,6 +37,11 @@ pub fn needed_by(cluster: &Cluster, pods: &[&Pod]) -> Vec<Family> {
 /// Only then does its priority matter.
 fn is_short_of_room(cluster: &Cluster, pod: &Pod) -> bool {
     Placement::of(cluster, pod, &cluster.review_budget()).is_ok_and(|placement| placement.reason == Reason::Blocked)
+}
+
+/// The same as [`finding`], about no pod in particular.
+pub fn diagnostic(families: &[Family]) -> Option<Diagnostic> {
+    Some(Diagnostic::of(ObjectRef::named("Pod", "*"), finding(families)?))
 }
 
 pub fn finding(families: &[Family]) -> Option<Finding> {

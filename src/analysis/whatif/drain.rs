@@ -38,7 +38,7 @@ fn is_left(inventory: &Inventory, pod: &Pod) -> bool {
 /// A file need not have the DaemonSets.
 fn has_lost_its_daemon_set(inventory: &Inventory, pod: &Pod) -> bool {
     let were_listed = Kind::find("apps", "DaemonSet").is_some_and(|kind| inventory.kinds_read.contains(&kind));
-    pod.metadata.daemon_set().is_some() && were_listed && inventory.controller_of(pod).is_none()
+    were_listed && inventory.controller_of(pod).is_none()
 }
 
 /// Why kubectl will not evict a pod that it does not leave.
@@ -110,8 +110,11 @@ pub fn run<'a>(
     blocked.extend(held(&staying, &changes));
 
     let holding: BTreeSet<_> = staying.iter().flat_map(|(_, over)| over).map(|status| key(status)).collect();
+    if holding.is_empty() {
+        return Drained { blocked, turns_on_the_order: false };
+    }
     let mut covered = BTreeMap::<_, BTreeSet<_>>::new();
-    for pod in pods.iter().filter(|_| !holding.is_empty()) {
+    for pod in &pods {
         for budget in budgets.over(pod).into_iter().map(key).filter(|budget| holding.contains(budget)) {
             covered.entry(budget).or_default().insert(inventory.workload_of(pod));
         }

@@ -69,7 +69,7 @@ impl Eviction {
             after_seconds: departure.after_seconds,
             cause: departure.cause.clone(),
             replacement: outcome.replacement,
-            to: outcome.to.clone().filter(|_| outcome.replacement == Replacement::Fits),
+            to: if outcome.replacement == Replacement::Fits { outcome.to.clone() } else { None },
             once_deleted: None,
             placeholder: pod.is_a_placeholder(),
             verdict: outcome.verdict,

@@ -165,7 +165,9 @@ impl<'a> Crowd<'a> {
         let (mut needed, mut most) = (0_i64, 0);
         let (mut with_room, Context { cluster, demand, .. }) = (nodes.clone(), self.context);
         for (resource, amount) in demand.requests.iter() {
-            cluster.free_room.of(resource).inspect(|free| free.keep(&mut with_room, |free| *amount <= free));
+            if let Some(free) = cluster.free_room.of(resource) {
+                free.keep(&mut with_room, |free| *amount <= free);
+            }
         }
         for slot in with_room.ones() {
             let here = self.needed_to_fill(slot);

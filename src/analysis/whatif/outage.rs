@@ -35,7 +35,9 @@ pub fn begin<'a>(inventory: &Inventory, rescheduler: &mut Rescheduler<'a>, durin
             rescheduler.replace(departure);
         } else if seconds.is_none() {
             rescheduler.hold(departure, "it tolerates an unreachable node for ever, so it is never evicted");
-        } else if let Some(owner) = pod.metadata.controller().filter(|_| is_waited_for(inventory, pod)) {
+        } else if let Some(owner) = pod.metadata.controller()
+            && is_waited_for(inventory, pod)
+        {
             let why = format!("its {} makes no new pod while the old one is Terminating", owner.kind);
             rescheduler.hold_terminating(departure, &why);
         } else if pod.metadata.controller().is_some() && volumes::single_node_claim(&during.cluster, pod).is_some() {

@@ -50,8 +50,7 @@ impl<'a> ReadyPods<'a> {
             } else {
                 "is left with no Ready pod"
             };
-            let object = ObjectRef { namespace: namespace.clone(), ..ObjectRef::named(kind, name) };
-            Diagnostic::new(Code::NoReadyPod, object, message.to_owned())
+            Diagnostic::new(Code::NoReadyPod, ObjectRef::in_namespace(kind, namespace, name), message)
         };
         interrupted.map(diagnostic).collect()
     }

@@ -37,7 +37,9 @@ impl Change {
             }
             Self::Drain(_) => simulation.change_nodes(nodes.iter().map(|node| edited(&[NodeChange::Cordon], node))),
         }
-        if let Some((label, values)) = domains.filter(|_| self.is_an_outage()) {
+        if self.is_an_outage()
+            && let Some((label, values)) = domains
+        {
             simulation.confine_new_nodes(Requirement::new(label, Operator::NotIn, values.iter().cloned()));
         }
         simulation

@@ -60,7 +60,10 @@ impl Consent {
                 accepts = false;
             }
         }
-        for family in impact.not_checked.iter().filter(|_| loaded.live.is_some()) {
+        if loaded.live.is_none() {
+            return accepts;
+        }
+        for family in &impact.not_checked {
             let (is_allowed, flag) = match family {
                 Family::Pods => (self.allow_overfill, "--allow-overfill"),
                 _ => (self.allow_stranded, "--allow-stranded"),

@@ -19,7 +19,7 @@ use crate::tenancy::{DEFAULT_NAMESPACE, Policy};
 #[derive(clap::Args)]
 #[command(next_help_heading = "Cluster")]
 pub struct ClusterArgs {
-    /// Read the cluster from a file or folder (repeatable): what `berth snapshot` or `kubectl get -o yaml|json` prints
+    /// Read the cluster from a file, a folder or - (repeatable): what `berth snapshot` or `kubectl get -o yaml|json` prints
     #[arg(long = "cluster", value_name = "FILE", global = true)]
     pub files: Vec<PathBuf>,
     /// The kubeconfig to use [default: $KUBECONFIG, ~/.kube/config, or the pod's service account]

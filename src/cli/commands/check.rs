@@ -31,7 +31,7 @@ Examples:
   berth check deployment/web -n shop --replicas 40
   berth check pod/web -n shop")]
 pub struct Args {
-    /// A live pod or workload, such as pod/web or deployment/api
+    /// A live pod or workload, such as pod/web, deploy/api or job.batch.volcano.sh/train
     #[arg(value_name = "KIND/NAME", num_args = 1..=2)]
     #[arg(required_unless_present_any = ["filenames", "kustomizations"])]
     #[arg(conflicts_with_all = ["filenames", "kustomizations", "render", "exclude"])]

@@ -56,7 +56,7 @@ pub fn run(args: &Args, source: &ClusterArgs) -> Result<Exit, Failure> {
     };
     let (nodes, namespaces) = (args.nodes.choose(&before, &[])?, args.namespaces.iter().map(Into::into).collect());
     let plan = Plan::new(&before, &args.group, direction, nodes, namespaces)?;
-    let outcome = plan.outcome(&loaded.inventory);
+    let outcome = plan.preview(&loaded.inventory);
     if plan.nodes.is_empty() && plan.namespaces.is_empty() && outcome.repins.is_empty() {
         return output(|out| writeln!(out, "nothing to change")).map(|()| Exit::Passed);
     }

@@ -26,7 +26,7 @@ pub struct Args {
     /// Evict each misplaced pod that has a controller, if its replacement would be admitted and would fit
     #[arg(long)]
     evict: bool,
-    /// Also evict pods that have an emptyDir, hostPath or ephemeral volume, whose data is lost
+    /// Also evict pods that have an emptyDir, hostPath, ephemeral or writable inline CSI volume, whose data is lost
     #[arg(long, requires = "evict")]
     delete_local_data: bool,
     /// How many pods, each of another workload, to evict before waiting for their replacements
@@ -46,7 +46,9 @@ pub fn run(args: &Args, source: &ClusterArgs) -> Result<Exit, Failure> {
     let local_data = if args.delete_local_data { LocalData::Delete } else { LocalData::Keep };
     let mut plan = Plan::new(&loaded.inventory, &before, local_data);
     let mut moves = Vec::new();
-    if let (Some(live), true) = (&loaded.live, args.evict) {
+    if args.evict
+        && let Some(live) = &loaded.live
+    {
         moves = live.runtime.block_on(evict::vet(&live.api, &loaded.inventory, &mut plan))?;
     }
     let unasked = if args.evict { 0 } else { std::mem::take(&mut plan.evictions).len() };

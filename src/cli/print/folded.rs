@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use foldhash::HashMap;
 
-use super::snippet;
+use super::{object_and_place, snippet};
 use crate::analysis::Diagnostic;
 use crate::model::Code;
 
@@ -30,8 +30,7 @@ pub fn write(out: &mut dyn Write, diagnostics: &[Diagnostic]) -> io::Result<()> 
     for (first, others) in groups {
         let most = if first.fails() && !first.is_about_a_file() { MOST_ERRORS } else { MOST_WARNINGS };
         let line = |other: &&Diagnostic| {
-            let place = other.whereabouts();
-            let name = if other.object.is_a_file() { place } else { format!("{} ({place})", other.object) };
+            let name = object_and_place(other);
             let headline = &other.finding.headline;
             if *headline == first.finding.headline { name } else { format!("{name}: {headline}") }
         };

@@ -150,3 +150,9 @@ fn not_checked(out: &mut dyn Write, indent: &str, families: &[Family]) -> io::Re
 fn inert_lines(text: &str, separator: &str) -> String {
     text.split('\n').map(inert).collect::<Vec<_>>().join(separator)
 }
+
+/// A file's place, or an object with its place.
+fn object_and_place(diagnostic: &Diagnostic) -> String {
+    let place = diagnostic.whereabouts();
+    if diagnostic.object.is_a_file() { place } else { format!("{} ({place})", diagnostic.object) }
+}

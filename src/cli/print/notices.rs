@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::object_and_place;
 use crate::analysis::Diagnostic;
 use crate::analysis::baseline::Fault;
 use crate::explain::words::{count, inert};
@@ -47,9 +48,7 @@ pub fn not_checked(diagnostics: &[Diagnostic], is_verbose: bool) -> Vec<String> 
     for each in
         diagnostics.iter().filter(|each| each.is_about_a_file() && !each.fails() && (is_verbose || !each.is_known))
     {
-        let place = each.whereabouts();
-        let item = if each.object.is_a_file() { place } else { format!("{} ({place})", each.object) };
-        by_cause.entry(&each.finding.headline).or_default().push(item);
+        by_cause.entry(&each.finding.headline).or_default().push(object_and_place(each));
     }
     let lists = by_cause.into_iter().map(|(why, items)| {
         list(format!("{} not checked: {}", items.len(), inert(why)), items.into_iter(), is_verbose)

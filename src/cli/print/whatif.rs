@@ -79,9 +79,13 @@ pub fn outcome(out: &mut dyn Write, effects: &Effects, change: &Change) -> io::R
     }
     let names = |replacement| some(effects.with(replacement).map(name).collect::<Vec<_>>().iter(), 5);
     let (returning, growing) = (names(Replacement::MayReturn), names(Replacement::NewNode));
-    let failures = effects.evictions.iter().filter(|eviction| eviction.failure(change).is_some());
-    let only_waits = failures.into_iter().all(|eviction| eviction.replacement == Replacement::NewNode);
+    let lost = names(Replacement::NotRecreated);
+    let mut failures = effects.evictions.iter().filter(|eviction| eviction.failure(change).is_some());
+    let only_waits = failures.all(|eviction| eviction.replacement == Replacement::NewNode);
     let line = match (change, &effects.obstacle) {
+        (Change::Drain(_), None) if !lost.is_empty() => {
+            format!("the drain completes, but no controller recreates: {lost}")
+        }
         (Change::Drain(_), None) if returning.is_empty() => "the drain completes, with room for every pod".to_owned(),
         (Change::Drain(_), None) => format!("the drain completes, but the cordon does not keep off: {returning}"),
         (Change::Drain(_), _) if !effects.blocked.is_empty() => "the drain does not complete".to_owned(),

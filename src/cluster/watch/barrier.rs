@@ -65,8 +65,8 @@ fn collections() -> impl Iterator<Item = Collection> {
 /// Claims can cause a denial only where the policy says so.
 fn collections_of_claims(store: &Store) -> impl Iterator<Item = Collection> + use<> {
     let is_denied = store.snapshot().is_some_and(|snapshot| snapshot.policy().denies(Deny::Claims));
-    let kinds = [Family::Volumes, Family::Devices].into_iter().flat_map(Family::kinds);
-    kinds.filter(move |_| is_denied).copied().map(Collection::of)
+    let families: &'static [Family] = if is_denied { &[Family::Volumes, Family::Devices] } else { &[] };
+    families.iter().copied().flat_map(Family::kinds).copied().map(Collection::of)
 }
 
 impl Barrier {

@@ -14,6 +14,10 @@ const POLICY_FILE_INTERVAL: Duration = Duration::from_millis(500);
 /// Reads the file by its path each time, because a mounted ConfigMap changes by a swap of links that a watch on the
 /// file would miss. `text` is what it held at the start.
 pub async fn follow_policy_file(store: Arc<Store>, path: PathBuf, text: String, berth_namespace: String) {
+    // A pipe has been read to its end, and a second read would find nothing, or wait for ever.
+    if !path.is_file() {
+        return;
+    }
     let (mut applied, mut previous) = (Ok(text.clone()), Ok(text));
     loop {
         sleep(POLICY_FILE_INTERVAL).await;

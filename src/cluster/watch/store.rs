@@ -50,7 +50,8 @@ pub struct Health {
     pub policy_is_bad: bool,
     /// Under `--require-policy`: its ConfigMap is not there.
     pub policy_is_missing: bool,
-    /// No good policy has been seen, and one is required or a bad one has. The default one might guard other groups, so berth waits for a good one.
+    /// There has been no good policy, and either one is required or a bad one was read. The default one might guard
+    /// other groups, so berth waits.
     lacks_policy: bool,
 }
 

@@ -75,8 +75,10 @@ impl Shape {
 
     pub fn of_workload(kind: &WorkloadKind) -> Self {
         let mut shape = Self::Unchecked;
-        if let Self::Mapping(pod) = POD.as_ref() {
-            pod.field("metadata").into_iter().for_each(|metadata| shape.set("/metadata", metadata.clone()));
+        if let Self::Mapping(pod) = POD.as_ref()
+            && let Some(metadata) = pod.field("metadata")
+        {
+            shape.set("/metadata", metadata.clone());
         }
         if let Pods::BuiltIn { template, replicas } = kind.pods {
             shape.set(template, POD.clone());

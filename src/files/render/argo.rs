@@ -2,10 +2,11 @@
 
 use std::path::Path;
 
+use globset::{Glob, GlobMatcher};
 use serde_json::{Value, json};
 
 use super::checkout::Checkout;
-use super::program::Chart;
+use super::program::{Chart, Overlay};
 use super::release::{
     CHART_IS_ELSEWHERE, Filling, Folder, PATH_IS_ELSEWHERE, Release, Target, VALUES_ARE_ELSEWHERE, items, text,
 };
@@ -38,9 +39,26 @@ pub fn application(manifest: &Manifest, checkout: &Checkout) -> Release {
     Release { new_namespace: creates_it.then(|| json!({"name": namespace, "labels": labels})), ..application.release }
 }
 
-fn has_jsonnet(folder: &Path) -> bool {
-    let mut entries = folder.read_dir().into_iter().flatten().flatten();
-    entries.any(|entry| entry.path().extension().is_some_and(|extension| extension == "jsonnet"))
+/// The files of a folder that a source's `directory` chooses.
+fn directory(folder: &Path, source: &Value) -> Folder {
+    let settings = &source["directory"];
+    Folder {
+        overlay: Overlay { folder: folder.to_owned(), ..Overlay::default() },
+        is_recursive: settings["recurse"] == true,
+        include: glob(&settings["include"]),
+        exclude: glob(&settings["exclude"]),
+        ..Folder::default()
+    }
+}
+
+fn has_jsonnet(directory: &Folder) -> bool {
+    let is_jsonnet = |file: &Path| file.extension().is_some_and(|extension| extension == "jsonnet");
+    repository_files(&directory.overlay.folder).files.iter().any(|file| is_jsonnet(file) && directory.takes(file))
+}
+
+/// As in Argo CD, `*` matches a slash too.
+fn glob(pattern: &Value) -> Option<Box<GlobMatcher>> {
+    Some(Box::new(Glob::new(text(pattern)?).ok()?.compile_matcher()))
 }
 
 impl Application<'_> {
@@ -54,7 +72,7 @@ impl Application<'_> {
             }
             None if source["ref"].is_string() && source["path"].is_null() => {}
             None => self.release.lacks(PATH_IS_ELSEWHERE),
-            Some(folder) if !source["plugin"].is_null() || has_jsonnet(&folder) => {
+            Some(folder) if !source["plugin"].is_null() || has_jsonnet(&directory(&folder, source)) => {
                 self.release.lacks("a plugin or Jsonnet makes its manifests, and berth runs neither");
                 let sources =
                     repository_files(&folder).files.into_iter().filter_map(|file| Source::of_repository(&file));
@@ -74,7 +92,7 @@ impl Application<'_> {
                         imposed_namespace,
                         ..Filling::default()
                     },
-                    is_recursive: source["directory"]["recurse"] == true,
+                    ..directory(&folder, source)
                 };
                 self.release.targets.push(Target::Folder(target));
             }

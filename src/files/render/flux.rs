@@ -23,7 +23,7 @@ fn resolve(checkout: &Checkout, manifest: &Manifest, source_ref: &Value, path: &
     let (kind, name) = (text(&source_ref["kind"])?, text(&source_ref["name"])?);
     let source = checkout.find(kind, text(&source_ref["namespace"]).unwrap_or(&manifest.namespace), name, manifest);
     let url = source.and_then(|source| text(&source.value()["spec"]["url"]));
-    (kind != "HelmRepository").then(|| checkout.resolve(url, path))?
+    if kind == "HelmRepository" { None } else { checkout.resolve(url, path) }
 }
 
 pub fn helm_release(manifest: &Manifest, checkout: &Checkout) -> Release {
@@ -126,6 +126,7 @@ pub fn kustomization(manifest: &Manifest, checkout: &Checkout) -> Release {
         patches_at: Field::at("/spec/patches"),
         filling,
         is_recursive: true,
+        ..Folder::default()
     }));
     release
 }

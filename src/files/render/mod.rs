@@ -14,16 +14,16 @@ mod variables;
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::manifest::Manifest;
-use super::repository::{Survey, Unit};
-use super::{Error, Input, Reading, Selection, Unjudged, repository_path};
+use super::repository::{Repository, Unit, folder};
+use super::{Error, Input, Reading, Reason, Selection, Unjudged, repository_path};
 use crate::model::{Amendment, Kind, Object, Reach, Text};
 use checkout::Checkout;
 use order::{Order, Work};
 use program::{Failure, Job};
-use release::{Filling, Release, Target};
+use release::{Filling, Folder, Release, Target};
 
 /// A chart can make Applications that name it again, without end.
 const MOST_ORDERS: usize = 10_000;
@@ -31,7 +31,7 @@ const MOST_ORDERS: usize = 10_000;
 struct Renderer<'a> {
     selection: &'a Selection<'a>,
     reading: Reading<'a>,
-    survey: Survey,
+    repository: Repository,
     checkout: Checkout,
     outputs: HashMap<Job, Result<String, Failure>>,
     /// What has been done for releases, each with the file of the release that has a say in it.
@@ -40,6 +40,8 @@ struct Renderer<'a> {
     rendered: BTreeSet<PathBuf>,
     /// Those that have gone into a release's.
     deployed: BTreeSet<PathBuf>,
+    /// The pods and workloads of the releases that berth has in full.
+    deployed_objects: HashSet<Value>,
     /// What the releases deploy.
     input: Input,
     new_namespaces: Vec<Object>,
@@ -50,24 +52,30 @@ pub fn read_manifests(selection: &Selection, reading: Reading) -> Result<Input, 
     let mut renderer = Renderer {
         selection,
         reading,
-        survey: Survey::of(selection, reading)?,
+        repository: Repository::of(selection, reading)?,
         checkout: Checkout::around(selection.paths.iter().chain(selection.kustomizations)),
         outputs: HashMap::new(),
         done: HashSet::new(),
         rendered: BTreeSet::new(),
         deployed: BTreeSet::new(),
+        deployed_objects: HashSet::new(),
         input: Input::default(),
         new_namespaces: Vec::new(),
     };
     let units = renderer.units()?;
     renderer.follow_releases(&units)?;
 
-    let Renderer { mut survey, rendered, deployed, input: of_releases, new_namespaces, .. } = renderer;
+    let Renderer { mut repository, rendered, deployed, deployed_objects, input: of_releases, new_namespaces, .. } =
+        renderer;
     // A Namespace among the manifests comes later, and so overrides one that a release would create.
-    let mut input = Input { context: new_namespaces, ..std::mem::take(&mut survey.rest) };
+    let mut input = Input { context: new_namespaces, ..std::mem::take(&mut repository.rest) };
     units.into_iter().filter(|unit| !deployed.contains(&unit.path)).for_each(|unit| input.append(unit.input));
+    // A kustomization may build on the very folder that a release names.
+    if !deployed_objects.is_empty() {
+        input.entries.retain(|entry| !deployed_objects.contains(&as_applied(&entry.manifest)));
+    }
     input.append(of_releases);
-    survey.account_for_the_rest(&rendered, &mut input);
+    repository.account_for_the_rest(&rendered, &mut input);
     let mut seen = HashSet::new();
     input
         .unjudged
@@ -75,14 +83,23 @@ pub fn read_manifests(selection: &Selection, reading: Reading) -> Result<Input, 
     Ok(input)
 }
 
+/// With the namespace that it goes to written in.
+fn as_applied(manifest: &Manifest) -> Value {
+    let mut object = manifest.value().clone();
+    if let Some(metadata) = object.get_mut("metadata").and_then(Value::as_object_mut) {
+        metadata.insert("namespace".to_owned(), manifest.namespace.as_str().into());
+    }
+    object
+}
+
 impl Renderer<'_> {
     /// The files, kustomizations and charts, each as it stands.
     fn units(&mut self) -> Result<Vec<Unit>, Error> {
-        let builds = self.survey.to_build.iter().map(|folder| Order::to_build(folder));
-        let charts = self.survey.charts.iter().map(|chart| Order::to_render(chart, self.reading.namespace));
+        let builds = self.repository.to_build.iter().map(|folder| Order::to_build(folder));
+        let charts = self.repository.charts.iter().map(|chart| Order::to_render(chart, self.reading.namespace));
         let orders: Vec<_> = builds.chain(charts).collect();
         self.run(orders.iter())?;
-        let mut units = std::mem::take(&mut self.survey.files);
+        let mut units = std::mem::take(&mut self.repository.files);
         units.extend(orders.iter().map(|order| Unit { path: order.path().to_owned(), input: self.carry_out(order).0 }));
         units.iter().for_each(|unit| self.checkout.learn(&unit.input.sources));
         Ok(units)
@@ -104,12 +121,12 @@ impl Renderer<'_> {
 
     /// Its manifests, and the paths that have gone into them. Its job has been run.
     fn carry_out(&mut self, order: &Order) -> (Input, BTreeSet<PathBuf>) {
-        let recipe = order.recipe(&mut self.survey);
+        let recipe = order.recipe(&mut self.repository);
         let input = match &order.work {
             Work::Read(file) => {
                 let (input, reason) = order.read(file, self.reading);
                 match reason {
-                    Some(reason) => self.survey.skipped.push((repository_path(file), reason)),
+                    Some(reason) => self.repository.skipped.push((repository_path(file), reason)),
                     None => drop(self.rendered.insert(file.clone())),
                 }
                 input
@@ -137,10 +154,13 @@ impl Renderer<'_> {
     /// A release that is itself deployed by another is followed only as that one makes it, since its namespace or its
     /// values may change on the way.
     fn follow_releases(&mut self, units: &[Unit]) -> Result<(), Error> {
+        if !self.selection.renders {
+            return self.deploy(units.iter().flat_map(|unit| unit.input.releases.clone()).collect());
+        }
         let mut named = BTreeSet::new();
-        for unit in units.iter().filter(|_| self.selection.renders) {
+        for unit in units {
             for manifest in &unit.input.releases {
-                let orders = Order::all_of(&mut self.release(manifest), manifest, &self.survey);
+                let orders = Order::all_of(&mut self.release(manifest), manifest, &self.repository);
                 named.extend(orders.iter().map(|order| order.path().to_owned()).filter(|path| *path != unit.path));
             }
         }
@@ -164,6 +184,9 @@ impl Renderer<'_> {
                 let (mut input, paths) = self.carry_out(&order);
                 input.amend(|_| Some(Amendment::new(Reach::Overrides, format!("its release is not whole: {}", gap?))));
                 self.deployed.extend(paths);
+                if gap.is_none() {
+                    self.deployed_objects.extend(input.entries.iter().map(|entry| as_applied(&entry.manifest)));
+                }
                 self.checkout.learn(&input.sources);
                 releases.append(&mut input.releases);
                 self.input.append(input);
@@ -191,7 +214,8 @@ impl Renderer<'_> {
         } else if self.done.len() >= MOST_ORDERS {
             release.lacks("the releases name one another without end");
         } else {
-            orders = Order::all_of(&mut release, manifest, &self.survey);
+            self.pass_over_the_excluded(&release);
+            orders = Order::all_of(&mut release, manifest, &self.repository);
             orders.retain(|order| {
                 let file = order.release.as_ref().map(|(manifest, _)| manifest.file());
                 self.done.insert((order.work.clone(), order.filling.clone(), file))
@@ -203,6 +227,19 @@ impl Renderer<'_> {
         self.new_namespaces.extend(namespace.and_then(|namespace| Object::decode(Kind::Namespace, &namespace).ok()));
         self.input.unjudged.extend(release.gap.map(|why| Unjudged::of_object(manifest, why, &release.excerpt)));
         orders.into_iter().map(|order| (order, release.gap)).collect()
+    }
+
+    /// A file that its Application excludes is deployed nowhere, so it has no namespace to be judged in.
+    fn pass_over_the_excluded(&mut self, release: &Release) {
+        for target in &release.targets {
+            let Target::Folder(target @ Folder { exclude: Some(_), .. }) = target else { continue };
+            for file in folder::repository_files(&target.overlay.folder).files {
+                if target.excludes(&file) && folder::is_yaml_or_json(&file) {
+                    self.repository.skipped.push((repository_path(&file), Reason::Excluded));
+                    self.deployed.insert(file);
+                }
+            }
+        }
     }
 
     fn is_given(&self, folder: &Path) -> bool {

@@ -10,7 +10,7 @@ use crate::explain::words::quote;
 use crate::files::manifest::ingredient::{Ingredient, Patch};
 use crate::files::manifest::{Maker, Manifest};
 use crate::files::repository::kustomize::{self, Recipe};
-use crate::files::repository::{Survey, charts, command, folder, passed_over};
+use crate::files::repository::{Repository, charts, command, folder, passed_over};
 use crate::files::source::{Source, is_special, repository_path};
 use crate::files::{Input, Reading, Reason, Unjudged};
 use crate::model::Field;
@@ -47,7 +47,7 @@ impl Order {
         Self::new(Work::Run(Job::Helm(chart)))
     }
 
-    pub fn all_of(release: &mut Release, manifest: &Manifest, survey: &Survey) -> Vec<Self> {
+    pub fn all_of(release: &mut Release, manifest: &Manifest, repository: &Repository) -> Vec<Self> {
         let (mut orders, mut unapplied) = (Vec::new(), Vec::new());
         for target in &release.targets {
             match target {
@@ -72,7 +72,7 @@ impl Order {
                     let release =
                         (!plain.filling.variables.values.is_empty()).then(|| (manifest.clone(), Field::default()));
                     let of_the_release = |order| Self { release: release.clone(), ..order };
-                    orders.extend(Self::of_plain_folder(plain, survey).into_iter().map(of_the_release));
+                    orders.extend(Self::of_plain_folder(plain, repository).into_iter().map(of_the_release));
                     unapplied.push(plain.overlay.clone());
                 }
             }
@@ -84,19 +84,19 @@ impl Order {
                 release.lacks(why);
             }
         }
-        orders.retain(|order| !survey.exclusions.has(order.path()));
+        orders.retain(|order| !repository.exclusions.has(order.path()));
         orders
     }
 
     /// A subfolder with a kustomization is built, and its files are not read by themselves.
-    fn of_plain_folder(target: &Folder, survey: &Survey) -> Vec<Self> {
+    fn of_plain_folder(target: &Folder, repository: &Repository) -> Vec<Self> {
         let (top, mut built, mut orders) = (&target.overlay.folder, BTreeSet::new(), Vec::new());
         for file in folder::repository_files(top).files {
             let between = file.ancestors().skip(1).take_while(|folder| folder != top);
             let order = match between.filter(|folder| kustomize::file_in(folder).is_some()).last() {
-                _ if !target.is_recursive && file.parent() != Some(top) => continue,
+                _ if !target.takes(&file) => continue,
                 Some(folder) if built.insert(folder.to_owned()) => Self::to_build(folder),
-                None if is_a_plain_file(&file, survey) => {
+                None if is_a_plain_file(&file, repository) => {
                     Self::new(Work::Read(file.canonicalize().unwrap_or_default()))
                 }
                 _ => continue,
@@ -114,11 +114,11 @@ impl Order {
     }
 
     /// The files and folders that go into it. A chart's folder stands for its own files.
-    pub fn recipe(&self, survey: &mut Survey) -> Recipe {
+    pub fn recipe(&self, repository: &mut Repository) -> Recipe {
         let Work::Run(Job::Kustomize(overlay)) = &self.work else { return Recipe::of_one(self.path()) };
         let folders: Vec<_> = [&overlay.folder].into_iter().chain(&overlay.components).cloned().collect();
-        folders.iter().for_each(|folder| survey.kustomizations.read(folder));
-        let mut recipe = survey.kustomizations.recipe(&folders);
+        folders.iter().for_each(|folder| repository.kustomizations.read(folder));
+        let mut recipe = repository.kustomizations.recipe(&folders);
         if let Some((manifest, list)) = &self.release {
             let own = overlay.patches.iter().enumerate().rev().map(|(at, patch)| Patch {
                 source: Arc::new(Source::new("", patch["patch"].as_str().unwrap_or_default().to_owned())),
@@ -143,7 +143,7 @@ impl Order {
         let maker = match (&self.release, Source::of_repository(file)) {
             (Some((release, _)), Some(source)) => Maker::Kustomize {
                 file: release.file(),
-                ingredients: Ingredient::of_resource(&source).into_iter().collect(),
+                ingredients: Ingredient::of_resource(&source),
                 how: in_words(release),
             },
             _ => Maker::Author,
@@ -218,9 +218,10 @@ fn in_words(release: &Manifest) -> String {
     format!("{} {} in {}", quote(release.kind_name()), quote(release.name()), quote(&release.file()))
 }
 
-fn is_a_plain_file(file: &Path, survey: &Survey) -> bool {
+fn is_a_plain_file(file: &Path, repository: &Repository) -> bool {
     folder::is_yaml_or_json(file)
+        && file.exists()
         && !is_special(file)
         && charts::chart_of(file).is_none()
-        && survey.kustomizations.reader_of(file).is_none()
+        && repository.kustomizations.reader_of(file).is_none()
 }

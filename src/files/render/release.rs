@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use globset::GlobMatcher;
 use serde_json::{Value, json};
 
 use super::checkout::Checkout;
@@ -36,6 +37,30 @@ pub struct Folder {
     pub patches_at: Field,
     pub filling: Filling,
     pub is_recursive: bool,
+    /// Patterns for the path of a plain manifest within the folder.
+    pub include: Option<Box<GlobMatcher>>,
+    pub exclude: Option<Box<GlobMatcher>>,
+}
+
+impl Folder {
+    /// For a file at any depth of a folder of plain manifests.
+    pub fn takes(&self, file: &Path) -> bool {
+        self.reaches(file)
+            && self.include.as_deref().is_none_or(|pattern| self.matches(pattern, file))
+            && !self.excludes(file)
+    }
+
+    pub fn excludes(&self, file: &Path) -> bool {
+        self.reaches(file) && self.exclude.as_deref().is_some_and(|pattern| self.matches(pattern, file))
+    }
+
+    fn reaches(&self, file: &Path) -> bool {
+        self.is_recursive || file.parent() == Some(&self.overlay.folder)
+    }
+
+    fn matches(&self, pattern: &GlobMatcher, file: &Path) -> bool {
+        pattern.is_match(file.strip_prefix(&self.overlay.folder).unwrap_or(file))
+    }
 }
 
 /// What is done to manifests once they are rendered.

@@ -28,8 +28,11 @@ impl Variables {
 
     /// A variable whose value berth does not know stays as it is. With no variable at all, Flux changes nothing.
     pub fn fill(&self, text: &str) -> String {
+        if self.values.is_empty() {
+            return text.to_owned();
+        }
         let (mut done, mut rest) = (String::new(), text);
-        while let Some((before, inside)) = rest.split_once("${").filter(|_| !self.values.is_empty()) {
+        while let Some((before, inside)) = rest.split_once("${") {
             done += before;
             let is_escaped = before.ends_with('$');
             let end = inside.find(['}', '\n']).filter(|end| !is_escaped && inside[*end..].starts_with('}'));

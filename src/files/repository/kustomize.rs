@@ -15,7 +15,8 @@ use crate::model::{Field, Workload};
 const FILE_NAMES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 
 /// A patch with none of these words leaves a pod's place alone.
-const PLACING_WORDS: [&str; 6] = ["nodeSelector", "tolerations", "affinity", "Affinity", "topologySpread", "nodeName"];
+const PLACING_WORDS: [&str; 7] =
+    ["nodeSelector", "tolerations", "affinity", "Affinity", "topologySpread", "nodeName", "runtimeClassName"];
 
 /// The keys, besides patches, by which a kustomization may add pods or change them.
 const CHANGING_KEYS: [&str; 6] = ["components", "generators", "helmCharts", "replacements", "replicas", "transformers"];
@@ -176,10 +177,10 @@ impl Kustomizations {
     pub fn read(&mut self, folder: &Path) {
         let mut unread = Vec::from_iter(folder.canonicalize());
         while let Some(folder) = unread.pop() {
-            let Some(new) = (!self.by_folder.contains_key(&folder)).then(|| Kustomization::read(&folder)).flatten()
-            else {
+            if self.by_folder.contains_key(&folder) {
                 continue;
-            };
+            }
+            let Some(new) = Kustomization::read(&folder) else { continue };
             for resource in &new.resources {
                 self.includers.entry(resource.clone()).or_default().push(folder.clone());
             }

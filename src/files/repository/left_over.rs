@@ -3,13 +3,13 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use super::{Survey, charts, command};
+use super::{Repository, charts, command};
 use crate::files::source::{Source, repository_path};
 use crate::files::{Input, PassedOver, Reason, Unjudged, excerpt};
 
 const PLACING_KEYS: [&str; 4] = ["nodeSelector:", "tolerations:", "affinity:", "topologySpreadConstraints:"];
 
-impl Survey {
+impl Repository {
     /// `rendered` has the canonical files and folders that a program has been given.
     pub fn account_for_the_rest(&self, rendered: &BTreeSet<PathBuf>, input: &mut Input) {
         let (mut seen, mut listed_charts) = (BTreeSet::new(), BTreeSet::new());

@@ -29,7 +29,7 @@ pub struct Unit {
     pub input: Input,
 }
 
-pub struct Survey {
+pub struct Repository {
     pub files: Vec<Unit>,
     /// The canonical folders of the kustomizations and the charts that are to be rendered.
     pub to_build: Vec<PathBuf>,
@@ -52,10 +52,10 @@ pub fn command(program: &str, folder: &Path) -> String {
     format!("{program} {}", shell(&folder))
 }
 
-impl Survey {
+impl Repository {
     /// Goes on past a bad file.
     pub fn of(selection: &Selection, reading: Reading) -> Result<Self, Error> {
-        let mut survey = Self {
+        let mut repository = Self {
             files: Vec::new(),
             to_build: Vec::new(),
             charts: BTreeSet::new(),
@@ -66,15 +66,15 @@ impl Survey {
         };
         let list = |path: &PathBuf| path.is_dir().then(|| folder::repository_files(path));
         let listings: Vec<_> = selection.paths.iter().map(list).collect();
-        survey.find_kustomizations(selection, &listings)?;
-        let built = survey.kustomizations.recipe(&survey.to_build).paths;
+        repository.find_kustomizations(selection, &listings)?;
+        let built = repository.kustomizations.recipe(&repository.to_build).paths;
         for (given, listing) in selection.paths.iter().zip(listings) {
             match listing {
-                Some(listing) => survey.add_folder(given, listing, &built, selection, reading),
-                None => survey.add_named_file(given, reading),
+                Some(listing) => repository.add_folder(given, listing, &built, selection, reading),
+                None => repository.add_named_file(given, reading),
             }
         }
-        Ok(survey)
+        Ok(repository)
     }
 
     fn find_kustomizations(&mut self, selection: &Selection, listings: &[Option<Listing>]) -> Result<(), Error> {
@@ -84,7 +84,9 @@ impl Survey {
         for file in files {
             let folder = file.parent().and_then(|folder| folder.canonicalize().ok()).unwrap_or_default();
             self.kustomizations.read(&folder);
-            wanted.extend((selection.renders && !self.exclusions.has(file)).then_some(folder));
+            if selection.renders && !self.exclusions.has(file) {
+                wanted.insert(folder);
+            }
         }
         let above = selection.paths.iter().filter(|path| path.is_dir()).flat_map(|folder| folders_above(folder));
         above.for_each(|folder| self.kustomizations.read(&folder));
@@ -95,7 +97,9 @@ impl Survey {
             if self.kustomizations.get(&whole).is_none() {
                 return Err(Error::in_file(folder.display(), "-k takes a folder with a kustomization.yaml in it"));
             }
-            self.to_build.extend((!self.to_build.contains(&whole)).then_some(whole));
+            if !self.to_build.contains(&whole) {
+                self.to_build.push(whole);
+            }
         }
         Ok(())
     }
@@ -146,7 +150,9 @@ impl Survey {
                 None
             } else if let Some(chart) = charts::chart_of(&whole) {
                 has_content |= selection.renders;
-                self.charts.extend((selection.renders && !charts::is_a_library(chart)).then(|| chart.to_owned()));
+                if selection.renders && !charts::is_a_library(chart) {
+                    self.charts.insert(chart.to_owned());
+                }
                 Some(Reason::Chart)
             } else if self.kustomizations.reader_of(&whole).is_some() {
                 Some(Reason::Kustomize)

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use super::names;
 use crate::model::{
-    Affinity, Effect, Labels, Metadata, NodeAffinity, PodResourceClaim, PodTerm, PodVolumes, PreferredTerm,
+    Affinity, Effect, Labels, Metadata, NodeAffinity, Operator, PodResourceClaim, PodTerm, PodVolumes, PreferredTerm,
     Requirement, ResourceRequirements, Resources, Skipped, Spread, Term, Text, Toleration, TolerationOperator,
 };
 
@@ -283,6 +283,17 @@ impl PodSpec {
     /// The `matchExpressions` of all the required terms.
     pub fn required_expressions(&self) -> impl Iterator<Item = &Requirement> {
         self.stated_terms().flat_map(|(_, term)| &term.match_expressions)
+    }
+
+    /// Whether it has a required node affinity, and this holds for each term that could match a node.
+    pub fn in_every_term(&self, holds: impl Fn(&Term) -> bool) -> bool {
+        self.terms().is_some() && self.stated_terms().all(|(_, term)| holds(term))
+    }
+
+    /// Each key and value that its selector, or an `In` of any required term, asks for.
+    pub fn wanted_labels(&self) -> impl Iterator<Item = (&Text, &Text)> {
+        let listed = self.required_expressions().filter(|each| each.operator == Operator::In);
+        self.node_selector.iter().chain(listed.flat_map(|each| each.values.iter().map(|value| (&each.key, value))))
     }
 
     pub fn terms_mut(&mut self) -> &mut Vec<Term> {

@@ -11,7 +11,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use smallvec::SmallVec;
 
-use crate::model::Map;
+use crate::model::{Map, Text};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Quantity {
@@ -42,6 +42,13 @@ impl Quantity {
 
     pub fn from_amount(resource: &str, amount: i64) -> Self {
         Self { milli: i128::from(amount) * if resource == "cpu" { 1 } else { 1000 } }
+    }
+}
+
+impl Resources {
+    /// Each as [`Quantity::amount`] gives it.
+    pub fn amounts(&self) -> impl Iterator<Item = (Text, i64)> {
+        self.iter().map(|(resource, quantity)| (resource.clone(), quantity.amount(resource)))
     }
 }
 

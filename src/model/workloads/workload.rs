@@ -163,7 +163,8 @@ impl Workload {
 fn split_name(controller: &Owner) -> Option<(&str, &str)> {
     let (name, suffix) = controller.name.rsplit_once('-')?;
     // Older versions of KubeRay add a word as well.
-    Some((name.strip_suffix("-raycluster").filter(|_| controller.kind == "RayCluster").unwrap_or(name), suffix))
+    let name = if controller.kind == "RayCluster" { name.strip_suffix("-raycluster").unwrap_or(name) } else { name };
+    Some((name, suffix))
 }
 
 /// What the workload of a pod with this controller may be called, unless it is one that goes by a label.

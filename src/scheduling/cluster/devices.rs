@@ -112,7 +112,9 @@ impl Slices {
                 found.by_slot.resize(nodes.all().len(), Vec::new());
                 found.by_slot[slot].push(object.clone());
                 let slots = found.slots_by_pool.entry(slice.pool.name.clone()).or_default();
-                slots.extend((!slots.contains(&slot)).then_some(slot));
+                if !slots.contains(&slot) {
+                    slots.push(slot);
+                }
             }
         }
         found.identifiers = identifiers(&found.by_slot);
@@ -122,9 +124,13 @@ impl Slices {
                 for (key, attribute) in
                     device.attributes.iter().filter(|(key, _)| found.identifiers.contains(name_of(key)))
                 {
-                    let entry =
-                        |value: &Text| (Key::of((name_of(key), value.as_str())), slot, fingerprint((position, key)));
-                    found.values.extend(attribute.string.as_ref().map(entry));
+                    if let Some(value) = &attribute.string {
+                        found.values.push((
+                            Key::of((name_of(key), value.as_str())),
+                            slot,
+                            fingerprint((position, key)),
+                        ));
+                    }
                 }
             }
         }
@@ -172,7 +178,10 @@ impl DeviceIndex {
     }
 
     pub(super) fn count_held(&mut self, claim: &ResourceClaim, event: Event) {
-        for held in claim.held_devices().filter(|_| !self.is_outdated) {
+        if self.is_outdated {
+            return;
+        }
+        for held in claim.held_devices() {
             let is_it = |(slice, device): &(&ResourceSliceSpec, &Device)| {
                 (&slice.driver, &slice.pool.name, &device.name) == (&held.driver, &held.pool, &held.device)
             };

@@ -10,6 +10,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
+use super::pods::bound_pods::Resident;
 use super::pools::platform_keys;
 use super::{BoundPods, Budget, Budgeted, Column, FreeRoom, NodeIndex, Pool};
 use crate::model::{
@@ -94,6 +95,11 @@ impl Cluster {
         } else {
             Persistence::Lasting
         }
+    }
+
+    /// Empty too where the pods are not known.
+    pub fn pods_on(&self, node: &str) -> &[Resident] {
+        self.bound_pods.as_ref().and_then(|pods| pods.load(node)).map_or(&[][..], |load| &load.pods)
     }
 
     /// The node of each of a workload's pods.

@@ -47,12 +47,7 @@ impl<'a> Filter<'a> for FreeResource<'a> {
 
     fn keep_feasible(&self, context: &Context, nodes: &mut NodeSet) -> Budgeted<()> {
         let index = &context.cluster.nodes;
-        // Where no device plugin serves the resource, a DeviceClass does.
-        let by_devices = devices::class_serving(context, self.resource)?.map(|_| {
-            let mut others = nodes.clone();
-            others.difference_with(&index.with_a_plugin_for(self.resource));
-            others
-        });
+        let by_devices = devices::served_by_a_class(context, self.resource, nodes)?;
         if let Some(free) = context.cluster.free_room.of(self.resource) {
             context.spend(BySlot::steps(nodes))?;
             free.keep(nodes, |free| self.amount <= free);
@@ -60,7 +55,9 @@ impl<'a> Filter<'a> for FreeResource<'a> {
             context.spend(6 * nodes.count_ones(..))?;
             index.retain(nodes, |node| self.free_on(node).is_none_or(|free| self.amount <= free));
         }
-        by_devices.inspect(|others| nodes.union_with(others));
+        if let Some(by_devices) = by_devices {
+            nodes.union_with(&by_devices);
+        }
         Ok(())
     }
 

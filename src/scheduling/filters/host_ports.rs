@@ -13,7 +13,7 @@ pub struct FreeHostPort<'a> {
 impl<'a> Filter<'a> for FreeHostPort<'a> {
     fn constraints(context: &Context<'a>) -> Budgeted<impl Iterator<Item = Self>> {
         let ports = &context.demand.ports;
-        let bound_pods = context.cluster.bound_pods.as_ref().filter(|_| context.needs_room());
+        let bound_pods = if context.needs_room() { context.cluster.bound_pods.as_ref() } else { None };
         Ok(bound_pods.into_iter().flat_map(move |bound_pods| ports.iter().map(move |port| Self { bound_pods, port })))
     }
 

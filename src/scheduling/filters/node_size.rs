@@ -31,14 +31,11 @@ impl<'a> Filter<'a> for NodeSize<'a> {
     fn keep_feasible(&self, context: &Context, nodes: &mut NodeSet) -> Budgeted<()> {
         let index = &context.cluster.nodes;
         context.spend(index.size_steps(self.resource))?;
-        if devices::class_serving(context, self.resource)?.is_none() {
-            index.drop_smaller(self.resource, self.amount, nodes);
-            return Ok(());
-        }
-        let mut by_devices = nodes.clone();
-        by_devices.difference_with(&index.with_a_plugin_for(self.resource));
+        let by_devices = devices::served_by_a_class(context, self.resource, nodes)?;
         index.drop_smaller(self.resource, self.amount, nodes);
-        nodes.union_with(&by_devices);
+        if let Some(by_devices) = by_devices {
+            nodes.union_with(&by_devices);
+        }
         Ok(())
     }
 

@@ -3,7 +3,7 @@
 use super::{Context, Filter, Persistence, Reads, pod_terms};
 use crate::model::{Code, Field, Kind, Text};
 use crate::scheduling::cluster::free_room::free_on;
-use crate::scheduling::{BoundPod, BoundPods, Budgeted, EquivalenceClass, IndexedNode, NodeSet, PodRule};
+use crate::scheduling::{BoundPod, BoundPods, Budgeted, EquivalenceClass, IndexedNode, NodeSet};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Nominations<'a>(&'a BoundPods);
@@ -17,11 +17,10 @@ fn clashes(context: &Context, node: &IndexedNode, other: &EquivalenceClass) -> b
             && pod_terms::looks_into(cluster, term, &own.namespace, &other.namespace)
             && pod_terms::selects(term, &own.labels, &other.labels)
     });
-    let is_avoided = other.anti_affinity.iter().any(|term| {
-        has_the_key(&term.topology_key)
-            && pod_terms::looks_into(cluster, term, &other.namespace, &own.namespace)
-            && PodRule::AntiAffinity(term).selects(&own.labels)
-    });
+    let is_avoided = other
+        .anti_affinity
+        .iter()
+        .any(|term| has_the_key(&term.topology_key) && pod_terms::matches_the_new_pod(context, term, &other.namespace));
     avoids_it || is_avoided || context.demand.ports.iter().any(|port| other.holds(port))
 }
 

@@ -66,16 +66,12 @@ fn drop_avoiding<'p>(
     classes: impl Iterator<Item = (&'p EquivalenceClass, &'p [Text])>,
     nodes: &mut NodeSet,
 ) -> Budgeted<()> {
-    let new = &context.pod.metadata;
     for (class, hosts) in classes {
         context.spend(2)?;
         let mut keys = BTreeSet::new();
         for term in &class.anti_affinity {
             context.spend(term.weight())?;
-            if pod_terms::looks_into(context.cluster, term, &class.namespace, &new.namespace)
-                && term.label_selector.as_ref().is_some_and(|selector| selector.matches(&new.labels))
-                && keys.insert(&term.topology_key)
-            {
+            if pod_terms::matches_the_new_pod(context, term, &class.namespace) && keys.insert(&term.topology_key) {
                 nodes.difference_with(&pod_terms::domains(context, &term.topology_key, hosts)?);
             }
         }

@@ -35,6 +35,13 @@ pub fn matches_sibling(cluster: &Cluster, pod: &Pod, term: &PodTerm, labels: &La
     looks_into(cluster, term, home, home) && selects(term, &pod.metadata.labels, labels)
 }
 
+/// Whether a term of a stored pod in namespace `home` matches the new pod.
+pub fn matches_the_new_pod(context: &Context, term: &PodTerm, home: &str) -> bool {
+    let new = &context.pod.metadata;
+    looks_into(context.cluster, term, home, &new.namespace)
+        && term.label_selector.as_ref().is_some_and(|selector| selector.matches(&new.labels))
+}
+
 /// The nodes of the bound pods that match all of `terms`.
 pub fn hosts<'a>(context: &Context, bound_pods: &'a BoundPods, terms: &[PodTerm]) -> Budgeted<Vec<&'a Text>> {
     let (cluster, own) = (context.cluster, &context.pod.metadata);

@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use crate::model::{Effect, Labels, Map, Node, NodeRecord, Platform, Quantity, Taint, Text};
+use crate::model::{Effect, Labels, Map, Node, NodeRecord, Platform, Taint, Text};
 use column::{Column, Members, NodeSet, set_steps, unset};
 
 /// A node, without anything that a status heartbeat changes.
@@ -35,7 +35,6 @@ impl IndexedNode {
     pub fn new(node: &Node, mut share: impl FnMut(&Text) -> Text) -> Self {
         let status = &node.status;
         let size = if status.allocatable.is_empty() { &status.capacity } else { &status.allocatable };
-        let amount = |(name, quantity): (&Text, &Quantity)| (name.clone(), quantity.amount(name));
         Self {
             name: node.metadata.name.clone(),
             labels: node.metadata.labels.iter().map(|(key, value)| (share(key), share(value))).collect(),
@@ -44,7 +43,7 @@ impl IndexedNode {
             cordoned: node.spec.unschedulable,
             managed: Platform::of(node).is_some_and(Platform::is_managed),
             declared_features: status.declared_features.iter().map(&mut share).collect(),
-            allocatable: size.iter().map(amount).collect(),
+            allocatable: size.amounts().collect(),
         }
     }
 
@@ -110,6 +109,12 @@ impl NodeIndex {
 
     pub fn none(&self) -> NodeSet {
         NodeSet::with_capacity(self.all.len())
+    }
+
+    pub fn only(&self, slot: usize) -> NodeSet {
+        let mut set = self.none();
+        set.insert(slot);
+        set
     }
 
     pub fn len(&self) -> usize {
@@ -239,7 +244,9 @@ impl NodeIndex {
         let sizes = self.sizes.get(resource);
         if resource != "pods" && amount > 0 && sizes.is_none_or(|sizes| sizes.count < self.sized_count) {
             let mut lacking = self.sized.clone();
-            sizes.inspect(|sizes| lacking.difference_with(&sizes.all));
+            if let Some(sizes) = sizes {
+                lacking.difference_with(&sizes.all);
+            }
             set.difference_with(&lacking);
         }
         for (_, members) in sizes.iter().flat_map(|sizes| sizes.by_amount.range(..amount)) {

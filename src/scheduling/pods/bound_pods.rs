@@ -6,7 +6,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use super::class::EquivalenceClass;
-use super::classes::{Classes, SharedMap};
+use super::classes::{EquivalenceClasses, SharedMap};
 use super::ports::HostPort;
 use crate::model::{Map, Pod, PodAddresses, Text};
 use crate::scheduling::{Demand, Interner};
@@ -161,7 +161,7 @@ impl Load {
 #[derive(Clone, Debug, Default)]
 pub struct BoundPods {
     loads: SharedMap<Text, Load>,
-    classes: Classes,
+    classes: EquivalenceClasses,
     /// How many pods have each priority.
     priorities: Arc<BTreeMap<i32, usize>>,
     /// By node. They are in none of the above.
@@ -185,7 +185,7 @@ impl BoundPods {
         self.load(node)?.pods.iter().filter(|pod| *pod.class == *class).map(|pod| &pod.name).min()
     }
 
-    pub fn classes(&self) -> &Classes {
+    pub fn classes(&self) -> &EquivalenceClasses {
         &self.classes
     }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::demand::Demand;
 use super::ports::HostPort;
-use crate::model::{Labels, Owner, PodTerm, Text, Workload};
+use crate::model::{Labels, Owner, PodTerm, Text, Workload, names};
 
 /// A class with more labels, resources, ports and anti-affinity items than this is heavy. Hardly any real one is.
 pub const LIGHT: usize = 256;
@@ -44,7 +44,7 @@ impl EquivalenceClass {
     pub(super) fn cut_down(self) -> Self {
         let labels = self.labels.iter().take(LIGHT).map(|(key, value)| (key.clone(), value.clone())).collect();
         let mut requests: Vec<_> = self.demand.requests.iter().map(|(name, amount)| (name.clone(), *amount)).collect();
-        requests.sort_by_key(|(name, _)| !matches!(name.as_str(), "cpu" | "memory" | "ephemeral-storage" | "pods"));
+        requests.sort_by_key(|(name, _)| !(names::is_basic_resource(name) || name == "pods"));
         let demand = Demand { requests: requests.iter().take(LIGHT).cloned().collect(), ports: Vec::new() };
         Self { labels, anti_affinity: Vec::new(), claims: Vec::new(), demand: Arc::new(demand), ..self }
     }

@@ -27,7 +27,7 @@ enum By<'a> {
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct Classes {
+pub struct EquivalenceClasses {
     numbers: SharedMap<Arc<EquivalenceClass>, usize>,
     by_number: SharedMap<usize, (Arc<EquivalenceClass>, Vec<Text>)>,
     last_number: usize,
@@ -54,7 +54,7 @@ fn avoided_keys(home: Option<&str>, term: &PodTerm) -> Vec<AnyOf> {
     labels.filter(|labels| !labels.is_empty()).unwrap_or_else(|| vec![AnyOf::from([Key::of(By::Avoids(home, None))])])
 }
 
-impl Classes {
+impl EquivalenceClasses {
     fn numbered(&self, number: usize) -> Option<Hosted<'_>> {
         self.by_number.get(&number).map(|(class, nodes)| (class.as_ref(), nodes.as_slice()))
     }

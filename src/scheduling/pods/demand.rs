@@ -50,7 +50,7 @@ impl Demand {
             requests = requests.iter().map(with_overhead).collect();
             requests.fill_from(&pod.overhead);
         }
-        let amounts = requests.iter().map(|(resource, quantity)| (resource.clone(), quantity.amount(resource)));
+        let amounts = requests.amounts();
         let requests = amounts.filter(|(_, amount)| *amount > 0).chain([(Text::new_static("pods"), 1)]).collect();
         Self { requests, ports: HostPort::of(pod) }
     }

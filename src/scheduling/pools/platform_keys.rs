@@ -10,10 +10,10 @@ const TABLE: &str = include_str!("platform_keys.txt");
 
 static TAINTS: LazyLock<Keys> = LazyLock::new(|| Keys::of("taint"));
 static CLOUD_LABELS: LazyLock<Keys> = LazyLock::new(|| Keys::of("cloud-label"));
-static PROVIDERS: LazyLock<Labels> = LazyLock::new(|| Labels::of(|_| true));
-static BY_CLOUD: LazyLock<Vec<Labels>> = LazyLock::new(|| {
+static PROVIDERS: LazyLock<ProviderLabels> = LazyLock::new(|| ProviderLabels::of(|_| true));
+static BY_CLOUD: LazyLock<Vec<ProviderLabels>> = LazyLock::new(|| {
     let is_only = |names: &[&str], who: &str| !who.contains(" and ") && names.iter().any(|name| who.contains(name));
-    CLOUDS.iter().map(|names| Labels::of(|who| is_only(names, who))).collect()
+    CLOUDS.iter().map(|names| ProviderLabels::of(|who| is_only(names, who))).collect()
 });
 
 /// The names that each cloud goes by, in the table and in Cluster API's kinds.
@@ -70,12 +70,12 @@ pub fn is_provider_label(key: &str) -> bool {
 }
 
 /// The labels and the domains of some rows.
-struct Labels {
+struct ProviderLabels {
     keys: Keys,
     domains: Keys,
 }
 
-impl Labels {
+impl ProviderLabels {
     fn of(is_setter: impl Fn(&str) -> bool) -> Self {
         Self { keys: Keys::set_by("label", &is_setter), domains: Keys::set_by("domain", &is_setter) }
     }

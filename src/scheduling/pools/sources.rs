@@ -3,7 +3,7 @@
 use super::limits::{Limits, NODE_POOL_LABEL, NODES};
 use super::platform_keys::Cloud;
 use super::values::Values;
-use crate::model::{Kind, Labels, Map, NodeGroup, PoolTaint, Requirement, Resources, Taint, Text, names};
+use crate::model::{Kind, Labels, Map, NodeGroup, PoolTaint, Requirement, Taint, Text, names};
 use crate::scheduling::{OpenLabels, Pool};
 
 impl Pool {
@@ -87,10 +87,8 @@ impl Pool {
 }
 
 fn limits_of_karpenter(pool: &NodeGroup) -> Limits {
-    let amounts = |list: &Resources| -> Map<i64> {
-        list.iter().map(|(resource, quantity)| (resource.clone(), quantity.amount(resource))).collect()
-    };
-    let (mut most, mut used) = (amounts(&pool.spec.limits), amounts(&pool.status.resources));
+    let mut most: Map<i64> = pool.spec.limits.amounts().collect();
+    let mut used: Map<i64> = pool.status.resources.amounts().collect();
     if let Some(replicas) = pool.spec.replicas {
         // The status counts machines that have yet to join, too.
         used.remove(NODES);

@@ -1,6 +1,6 @@
 //! What a cluster's nodes show of the platform that runs it.
 
-use crate::model::{Effect, Labels, Operator, PodSpec, Text, Toleration};
+use crate::model::{Effect, Labels, PodSpec, Text, Toleration};
 use crate::scheduling::{Budgeted, Context, NodeIndex, OpenLabels, Pool};
 
 pub const FARGATE_SCHEDULER: &str = "fargate-scheduler";
@@ -12,10 +12,7 @@ pub fn gke_tolerations(nodes: &NodeIndex, pod: &PodSpec) -> Vec<Toleration> {
     if nodes.label("cloud.google.com/gke-nodepool").is_none() {
         return Vec::new();
     }
-    let listed = pod.required_expressions().filter(|each| each.operator == Operator::In);
-    let wanted =
-        pod.node_selector.iter().chain(listed.flat_map(|each| each.values.iter().map(|value| (&each.key, value))));
-    let tainted = wanted.filter(|(key, value)| {
+    let tainted = pod.wanted_labels().filter(|(key, value)| {
         matches!(
             (key.as_str(), value.as_str()),
             ("kubernetes.io/arch", "arm64") | ("cloud.google.com/compute-class", _)

@@ -38,7 +38,7 @@ pub enum Bundle {
 }
 
 /// All in PEM.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq)]
 pub struct Pair {
     pub cert: String,
     pub key: String,

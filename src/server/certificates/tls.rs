@@ -94,7 +94,9 @@ fn configure(pair: &Pair, client_authority: Option<&str>) -> Result<ServerConfig
 
 impl Tls {
     pub fn new(client_check: Option<ClientCheck>) -> Result<Self, TlsError> {
-        client_check.iter().try_for_each(|check| client_verifier(&read_pem(&check.authority)?).map(drop))?;
+        if let Some(check) = &client_check {
+            client_verifier(&read_pem(&check.authority)?)?;
+        }
         Ok(Self { client_check, serving: ArcSwapOption::empty(), offered: Mutex::new(None) })
     }
 

@@ -1,6 +1,5 @@
 //! Reading a request's body within the limits.
 
-use memmap2::MmapMut;
 use std::future::poll_fn;
 use std::io::{self, Write};
 use std::pin::Pin;
@@ -8,6 +7,7 @@ use std::task::Poll;
 
 use axum::body::{Body, HttpBody};
 use bytes::Bytes;
+use memmap2::MmapMut;
 
 use crate::server::limits;
 use crate::server::memory::{Hold, Memory};
@@ -39,7 +39,9 @@ pub async fn read(mut body: Body, memory: &Memory, hold: Option<&Hold>) -> Resul
             return Err(Refusal::BodySize);
         }
         buffer.append(&data, declared).map_err(|_| Refusal::Memory)?;
-        hold.inspect(|hold| hold.resize(limits::REQUEST_BYTES + buffer.resident()));
+        if let Some(hold) = hold {
+            hold.resize(limits::REQUEST_BYTES + buffer.resident());
+        }
     }
 }
 

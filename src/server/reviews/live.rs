@@ -125,13 +125,14 @@ impl LiveReads {
     /// `namespace` is the review's, whose turn the read takes.
     pub async fn read(&mut self, state: &State, route: Route, namespace: &Text, Wanted(kind, name): Wanted) {
         // No namespace can use up the schedulers' turns, and so have its own pods' Bindings go unchecked.
-        let (party, time) = match route.is_for_a_scheduler() {
-            true => (&Text::new_static("system:scheduler"), limits::SCHEDULER_READ_TIME),
-            false => (namespace, limits::LIVE_READ_TIME),
+        let (party, time) = if route.is_for_a_scheduler() {
+            (Text::new_static("system:scheduler"), limits::SCHEDULER_READ_TIME)
+        } else {
+            (namespace.clone(), limits::LIVE_READ_TIME)
         };
         let deadline = self.deadline(time);
         let within_time = |api: &Api| api.within(deadline.saturating_duration_since(Instant::now()));
-        let turn = timeout_at(deadline, state.live_reads.ask(party)).await.ok().and_then(Result::ok);
+        let turn = timeout_at(deadline, state.live_reads.ask(&party)).await.ok().and_then(Result::ok);
         let answer = match (&state.live, &turn) {
             (Some(live), Some(_)) => within_time(&live.api).read(kind, namespace, &name).await,
             _ => Err(ApiError::Silent(time)),

@@ -106,7 +106,9 @@ impl Job {
                 Attempt::Answered(answer) => return Ok(answer),
                 Attempt::Deferred(namespace, need) => (namespace, need),
             };
-            hold.inspect(|hold| hold.pass_to(Party::Waiting(namespace.clone())));
+            if let Some(hold) = hold {
+                hold.pass_to(Party::Waiting(namespace.clone()));
+            }
             match need {
                 Need::LiveRead(wanted) => self.reads.read(state, self.route, &namespace, wanted).await,
                 Need::Confirmation => self.reads.confirm(state, &mut waiting, effort).await,
@@ -127,7 +129,9 @@ impl Job {
     ) -> Result<Attempt, Refusal> {
         let turn =
             timeout(limits::QUEUE_TIME, state.costly_reviews.ask(namespace)).await.map_err(|_| Refusal::QueueTime)?;
-        hold.inspect(|hold| hold.pass_to(Party::Fixed));
+        if let Some(hold) = hold {
+            hold.pass_to(Party::Fixed);
+        }
         let (job, shared, hold) = (self.clone(), state.clone(), hold.cloned());
         let running = state.costly_thread.spawn(async move {
             let attempt = job.attempt(&shared, Effort::Full);

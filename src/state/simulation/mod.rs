@@ -145,23 +145,25 @@ impl Simulation {
         let (cluster, mut terminating) = (&mut self.snapshot.cluster, pod.clone());
         cluster.unbind_on(&pod.spec.node_name, &pod.metadata.namespace, |name, _| *name == pod.metadata.name);
         terminating.metadata.deletion_timestamp = Some(Text::default());
-        if let Some(bound) = BoundPod::of(&terminating, &mut Interner::default()) {
-            cluster.bind(&bound);
-        }
+        self.bind(&terminating);
     }
 
     /// Keeps room for a Pending pod, if some node has it, against the pods that the scheduler would take after it.
     pub fn nominate(&mut self, pod: &Pod, budget: &Budget) -> Budgeted<()> {
         let mut placer = self.placer(pod.clone(), self.cluster().nodes.all(), Choice::Emptiest, budget)?;
-        let slot = placer.pick(self.cluster(), self.next_slot, budget)?;
-        let Some(node) = slot.and_then(|slot| self.cluster().nodes.at(slot)) else { return Ok(()) };
+        let Some(slot) = placer.pick(self.cluster(), self.next_slot, budget)? else { return Ok(()) };
+        let Some(node) = self.cluster().nodes.at(slot) else { return Ok(()) };
         let mut nominated = pod.clone();
         nominated.status.nominated_node_name = node.name.clone();
-        if let Some(bound) = BoundPod::of(&nominated, &mut Interner::default()) {
+        self.bind(&nominated);
+        self.next_slot = slot + 1;
+        Ok(())
+    }
+
+    fn bind(&mut self, pod: &Pod) {
+        if let Some(bound) = BoundPod::of(pod, &mut Interner::default()) {
             self.snapshot.cluster.bind(&bound);
         }
-        self.next_slot = slot.map_or(0, |slot| slot + 1);
-        Ok(())
     }
 
     /// Prepares to place pods of one template, on some of `nodes`.

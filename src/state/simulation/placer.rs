@@ -130,10 +130,10 @@ impl Placer {
     }
 
     fn make_room(&mut self, cluster: &mut Cluster, budget: &Budget) -> Budgeted<Option<Landing>> {
-        let Some((nodes, most)) = self.preempts_on.as_mut().filter(|_| preemption::is_open_to(cluster, &self.pod))
-        else {
+        let Some((nodes, most)) = &mut self.preempts_on else { return Ok(None) };
+        if !preemption::is_open_to(cluster, &self.pod) {
             return Ok(None);
-        };
+        }
         let preemptor = Preemptor { pod: &self.pod, demand: &self.demand, budget };
         let Some(Preemption { slot, victims, .. }) = Preemption::best(preemptor.candidates(cluster, nodes, *most)?)
         else {

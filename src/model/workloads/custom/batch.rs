@@ -17,7 +17,7 @@ pub(super) fn job(name: &str, spec: &Place, copies: i64, sets: &mut PodSets) {
     sets.add_template(name, &spec.at("template"), Some(each.saturating_mul(copies)));
 }
 
-pub fn job_set(spec: &Place, sets: &mut PodSets) {
+fn job_set(spec: &Place, sets: &mut PodSets) {
     for (at, each) in spec.at("replicatedJobs").each() {
         let copies = each.at("replicas").count().unwrap_or(1);
         job(each.at("name").text().unwrap_or(&at), &each.at("template.spec"), copies, sets);

@@ -80,9 +80,15 @@ impl DeclaredPodSet {
             [&self.template, &self.fields, &self.resources, &self.replicas].map(|path| Some(start.at(path.as_ref()?)));
         let Some(home) = template.iter().chain(&fields).find(|place| place.exists()) else { return };
         let mut draft = Draft::new(name, home);
-        draft = template.iter().fold(draft, |draft, template| draft.set("", template));
-        draft = fields.iter().fold(draft, Draft::scheduling_fields);
-        draft = resources.iter().fold(draft, Draft::resources);
+        if let Some(template) = &template {
+            draft = draft.set("", template);
+        }
+        if let Some(fields) = &fields {
+            draft = draft.scheduling_fields(fields);
+        }
+        if let Some(resources) = &resources {
+            draft = draft.resources(resources);
+        }
         sets.add(draft.replicas(replicas.and_then(|replicas| replicas.count())));
     }
 }

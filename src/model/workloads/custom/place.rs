@@ -31,7 +31,10 @@ impl<'a> Place<'a> {
 
     /// Follows a path that the object itself gives, such as `spec.jobs[0].template`.
     pub fn follow(&self, path: &str) -> Option<Self> {
-        let path = (path.len() <= LONGEST_KEY).then(|| Field::parse(path))?;
+        if path.len() > LONGEST_KEY {
+            return None;
+        }
+        let path = Field::parse(path);
         Some(Self { value: self.value.pointer(path.pointer())?, field: path.under(self.field.pointer()) })
     }
 

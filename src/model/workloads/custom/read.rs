@@ -64,11 +64,15 @@ fn may_make_pods(api_version: &str, kind: &str) -> bool {
     !is_a_policy && !ONLY_SPEAK_OF_PODS.iter().any(is_named)
 }
 
+fn find_declared<'a>(declared: &'a [DeclaredKind], api_version: &str, name: &str) -> Option<&'a DeclaredKind> {
+    declared.iter().find(|kind| kind.kind == name && kind.group == group_of(api_version))
+}
+
 /// For an object in which berth finds no pod set: whether its operator is likely to make pods all the same.
 pub fn seems_to_run_pods(object: &Value, declared: &[DeclaredKind]) -> bool {
     let [api_version, name] = ["apiVersion", "kind"].map(|key| object[key].as_str().unwrap_or_default());
     may_make_pods(api_version, name)
-        && !declared.iter().any(|kind| kind.kind == name && kind.group == group_of(api_version))
+        && find_declared(declared, api_version, name).is_none()
         && (object["spec"]["image"].is_string()
             || object["spec"]["replicas"].is_number()
             || search::has_requests(object))
@@ -136,7 +140,7 @@ impl Workload {
         if let Some(kind) = WorkloadKind::find(group_of(api_version), name) {
             return Self::read_listed(kind, object).map(Some);
         }
-        let mut workload = match declared.iter().find(|kind| kind.kind == name && kind.group == group_of(api_version)) {
+        let mut workload = match find_declared(declared, api_version, name) {
             Some(kind) if kind.pod_sets.is_empty() => return Ok(None),
             Some(kind) => Self::read(&UNLISTED, object, |object, sets| kind.read(object, sets))?,
             None if !may_make_pods(api_version, name) => return Ok(None),
@@ -195,7 +199,9 @@ impl Workload {
         if workload.pod_sets.len() <= MOST_SORTED {
             workload.pod_sets.sort_by_cached_key(|set| set.origins.0.first().map(|home| position(value, &home.object)));
         }
-        if let (Some(field), true) = (&workload.unplaced, *kind == UNLISTED) {
+        if *kind == UNLISTED
+            && let Some(field) = &workload.unplaced
+        {
             let amendment = Amendment::new(Reach::Anything, format!("its operator may apply {field} to it"));
             workload.pod_sets.iter_mut().for_each(|set| set.amend(amendment.clone()));
         }

@@ -49,7 +49,10 @@ fn overlay(set: &mut PodSet, patch: &PodSet) {
 impl Workload {
     /// Takes the pod sets of the object that it refers to, with its own as patches of them.
     pub fn resolve(&mut self, target: &Self) {
-        let Some(Reference { field, replicas, .. }) = self.reference.take_if(|_| !target.pod_sets.is_empty()) else {
+        if target.pod_sets.is_empty() {
+            return;
+        }
+        let Some(Reference { field, replicas, .. }) = self.reference.take() else {
             return;
         };
         let patches = std::mem::replace(&mut self.pod_sets, target.pod_sets.clone());

@@ -104,8 +104,8 @@ pub fn monitoring(object: &Place, sets: &mut PodSets) {
     let labels =
         json!({"app.kubernetes.io/name": application, "app.kubernetes.io/instance": object.at("metadata.name").text()});
     // An entry of `containers` with the main one's name is merged over it.
-    let mut containers = spec.at("containers").each();
-    let main = containers.find(|(_, each)| each.at("name").text().is_some_and(|name| application.starts_with(name)));
+    let main_name = application.trim_end_matches("-agent");
+    let main = spec.at("containers").each().find(|(_, each)| each.at("name").text() == Some(main_name));
     let resources = main.map_or(spec.at("resources"), |(_, main)| main.at("resources").or(spec.at("resources")));
     let mut draft = Draft::new(PodSet::MAIN, &spec)
         .set("/metadata/labels", &spec.at("podMetadata.labels"))

@@ -54,7 +54,9 @@ fn requests(spec: &Place, role: &str) -> Value {
         .or(spec.at("sparkConf").key(&format!("spark.kubernetes.{role}.request.cores")));
     let cores = request.or(setting(spec, role, "cores", "cores"));
     let mut requests = json!({"cpu": if cores.is_set() { cores.value.clone() } else { json!(1) }});
-    memory(spec, role).into_iter().for_each(|memory| requests["memory"] = json!(memory));
+    if let Some(memory) = memory(spec, role) {
+        requests["memory"] = json!(memory);
+    }
     let gpu = spec.key(role).at("gpu");
     if let (Some(name), Some(quantity @ 1..)) = (gpu.at("name").text(), gpu.at("quantity").count()) {
         requests[name] = json!(quantity);

@@ -12,7 +12,7 @@ mod selector;
 pub use search::{AllocateFrom, DeviceDoubt, Search};
 
 use crate::model::{DeviceClass, Family, Kind, PodResourceClaim, ResourceClaim, ResourceClaimTemplate, Text, names};
-use crate::scheduling::{Budgeted, Cluster, Context, try_find};
+use crate::scheduling::{Budgeted, Cluster, Context, NodeSet, try_find};
 
 /// Every class serves the resource of its own name under this prefix.
 const CLASS_RESOURCE_PREFIX: &str = "deviceclass.resource.kubernetes.io/";
@@ -37,6 +37,16 @@ pub fn class_serving<'a>(context: &Context<'a>, resource: &str) -> Budgeted<Opti
         }
         None => Ok(None),
     }
+}
+
+/// Those of `nodes` on which a class serves a resource, since no device plugin does. `None` if there is no such class.
+pub fn served_by_a_class(context: &Context, resource: &str, nodes: &NodeSet) -> Budgeted<Option<NodeSet>> {
+    if class_serving(context, resource)?.is_none() {
+        return Ok(None);
+    }
+    let mut served = nodes.clone();
+    served.difference_with(&context.cluster.nodes.with_a_plugin_for(resource));
+    Ok(Some(served))
 }
 
 /// The extended resources of the pod that a class serves, each with how many it wants.

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::reach::Reach;
+use super::reach::Reachability;
 use crate::model::qualified;
 use crate::scheduling::{Budgeted, Context, NodeSet};
 
@@ -16,7 +16,7 @@ pub fn values<'a>(context: &Context<'a>, nodes: &NodeSet) -> Budgeted<BTreeMap<&
         words.extend(selector.cel.expression.split(|c: char| !c.is_alphanumeric() && c != '_'));
     }
     let mut found = BTreeMap::<_, BTreeSet<_>>::new();
-    let (mut reach, mut slices) = (Reach::of(context, nodes)?, Vec::new());
+    let (mut reach, mut slices) = (Reachability::of(context, nodes)?, Vec::new());
     reach.are_all_apart = context.cluster.devices.identifiers().iter().any(|name| words.contains(name.as_str()));
     reach.keep(context, &mut nodes.clone(), |_, of_one| {
         slices.extend_from_slice(of_one);

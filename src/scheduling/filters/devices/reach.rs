@@ -9,7 +9,7 @@ use crate::scheduling::cluster::devices::{DeviceIndex, fingerprint};
 use crate::scheduling::filters::volumes;
 use crate::scheduling::{Budgeted, Context, NodeSet};
 
-pub struct Reach<'a> {
+pub struct Reachability<'a> {
     index: &'a DeviceIndex,
     /// The slices that name no node, each with the nodes that reach it.
     shared: Vec<(&'a ResourceSliceSpec, NodeSet)>,
@@ -20,7 +20,7 @@ pub struct Reach<'a> {
     pub are_all_apart: bool,
 }
 
-impl<'a> Reach<'a> {
+impl<'a> Reachability<'a> {
     pub fn of(context: &Context<'a>, nodes: &NodeSet) -> Budgeted<Self> {
         let (index, shared, differences) = (&context.cluster.devices, Vec::new(), Vec::new());
         let mut reach = Self { index, shared, differences, sets: 0, counts_held_devices: false, are_all_apart: false };

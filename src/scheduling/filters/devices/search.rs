@@ -5,7 +5,7 @@ use std::collections::hash_map::Entry;
 use foldhash::{HashMap, HashSet};
 
 use super::allocate::{self, Candidate, Choice};
-use super::reach::Reach;
+use super::reach::Reachability;
 use super::selector::{Evaluation, Selector};
 use crate::model::{
     AllocatedDevice, Attribute, Device, DeviceClass, DeviceSelector, DeviceTaintRule, ExactRequest, Kind, Lookup,
@@ -99,7 +99,7 @@ impl<'a> Search<'a> {
     }
 
     /// Whether berth cannot tell which nodes would do.
-    pub fn is_blind(&self) -> bool {
+    fn is_blind(&self) -> bool {
         matches!(self.doubt, Some(DeviceDoubt::Selector(_) | DeviceDoubt::Feature(_)))
     }
 
@@ -201,13 +201,16 @@ impl<'a> Search<'a> {
     }
 
     /// Tells apart the nodes that are alike in their devices, and yet may differ for these requests.
-    fn divide(&mut self, reach: &mut Reach, requests: &[Request<'a>]) -> Budgeted<()> {
+    fn divide(&mut self, reach: &mut Reachability, requests: &[Request<'a>]) -> Budgeted<()> {
         let Cluster { nodes, devices, .. } = self.context.cluster;
         for resource in requests.iter().filter_map(|request| request.resource) {
             reach.set_apart(&self.context, &nodes.with_a_plugin_for(resource))?;
         }
         let identifiers = devices.identifiers();
-        for subrequest in requests.iter().flat_map(|request| &request.subrequests).filter(|_| !identifiers.is_empty()) {
+        if identifiers.is_empty() {
+            return Ok(());
+        }
+        for subrequest in requests.iter().flat_map(|request| &request.subrequests) {
             let matches_one = subrequest.attributes.iter().any(|name| identifiers.contains(qualified("", name).1));
             reach.are_all_apart |= matches_one && reach.has_shared_slices();
             for selector in &subrequest.selectors {
@@ -300,10 +303,9 @@ impl<'a> Search<'a> {
 
     /// The free devices that the pod would be given on a node.
     pub fn allocation_on(&mut self, slot: usize) -> Budgeted<Vec<AllocatedDevice>> {
-        let (mut claims, mut node) = (self.claims()?, self.context.cluster.nodes.none());
+        let (mut claims, node) = (self.claims()?, self.context.cluster.nodes.only(slot));
         claims.retain(|claim| claim.status.allocation.is_none());
-        node.insert(slot);
-        let (requests, reachable) = (self.requests(&claims)?, Reach::of(&self.context, &node)?.slices_of(slot));
+        let (requests, reachable) = (self.requests(&claims)?, Reachability::of(&self.context, &node)?.slices_of(slot));
         let given = self.allocate(&requests, slot, &reachable, &self.unavailable())?.unwrap_or_default();
         let devices = reachable.iter().flat_map(|slice| slice.devices.iter().map(move |device| (slice, device)));
         let allocated = |(_, (slice, device)): (usize, (&&ResourceSliceSpec, &Device))| AllocatedDevice {
@@ -327,7 +329,7 @@ impl<'a> Search<'a> {
             claims.retain(|claim| claim.status.allocation.is_none());
             unavailable = self.unavailable();
         }
-        let (requests, mut reach) = (self.requests(&claims)?, Reach::of(&context, &serving)?);
+        let (requests, mut reach) = (self.requests(&claims)?, Reachability::of(&context, &serving)?);
         self.divide(&mut reach, &requests)?;
         if let Some(rules) = &unavailable.rules {
             reach.count_what_is_unavailable(&context, rules)?;

@@ -155,7 +155,10 @@ impl Inputs {
         {
             node.expr = expanded;
         }
-        self.depth = Some(self.depth + 1).filter(|depth| *depth <= DEEPEST)?;
+        if self.depth == DEEPEST {
+            return None;
+        }
+        self.depth += 1;
         let cost = match &mut node.expr {
             Expr::Literal(LiteralValue::String(text)) => {
                 self.note(text.inner());
@@ -192,7 +195,9 @@ impl Inputs {
         let takes_whole_values = matches!(call.func_name.as_str(), "_[_]" | "_[?_]" | "@in" | "_==_" | "_!=_");
         self.any_value |= takes_whole_values && !call.args.iter().any(is_literal);
         self.anything |= self.any_value || call.func_name == "size";
-        compared_with_text(call).inspect(|name| self.excuse(name));
+        if let Some(name) = compared_with_text(call) {
+            self.excuse(name);
+        }
         Some(own + self.visit_all(call.target.as_deref_mut().into_iter().chain(&mut call.args))?)
     }
 

@@ -63,9 +63,12 @@ fn mount<'a>(context: &Context<'a>, volume: &'a Volume) -> Budgeted<Mount<'a>> {
     context.spend(20)?;
     let (objects, pod) = (&context.cluster.objects, context.pod);
     let template = volume.ephemeral.as_ref().map(|ephemeral| &ephemeral.volume_claim_template);
-    let stored =
-        objects.get::<VolumeClaim>(Kind::VolumeClaim, &pod.metadata.namespace, &volume.claim_name(&pod.metadata.name));
-    let (claim, binding) = match (stored.filter(|_| template.is_none() || pod.is_stored()), template) {
+    let stored = if template.is_none() || pod.is_stored() {
+        objects.get::<VolumeClaim>(Kind::VolumeClaim, &pod.metadata.namespace, &volume.claim_name(&pod.metadata.name))
+    } else {
+        None
+    };
+    let (claim, binding) = match (stored, template) {
         (Some(claim), _) if claim.status.phase != NEW_CLAIM => (Some(claim), of_stored(objects, claim)),
         (Some(claim), _) | (None, Some(claim)) => (Some(claim), of_new(context, claim)?),
         (None, None) => (None, Binding::NotReady(NotReady::Missing)),
@@ -257,7 +260,9 @@ pub fn keep_in_zones(index: &NodeIndex, zones: &[Requirement], nodes: &mut NodeS
         .for_each(|column| in_every_one.difference_with(&column.all));
     for Requirement { key, values, .. } in zones {
         let mut allowed = index.labelled(names::stable_label(key), values);
-        index.label(key).inspect(|column| allowed.difference_with(&column.all));
+        if let Some(column) = index.label(key) {
+            allowed.difference_with(&column.all);
+        }
         allowed.union_with(&index.labelled(key, values));
         nodes.intersect_with(&allowed);
     }

@@ -113,9 +113,7 @@ fn all_offers<'a>(context: &Context<'a>, nodes: &NodeSet) -> Budgeted<(Vec<Mount
 
 /// Each open claim with the free volume that it would get on a node, if it gets one.
 pub fn volumes_on<'a>(context: &Context<'a>, slot: usize) -> Budgeted<Vec<(Mount<'a>, Option<&'a Text>)>> {
-    let mut node = context.cluster.nodes.none();
-    node.insert(slot);
-    let (mounts, offers) = all_offers(context, &node)?;
+    let (mounts, offers) = all_offers(context, &context.cluster.nodes.only(slot))?;
     Ok(mounts.into_iter().zip(serve_all(context, &offers, slot)?.unwrap_or_default()).collect())
 }
 
