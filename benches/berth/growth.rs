@@ -20,7 +20,8 @@ enum Shape {
     Tight,
     /// One workload in five claims one of the 8 devices on each node.
     Devices,
-    /// One workload in five is a StatefulSet with zonal volumes, and all are in one namespace.
+    /// One workload in five is a StatefulSet with zonal volumes, and all are in one namespace. Each node reports its
+    /// storage capacity.
     Claims,
     /// The nodes are full, and one workload in five has a lower priority.
     Preemption,
@@ -39,6 +40,7 @@ impl Shape {
         let class = json!({"provisioner": "csi.example.com", "volumeBindingMode": "WaitForFirstConsumer"});
         let mut objects =
             vec![object(DEVICES, "DeviceClass", "gpu"), object(STORAGE, "StorageClass", "disk").with(class)];
+        objects.push(object(STORAGE, "CSIDriver", "csi.example.com").spec(json!({"storageCapacity": true})));
         for name in (0..nodes / 2).map(|at| self.namespace(nodes, at)) {
             objects.extend([namespace(&name), template.clone().within(&name)]);
         }
@@ -63,6 +65,8 @@ impl Shape {
         } else if self == Self::Claims {
             let drivers = json!({"drivers": [{"name": "csi.example.com", "allocatable": {"count": 25}}]});
             objects.push(object(STORAGE, "CSINode", &name).spec(drivers));
+            let room = json!({"storageClassName": "disk", "capacity": "1Ti", "nodeTopology": {"matchLabels": {HOSTNAME: name}}});
+            objects.push(object(STORAGE, "CSIStorageCapacity", &name).within("team-0").with(room));
         }
         objects
     }
@@ -134,7 +138,9 @@ impl Shape {
         let workloads = (0..nodes * PODS_ON_A_NODE / REPLICAS).flat_map(|at| {
             let objects = self.of_a_workload(nodes, at);
             if at % 7 == 0 {
-                writeln!(some, "{}", objects[0]).unwrap();
+                // One more replica needs a new volume.
+                let replicas = if self == Self::Claims { REPLICAS + 1 } else { REPLICAS };
+                writeln!(some, "{}", objects[0].clone().spec(json!({"replicas": replicas}))).unwrap();
             }
             objects
         });

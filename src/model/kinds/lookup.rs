@@ -1,13 +1,18 @@
 //! The questions that the store of objects answers without going through all of a kind.
 
 use crate::model::inverted_index::{AnyOf, Key, any_of, required_labels};
-use crate::model::{DisruptionBudget, Object, Operator, PersistentVolume, Text, names};
+use crate::model::{LabelSelector, Object, Operator, PersistentVolume, Text, names};
 
 #[derive(Clone, Copy, Hash)]
 pub enum Lookup<'a> {
     /// The disruption budgets that may cover a pod with this label, or those that ask for no label.
     Budgets {
         namespace: &'a str,
+        label: Option<(&'a str, &'a str)>,
+    },
+    /// The same for the CSIStorageCapacities of a class, and a node's label.
+    Capacities {
+        class: &'a str,
         label: Option<(&'a str, &'a str)>,
     },
     AutoscalersOf {
@@ -57,11 +62,10 @@ fn of_volume(volume: &PersistentVolume) -> Vec<Lookup<'_>> {
         .collect()
 }
 
-fn of_budget(budget: &DisruptionBudget) -> Vec<AnyOf> {
-    let namespace = &budget.metadata.namespace;
-    let by_label = |key: &str, value: &str| Key::of(Lookup::Budgets { namespace, label: Some((key, value)) });
-    match budget.spec.selector.as_ref().map(|selector| required_labels(selector, by_label)) {
-        Some(labels) if labels.is_empty() => vec![AnyOf::from([Key::of(Lookup::Budgets { namespace, label: None })])],
+/// `key` makes a key of a label that the selector asks for, or of none where it asks for none.
+fn of_selector(selector: Option<&LabelSelector>, key: impl Fn(Option<(&str, &str)>) -> Key) -> Vec<AnyOf> {
+    match selector.map(|selector| required_labels(selector, |label, value| key(Some((label, value))))) {
+        Some(labels) if labels.is_empty() => vec![AnyOf::from([key(None)])],
         labels => labels.unwrap_or_default(),
     }
 }
@@ -70,7 +74,13 @@ fn of_budget(budget: &DisruptionBudget) -> Vec<AnyOf> {
 pub(super) fn keys(object: &Object) -> Vec<AnyOf> {
     let namespace = &object.metadata().namespace;
     let lookups = match object {
-        Object::DisruptionBudget(budget) => return of_budget(budget),
+        Object::DisruptionBudget(budget) => {
+            return of_selector(budget.spec.selector.as_ref(), |label| Key::of(Lookup::Budgets { namespace, label }));
+        }
+        Object::StorageCapacity(capacity) => {
+            let class = &capacity.storage_class_name;
+            return of_selector(capacity.node_topology.as_ref(), |label| Key::of(Lookup::Capacities { class, label }));
+        }
         Object::PersistentVolume(volume) => of_volume(volume),
         Object::PodAutoscaler(autoscaler) => {
             vec![Lookup::AutoscalersOf { namespace, workload: &autoscaler.spec.scale_target_ref.name }]

@@ -35,7 +35,7 @@ pub fn set_steps(set: &NodeSet) -> usize {
 }
 
 impl Members {
-    fn steps(&self) -> usize {
+    pub fn steps(&self) -> usize {
         match self {
             Self::Few(slots) => slots.len() / 4,
             Self::Many(set) => set_steps(set),

@@ -2,6 +2,7 @@
 
 pub mod attach_limit;
 pub mod driver_present;
+mod storage_capacity;
 pub mod volume_binding;
 pub mod volume_claims;
 pub mod volume_topology;

@@ -2,8 +2,8 @@
 
 use foldhash::HashMap;
 
-use super::{Binding, Mount};
-use crate::model::{Code, CsiDriver, Family, Field, Kind, StorageCapacity, StorageClass, Text, VolumeClaim};
+use super::{Binding, Mount, storage_capacity};
+use crate::model::{Code, CsiDriver, Family, Field, Kind, StorageClass, Text, VolumeClaim};
 use crate::scheduling::filters::{Context, Filter, Persistence, Reads, volumes};
 use crate::scheduling::{Budgeted, NodeSet, try_find};
 
@@ -31,29 +31,12 @@ fn provisioned(context: &Context, claim: &VolumeClaim, class: &StorageClass, nod
     if !class.provisions() {
         return Ok(index.none());
     }
-    let allowed = volumes::matching(context, volumes::topologies_of(class).as_deref(), nodes)?;
+    let mut allowed = volumes::matching(context, volumes::topologies_of(class).as_deref(), nodes)?;
     let driver = objects.get::<CsiDriver>(Kind::CsiDriver, "", &class.provisioner);
-    if driver.is_none_or(|driver| !driver.spec.storage_capacity) {
-        return Ok(allowed);
+    if driver.is_some_and(|driver| driver.spec.storage_capacity) {
+        storage_capacity::keep_with_room(context, &class.metadata.name, claim, &mut allowed)?;
     }
-    let mut with_room = index.none();
-    for capacity in objects.all::<StorageCapacity>(Kind::StorageCapacity) {
-        context.spend(2)?;
-        if let (Some(selector), Some(room)) =
-            (&capacity.node_topology, capacity.maximum_volume_size.or(capacity.capacity))
-            && capacity.storage_class_name == class.metadata.name
-            && room >= claim.size()
-        {
-            let mut served = allowed.clone();
-            for (key, value) in selector.match_labels.iter() {
-                index.keep_labelled(key, std::slice::from_ref(value), &mut served);
-            }
-            context.spend(index.set_steps() + 2 * served.count_ones(..))?;
-            index.retain(&mut served, |node| selector.matches(&node.labels));
-            with_room.union_with(&served);
-        }
-    }
-    Ok(with_room)
+    Ok(allowed)
 }
 
 fn offers<'a>(
