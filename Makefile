@@ -48,7 +48,7 @@ test-upgrade: ## Build the last release, upgrade from it under a stream of pods,
 	  BERTH_TEST_TOOLS="$$tools" BERTH_RELEASED="$$released" cargo test --locked --test it -- --ignored cluster::upgrade
 
 demo: ## Show a pod pinned, one warned about and one denied, with no cluster
-	cargo build --locked && cargo run --locked --quiet --example demo
+	cargo build --locked --bin berth --example demo && cargo run --locked --quiet --example demo
 
 differential: ## Compare berth with the real kube-scheduler on 20,000 random pods, and on 450 drains and outages
 	tools=$$(scripts/fetch-tools); BERTH_TEST_TOOLS="$$tools" BERTH_DIFFERENTIAL_PODS=20000 BERTH_PREDICTIONS=450 \
